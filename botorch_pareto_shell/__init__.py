@@ -1,0 +1,37 @@
+"""Choose which rows of a candidate table to measure next."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .campaign import Campaign as Campaign
+    from .errors import PoolExhaustedError as PoolExhaustedError
+    from .metrics import shell_error as shell_error
+    from .optim import optimize_acqf_pool as optimize_acqf_pool
+    from .optim import score_pool as score_pool
+    from .pareto import shell_mask as shell_mask
+    from .pareto import strata as strata
+    from .tables.pool import CandidatePool as CandidatePool
+
+# Names load on first use, so that the command line answers without waiting for PyTorch.
+_HOMES = {
+    "Campaign": "campaign",
+    "CandidatePool": "tables.pool",
+    "PoolExhaustedError": "errors",
+    "optimize_acqf_pool": "optim",
+    "score_pool": "optim",
+    "shell_error": "metrics",
+    "shell_mask": "pareto",
+    "strata": "pareto",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,49 @@
+"""Dominance, strata and shells. Every column is maximised."""
+
+import moocore
+import numpy as np
+import torch
+from torch import Tensor
+
+
+def as_outcomes(Y: object, name: str = "Y") -> Tensor:
+    """Check that ``Y`` is an ``N x M`` matrix of finite numbers, and return it as a tensor."""
+    values = Y if isinstance(Y, Tensor) else torch.from_numpy(np.array(Y, dtype=float))
+    if values.ndim != 2 or values.shape[1] == 0:
+        raise ValueError(f"Expected {name} of shape N x M, got {tuple(values.shape)}.")
+    if not values.isfinite().all():
+        row, column = (~values.isfinite()).nonzero()[0].tolist()
+        raise ValueError(
+            f"Expected finite numbers in {name}, with no NaN or infinity, "
+            f"got {values[row, column].item()} in row {row}, column {column}."
+        )
+    return values
+
+
+def dominates(a: Tensor, b: Tensor) -> Tensor:
+    """Equation 1: ``a`` is nowhere worse than ``b``, and somewhere better. Both are ``... x M``."""
+    return (a >= b).all(-1) & (a > b).any(-1)
+
+
+def strata(Y: Tensor) -> Tensor:
+    """Equations 3 and 4: the stratum number of each of ``N x M`` rows. The front is stratum 1.
+
+    Equal rows do not dominate each other, so they share a stratum.
+    """
+    Y = as_outcomes(Y)
+    if len(Y) == 0 or Y.shape[1] == 1:
+        return torch.unique(-Y[:, 0].double(), return_inverse=True)[1] + 1
+    ranks = moocore.pareto_rank(Y.double().numpy(force=True), maximise=True)
+    return torch.as_tensor(ranks, dtype=torch.long, device=Y.device) + 1
+
+
+def shell_mask(Y: Tensor, s: int) -> Tensor:
+    """Equation 5: which of ``N x M`` rows lie in the first ``s`` strata."""
+    if s < 1 or s != int(s):
+        raise ValueError(f"Expected a whole number s of at least 1, got {s}.")
+    return strata(Y) <= s
+
+
+def pareto_front(Y: Tensor) -> Tensor:
+    """Equation 2: the distinct non-dominated rows of ``Y``, in lexicographic order."""
+    return Y[shell_mask(Y, 1)].unique(dim=0) if len(Y) else Y
