@@ -1,0 +1,1 @@
+"""Reading tables, encoding their features, and the goals stated on their columns."""

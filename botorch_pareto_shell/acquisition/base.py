@@ -1,0 +1,185 @@
+"""What the closed-form criteria share: the baseline, pending rows, and scoring in blocks."""
+
+from abc import abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from botorch.acquisition.multi_objective.base import MultiObjectiveAnalyticAcquisitionFunction
+from botorch.acquisition.multi_objective.objective import (
+    IdentityMCMultiOutputObjective,
+    MCMultiOutputObjective,
+)
+from botorch.acquisition.objective import PosteriorTransform
+from botorch.models.model import Model
+from botorch.utils.transforms import t_batch_mode_transform
+from torch import Tensor
+
+from ..pareto import pareto_front
+from .marginals import InexactPosteriorError, Marginals, Predictor
+from .objectives import (
+    DEFAULT_MARGIN,
+    Bounds,
+    as_axes,
+    as_baseline,
+    as_bounds,
+    constraint_functions,
+    is_feasible,
+    margins,
+)
+from .probability import clearance
+
+# Values that a criterion holds at a time: few enough to stay in the processor's cache.
+_BLOCK = 2**18
+# Scores this close to the best differ by rounding alone.
+_TIE = 1e-12
+
+
+class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
+    """A criterion that scores one row at a time from its marginal predictions.
+
+    Args:
+        model: A fitted model with ``m`` outputs.
+        Y_baseline: The ``n x m`` measurements, in the units and order of the model's outputs.
+        objective: An identity, weighted or target objective. By default every output is maximised.
+        constraints: ``{output: (lower, upper)}``, with ``None`` for an open end. The front is
+            taken over the feasible measurements.
+        X_pending: ``p x d`` rows that are being measured. Each counts as observed at its
+            prediction, which lowers the variance around it and extends the front.
+        margin: How far beyond its prediction a pending row covers, as a share of its median
+            distance to the measurements in each objective.
+        posterior_transform: Applied to the posterior first. ``Y_baseline`` is then in its units.
+    """
+
+    #: ``score_pool`` may pass this many rows at once, as ``forward`` works in blocks itself.
+    pool_chunk_size = 2**15
+    _monte_carlo_twin = "qProbabilityNonDominated"
+
+    def __init__(
+        self,
+        model: Model,
+        Y_baseline: Tensor,
+        *,
+        objective: MCMultiOutputObjective | None = None,
+        constraints: Bounds | None = None,
+        X_pending: Tensor | None = None,
+        margin: float = DEFAULT_MARGIN,
+        posterior_transform: PosteriorTransform | None = None,
+    ) -> None:
+        super().__init__(model=model, posterior_transform=posterior_transform)
+        Y = as_baseline(Y_baseline, None if posterior_transform else model.num_outputs)
+        self.register_buffer("Y_baseline", Y)
+        self.objective = IdentityMCMultiOutputObjective() if objective is None else objective
+        self.bounds = as_bounds(constraints, Y.shape[-1])
+        self.axes = as_axes(self.objective, self.bounds, Y.shape[-1])
+        # Bounds on an objective's own output are part of its axis.
+        outputs = {axis.output for axis in self.axes}
+        self.other_bounds = {i: ends for i, ends in self.bounds.items() if i not in outputs}
+        self.margin = margin
+        self._predictor = Predictor(model, posterior_transform)
+        self.set_X_pending(X_pending)
+
+    @t_batch_mode_transform(expected_q=1)
+    def forward(self, X: Tensor) -> Tensor:
+        """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        marginals = self._marginals(X.reshape(-1, X.shape[-1]), self.X_pending)
+        return self._value(self._blockwise(self._score, marginals)).view(X.shape[:-2]).to(X)
+
+    def set_X_pending(self, X_pending: Tensor | None = None) -> None:
+        """Count ``p x d`` rows as observed at their predictions, and rebuild the front."""
+        self.X_pending = None if X_pending is None else X_pending.detach().clone()
+        Y = self.Y_baseline.double()
+        constraints = constraint_functions(self.bounds)
+        self.observed = self.objective(Y)
+        self.covered = self.observed[:0]
+        if self.X_pending is not None and len(self.X_pending):
+            with torch.no_grad():
+                believed = self._marginals(self.X_pending, None).quantile(0.0)
+            values = self.objective(believed[is_feasible(believed, constraints)])
+            self.covered = values + margins(values, self.observed, self.margin)
+        self.measured = self.observed[is_feasible(Y, constraints)]
+        self.front = pareto_front(torch.cat([self.measured, self.covered]))
+        self._prepare()
+
+    @torch.no_grad()
+    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
+        """The index and value of the best of the ``free`` rows of ``N x d`` choices.
+
+        Rows are scored in falling order of an upper bound, until none can be better. Among rows
+        that tie, as when several are certain to be non-dominated, the one that is the most
+        standard deviations clear of the front wins.
+        """
+        rows = free.nonzero().squeeze(-1)
+        marginals = self._marginals(choices, self.X_pending)[rows]
+        clear = self._blockwise(
+            lambda block: clearance(block, self.axes, self.front), marginals, len(self.front)
+        )
+        bound = self._bound(marginals, clear).nan_to_num(-torch.inf, torch.inf, -torch.inf)
+        scores = torch.full_like(clear, torch.nan)
+        waiting, best, size = clear.argsort(descending=True, stable=True), -torch.inf, 32
+        order = waiting
+        while len(waiting):
+            now, waiting = waiting[:size], waiting[size:]
+            scores[now] = self._blockwise(self._score, marginals[now])
+            best = max(best, float(scores[now].nan_to_num(-torch.inf, None, -torch.inf).max()))
+            waiting, size = waiting[bound[waiting] > best + _TIE], 8 * size
+        winner = order[(scores[order] >= best - _TIE).byte().argmax()]
+        return int(rows[winner]), self._value(scores[winner]).to(choices)
+
+    @abstractmethod
+    def _score(self, marginals: Marginals) -> Tensor:
+        """One score a row, on a scale that does not underflow."""
+
+    def _value(self, score: Tensor) -> Tensor:
+        """The acquisition value of a score."""
+        return score
+
+    def _bound(self, marginals: Marginals, clear: Tensor) -> Tensor:
+        """An upper bound on each row's score."""
+        return torch.full_like(clear, torch.inf)
+
+    def _prepare(self) -> None:
+        """Derive what scoring needs from the front, and set ``_width``: the values held a row."""
+        self._width = 1
+
+    def _obstacle(self, marginals: Marginals) -> str | None:
+        """What about this posterior makes the closed form wrong, if anything."""
+        if not marginals.gaussian:
+            return "is not Gaussian"
+        used = sorted({axis.output for axis in self.axes} | set(self.bounds))
+        return "has correlated outputs" if are_correlated(marginals, used, used) else None
+
+    def _marginals(self, X: Tensor, pending: Tensor | None) -> Marginals:
+        marginals = self._predictor(X, pending)
+        if len(marginals.mean) != self.Y_baseline.shape[-1]:
+            raise ValueError(
+                f"Expected Y_baseline with a column for each of the posterior's "
+                f"{len(marginals.mean)} outputs, got shape {tuple(self.Y_baseline.shape)}."
+            )
+        if obstacle := self._obstacle(marginals):
+            raise InexactPosteriorError(
+                f"{type(self).__name__} cannot be exact here: the posterior of "
+                f"{type(self.model).__name__} {obstacle}. Use {self._monte_carlo_twin}."
+            )
+        return marginals
+
+    def _blockwise(
+        self, score: Callable[[Marginals], Tensor], marginals: Marginals, width: int | None = None
+    ) -> Tensor:
+        rows = max(1, _BLOCK // max(1, self._width if width is None else width))
+        starts = range(0, max(1, len(marginals)), rows)
+        return torch.cat([score(marginals[start : start + rows]) for start in starts])
+
+    def _apply(self, *args: Any, **kwargs: Any) -> "ClosedFormCriterion":
+        """After ``.to(...)``, bring the pending rows and all that is derived to the same place."""
+        super()._apply(*args, **kwargs)
+        self.set_X_pending(None if self.X_pending is None else self.X_pending.to(self.Y_baseline))
+        return self
+
+
+def are_correlated(marginals: Marginals, some: list[int], others: list[int]) -> bool:
+    """Whether any of some outputs is correlated with a different one among the others."""
+    correlation = marginals.correlation
+    return correlation is not None and any(
+        bool(correlation[i, j].any()) for i in some for j in others if i != j
+    )

@@ -1,0 +1,205 @@
+"""The posterior of an exact GP, from its own kernel and one cached Cholesky factor.
+
+``model.posterior`` on ``N x 1 x d`` repeats the training set for each of the ``N`` rows. Here
+it is used once:
+
+====== ================================================= ===============
+symbol meaning                                           shape
+====== ================================================= ===============
+L      Cholesky factor of ``k(train, train) + noise``    ``m x n x n``
+alpha  ``(L L^T)^-1 (y - prior mean)``                   ``m x 1 x n``
+V      ``L^-1 k(train, x)``                              ``m x n x N``
+mean   ``prior mean + alpha k(train, x)``                ``m x N``
+cov    ``k(x, x) - V^T V``                               ``m x N x N``
+====== ================================================= ===============
+"""
+
+from abc import abstractmethod
+from typing import NamedTuple
+
+import gpytorch
+import torch
+from botorch.models import SingleTaskGP
+from botorch.models.model import Model
+from botorch.models.transforms.outcome import OutcomeTransform, Standardize
+from gpytorch.kernels import GridKernel, InducingPointKernel
+from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
+from linear_operator import to_dense
+from linear_operator.utils.cholesky import psd_safe_cholesky
+from torch import Tensor
+
+# Entries of k(train, x) handled at a time: few enough to stay in the processor's cache.
+_BLOCK = 2**18
+# Shares of the prior variance: the noise of a pending row, and the rounding error of a variance.
+_PENDING_NOISE = 1e-7
+_ROUNDING = 1e-12
+
+
+class MonotoneTransform(OutcomeTransform):
+    """An increasing map of one outcome, defined on the whole real line.
+
+    PND and PJE stay exact under it: only the thresholds have to be mapped.
+    """
+
+    @abstractmethod
+    def to_latent(self, Y: Tensor) -> Tensor:
+        """From the outcome's units to the scale on which the model is Gaussian."""
+
+    @abstractmethod
+    def from_latent(self, Z: Tensor) -> Tensor:
+        """The inverse of ``to_latent``."""
+
+
+def is_plain_gp(model: Model) -> bool:
+    """Whether ``model.posterior`` is the textbook formula that ``ExactPosterior`` computes."""
+    if not isinstance(model, SingleTaskGP) or model.batch_shape:
+        return False
+    unchanged = all(
+        getattr(getattr(model, name), "__func__", None) is getattr(SingleTaskGP, name)
+        for name in ("forward", "posterior", "__call__", "transform_inputs")
+    )
+    outcome = getattr(model, "outcome_transform", None)
+    return (
+        unchanged
+        and type(model.likelihood) in (GaussianLikelihood, FixedNoiseGaussianLikelihood)
+        and (outcome is None or _is_plain_outcome(outcome))
+        and not getattr(getattr(model, "input_transform", None), "is_one_to_many", False)
+        and not any(isinstance(m, GridKernel | InducingPointKernel) for m in model.modules())
+    )
+
+
+def _is_plain_outcome(transform: OutcomeTransform) -> bool:
+    return type(transform) is Standardize or isinstance(transform, MonotoneTransform)
+
+
+class _Factor(NamedTuple):
+    X: Tensor
+    alpha: Tensor
+    L_inverse: Tensor
+
+
+class ExactPosterior:
+    """Latent means and covariances of a GP that passes ``is_plain_gp``, in double precision.
+
+    Results are on the GP's own scale. ``shift``, ``scale`` and ``warp`` lead back to the outcome's.
+    """
+
+    def __init__(self, model: SingleTaskGP) -> None:
+        self.model = model
+        self._state: list[Tensor] = []
+
+    @property
+    def warp(self) -> MonotoneTransform | None:
+        transform = getattr(self.model, "outcome_transform", None)
+        return transform if isinstance(transform, MonotoneTransform) else None
+
+    def marginals(self, X: Tensor, pending: Tensor | None = None) -> tuple[Tensor, Tensor]:
+        """Means and variances (``m x N``) at ``N x d`` rows, were ``pending`` seen at its mean."""
+        factor = self._factor() if pending is None else self._extended(pending)
+        rows = max(256, _BLOCK // factor.alpha.numel())
+        means, variances = [], []
+        for block in X.split(rows):
+            x = self._inputs(block)
+            mean, V = self._project(factor, x)
+            prior = self._kernel(x, diag=True)
+            means.append(mean)
+            variances.append(torch.maximum(prior - (V * V).sum(-2), _ROUNDING * prior))
+        return torch.cat(means, -1), torch.cat(variances, -1)
+
+    def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """Means (``b x m x q``) and covariances (``b x m x q x q``) of ``b x q x d`` batches."""
+        b, q, _ = X.shape
+        if q == 1:
+            mean, variance = self.marginals(X.squeeze(1))
+            return mean.T[..., None], variance.T[..., None, None]
+        x = self._inputs(X.flatten(0, 1))
+        mean, V = self._project(self._factor(), x)
+        V = V.unflatten(-1, (b, q)).permute(2, 0, 1, 3)
+        prior = self._kernel(x.unflatten(1, (b, q)).transpose(0, 1))
+        return mean.unflatten(-1, (b, q)).transpose(0, 1), _jittered(prior, 1e-9) - V.mT @ V
+
+    def noise(self) -> Tensor:
+        """The variance of a new measurement (``m x 1``): with known noise, its mean."""
+        return self.model.likelihood.noise.detach().double().view(self._m, -1).mean(-1, True)
+
+    def held_out(self) -> tuple[Tensor, Tensor]:
+        """Leave-one-out means and variances, with noise, of the training targets (``m x n``)."""
+        factor = self._factor()
+        variance = factor.L_inverse.square().sum(-2).reciprocal()
+        return self.model.train_targets - factor.alpha.squeeze(-2) * variance, variance
+
+    def shift_and_scale(self) -> tuple[Tensor, Tensor]:
+        """What ``Standardize`` took out of each output (``m x 1``)."""
+        transform = getattr(self.model, "outcome_transform", None)
+        if isinstance(transform, Standardize):
+            return transform.means.double().T, transform.stdvs.double().T
+        ones = self.model.train_targets.new_ones(self._m, 1).double()
+        return 0 * ones, ones
+
+    @property
+    def _m(self) -> int:
+        return self.model.num_outputs
+
+    def _inputs(self, X: Tensor) -> Tensor:
+        width = self.model.train_inputs[0].shape[-1]
+        if not hasattr(self.model, "input_transform") and X.shape[-1] != width:
+            raise ValueError(f"Expected {width} features, as in the model, got {X.shape[-1]}.")
+        return self.model.transform_inputs(X).expand(self._m, -1, -1)
+
+    def _kernel(self, x1: Tensor, x2: Tensor | None = None, diag: bool = False) -> Tensor:
+        with gpytorch.settings.lazily_evaluate_kernels(False):
+            return to_dense(self.model.covar_module(x1, x2, diag=diag)).double()
+
+    def _project(self, factor: _Factor, x: Tensor) -> tuple[Tensor, Tensor]:
+        cross = self._kernel(factor.X, x)
+        mean = self.model.mean_module(x) + (factor.alpha @ cross).squeeze(-2)
+        return mean, factor.L_inverse @ cross
+
+    def _factor(self) -> _Factor:
+        """The cached factor, made again if the model has been refitted or given new data."""
+        model = self.model
+        if model.training:
+            model.eval()  # BoTorch transforms the training inputs on the way into this mode.
+        state = [*model.parameters(), *model.train_inputs, model.train_targets, self.noise()]
+        if len(state) != len(self._state) or not all(map(_same, state, self._state)):
+            self._state = [tensor.detach().clone() for tensor in state]
+            self._cached = self._factorise()
+        return self._cached
+
+    @torch.no_grad()
+    def _factorise(self) -> _Factor:
+        model = self.model
+        X = model.train_inputs[0].expand(self._m, -1, -1)
+        noise = model.likelihood.noise.double().view(self._m, -1).expand(X.shape[:-1])
+        L_inverse = _inverse_root(self._kernel(X) + noise.diag_embed())
+        residual = (model.train_targets - model.mean_module(X)).double().unsqueeze(-2)
+        return _Factor(X, residual @ L_inverse.mT @ L_inverse, L_inverse)
+
+    @torch.no_grad()
+    def _extended(self, pending: Tensor) -> _Factor:
+        """The factor with the pending rows appended. They leave the mean as it is."""
+        factor = self._factor()
+        x = self._inputs(pending)
+        _, V = self._project(factor, x)
+        corner = _inverse_root(_jittered(self._kernel(x), _PENDING_NOISE) - V.mT @ V)
+        pad = (0, len(pending))
+        upper = torch.nn.functional.pad(factor.L_inverse, pad)
+        lower = torch.cat([-corner @ V.mT @ factor.L_inverse, corner], -1)
+        return _Factor(
+            torch.cat([factor.X, x], -2),
+            torch.nn.functional.pad(factor.alpha, pad),
+            torch.cat([upper, lower], -2),
+        )
+
+
+def _same(a: Tensor, b: Tensor) -> bool:
+    return a.dtype == b.dtype and a.device == b.device and torch.equal(a, b)
+
+
+def _jittered(K: Tensor, share: float) -> Tensor:
+    return K + (share * K.diagonal(dim1=-2, dim2=-1)).diag_embed()
+
+
+def _inverse_root(K: Tensor) -> Tensor:
+    identity = torch.eye(K.shape[-1], dtype=K.dtype, device=K.device)
+    return torch.linalg.solve_triangular(psd_safe_cholesky(K, max_tries=6), identity, upper=False)

@@ -1,0 +1,158 @@
+"""The suggest and observe loop over a table."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from .planner import Evidence, MethodChoice, ModelChoice, Planner
+from .tables.cells import check_table
+from .tables.goals import Goal
+from .tables.ledger import Ledger
+from .tables.pool import CandidatePool
+
+
+class Campaign:
+    """Says which rows of a table to measure next.
+
+    A row whose outcome cells are empty is a candidate, and a filled one is a measurement. The
+    words ``pending`` and ``failed`` mean what they say. So ``table`` is all that is needed to go
+    on later: a new campaign on it, with the same seed, suggests what this one would.
+
+    Args:
+        table: The candidates and what has been measured of them. It is never changed.
+        objectives: For each outcome column, ``"max"``, ``"min"`` or a target value.
+        constraints: Limits on measured columns, such as ``"resistivity <= 0.01"``.
+        features: The columns that describe a row; by default see ``CandidatePool``. A pool made
+            from the same rows is used as it is.
+        method: ``"auto"``, ``"pnd"``, ``"hpi"``, ``"pje"``, ``"scv"``, ``"ehvi"``, ``"random"``,
+            or a function from a ``Situation`` to an acquisition function.
+        model: ``"auto"``, ``"gp"``, ``"forest"``, or a function ``(X, Y) -> Model`` that returns a
+            fitted BoTorch model.
+        seed: Fixes every random choice.
+        callbacks: Each is called with the campaign after every ``observe``.
+    """
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        objectives: Mapping[Any, str | float] | None = None,
+        *,
+        constraints: Iterable[str] | str | None = None,
+        features: Iterable[Hashable] | CandidatePool | None = None,
+        method: MethodChoice = "auto",
+        model: ModelChoice = "auto",
+        seed: int = 0,
+        callbacks: Iterable[Callable[["Campaign"], object]] = (),
+    ) -> None:
+        self._table = check_table(table).copy()
+        self.goal = Goal.parse(objectives, constraints, table.columns)
+        self._ledger = Ledger(self._table, self.goal.outcomes)
+        if not isinstance(features, CandidatePool):
+            candidates = ~self._ledger.cells.taken
+            features = CandidatePool(
+                table, features, outcomes=self.goal.outcomes, candidates=candidates
+            )
+        elif not features.table.index.equals(table.index):
+            raise ValueError("Expected a pool made from the table's rows, but its index differs.")
+        self.pool = features
+        self.planner = Planner(self.pool, self.goal, method, model, seed)
+        self.callbacks = list(callbacks)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The table as it now stands, to save."""
+        return self._ledger.written_into(self._table)
+
+    @property
+    def evidence(self) -> Evidence:
+        """The measured, pending and free rows, as tensors."""
+        cells, source, X = self._ledger.cells, self._ledger.source, self.pool.X
+        measured, taken = ~np.isnan(cells.values).all(1), cells.taken
+        rows = torch.as_tensor(source[measured], device=X.device)
+        pending = torch.as_tensor(source[cells.pending.any(1)], device=X.device)
+        return Evidence(
+            X=X[rows],
+            Y=torch.as_tensor(cells.values[measured]).to(X),
+            rows=rows,
+            X_pending=X[pending],
+            pending_rows=pending,
+            free=torch.as_tensor(~taken[: len(X)], device=X.device),
+            n_spent=int(taken.sum()),
+        )
+
+    def suggest(self, n: int = 1) -> pd.DataFrame:
+        """The next ``n`` rows to measure, with their index. They become pending.
+
+        Each has ``acq_value``, its score given the rows before it, and for each outcome
+        ``<name>_pred``, ``<name>_low`` and ``<name>_high``: the median and a 90% interval. These
+        are empty until there are enough measurements for a model. If fewer than ``n`` rows are
+        left they are returned with a warning; with none left, ``PoolExhaustedError`` is raised.
+        """
+        evidence = self.evidence
+        positions, values = self.planner.suggest(evidence, n)
+        rows = positions.numpy(force=True)
+        picks = self._annotated(self._table.iloc[rows], values, evidence, self.pool.X[positions])
+        self._ledger.mark_pending(rows)
+        return picks
+
+    def observe(self, results: pd.DataFrame) -> None:
+        """Enter results: rows with the table's index and a column for each outcome.
+
+        A cell holds a number, ``"failed"``, ``"pending"``, or nothing for a value that was not
+        measured. A second, different value for a row is kept as a repeat, in a new row.
+        """
+        self._ledger.record(results)
+        for callback in self.callbacks:
+            callback(self)
+
+    def predict(self, rows: pd.DataFrame | Iterable[Hashable] | None = None) -> pd.DataFrame:
+        """Scores and predictions, as in ``suggest``, from the measurements alone.
+
+        ``rows`` is a DataFrame with the feature columns, or index labels of the table. By default
+        it is the whole table.
+        """
+        if isinstance(rows, pd.DataFrame):
+            frame, X = rows, self.pool.encode(rows)
+        else:
+            ledger = self._ledger
+            labels = [rows] if np.isscalar(rows) else rows
+            at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
+            frame, X = self.table.iloc[at], self.pool.X[ledger.source[at]]
+        evidence = self.evidence
+        return self._annotated(frame, self.planner.score(evidence, X), evidence, X)
+
+    def front(self, shells: int = 1) -> pd.DataFrame:
+        """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``."""
+        if shells < 1:
+            raise ValueError(f"Expected at least 1 shell, got {shells}.")
+        values = self._ledger.cells.values
+        numbers = self.goal.strata(torch.from_numpy(values)).numpy()
+        rows = np.flatnonzero((numbers >= 1) & (numbers <= shells))
+        rows = rows[numbers[rows].argsort(kind="stable")]
+        front = self.table.iloc[rows].copy()
+        front[self.goal.outcomes] = values[rows]
+        return _with_columns(front, {"stratum": numbers[rows]})
+
+    def _annotated(
+        self, rows: pd.DataFrame, values: Tensor, evidence: Evidence, X: Tensor
+    ) -> pd.DataFrame:
+        prediction = self.planner.predict(evidence, X)
+        columns = {"acq_value": values.numpy(force=True)}
+        for i, name in enumerate(self.goal.outcomes):
+            for suffix, quantile in zip(("pred", "low", "high"), prediction, strict=True):
+                columns[f"{name}_{suffix}"] = quantile[:, i].numpy(force=True)
+        return _with_columns(rows, columns)
+
+
+def _with_columns(rows: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Append columns. A name that the rows already have gains an underscore."""
+    added = {}
+    for name, values in columns.items():
+        while name in rows.columns:
+            name += "_"
+        added[name] = values
+    return pd.concat([rows, pd.DataFrame(added, index=rows.index)], axis=1)

@@ -1,0 +1,51 @@
+"""The options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, BadParameter, Option
+
+Table = Annotated[
+    Path, Argument(exists=True, dir_okay=False, help="The table: one row for each candidate.")
+]
+Maximise = Annotated[
+    list[str] | None, Option("--max", metavar="COL", help="An outcome to maximise. Repeatable.")
+]
+Minimise = Annotated[
+    list[str] | None, Option("--min", metavar="COL", help="An outcome to minimise. Repeatable.")
+]
+Targets = Annotated[
+    list[str] | None,
+    Option("--target", metavar="COL=VALUE", help="An outcome to bring near a value. Repeatable."),
+]
+Constraints = Annotated[
+    list[str] | None,
+    Option("--constraint", metavar="'COL <= X'", help="A limit on an outcome. Repeatable."),
+]
+Features = Annotated[
+    list[str] | None,
+    Option("--feature", metavar="COL", help="Use just these columns as features. Repeatable."),
+]
+Model = Annotated[str, Option(help="auto, gp or forest.")]
+Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
+
+
+def objectives_from(
+    maximise: list[str] | None, minimise: list[str] | None, targets: list[str] | None
+) -> dict[str, str | float]:
+    """The objectives that the options name, as ``Campaign`` takes them."""
+    stated: list[tuple[str, str | float]] = [(name, "max") for name in maximise or []]
+    stated += [(name, "min") for name in minimise or []]
+    for target in targets or []:
+        name, _, value = target.rpartition("=")
+        try:
+            stated.append((name.strip(), float(value)))
+        except ValueError:
+            raise BadParameter(
+                f"expected COL=VALUE, got {target!r}", param_hint="--target"
+            ) from None
+    objectives = dict(stated)
+    for name, way in stated:
+        if objectives[name] != way:
+            raise BadParameter(f"{name!r} is given two different objectives")
+    return objectives

@@ -1,0 +1,92 @@
+"""The one table from a method's name to its criterion."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from botorch.acquisition import AcquisitionFunction
+from botorch.models.model import Model
+from botorch.sampling import get_sampler
+from torch import Size, Tensor
+
+from .acquisition import (
+    HyperplaneProbabilityOfImprovement,
+    InexactPosteriorError,
+    PoolExpectedHypervolumeImprovement,
+    ProbabilityNonDominated,
+    ProbabilityOfJointExceedance,
+    SumOfCoefficientsOfVariation,
+    TargetObjective,
+    qProbabilityNonDominated,
+    qProbabilityOfJointExceedance,
+)
+from .acquisition.marginals import FastPosteriorModel, Predictor
+
+
+@dataclass(frozen=True)
+class Situation:
+    """All that a criterion may know. The model and the outcomes are in the user's units."""
+
+    model: Model
+    X_baseline: Tensor  # n x d: the completely measured rows
+    Y_baseline: Tensor  # n x m
+    objective: TargetObjective
+    constraints: dict[int, tuple[float, float]]
+    X_pending: Tensor | None
+    X: Tensor  # N x d: every row of the pool
+    free: Tensor  # N: the rows that may be chosen
+    seed: int
+
+    @property
+    def X_pool(self) -> Tensor:
+        """The rows that may be chosen."""
+        return self.X[self.free]
+
+    @property
+    def options(self) -> dict[str, Any]:
+        """The keyword arguments that every frontier criterion takes."""
+        names = ("objective", "constraints", "X_pending")
+        return {name: getattr(self, name) for name in names}
+
+
+class Method(NamedTuple):
+    """How to build a criterion. With none, rows are drawn at random."""
+
+    build: Callable[[Situation], AcquisitionFunction] | None
+    #: Whether the criterion needs a posterior that is Gaussian in the outcomes' own units.
+    gaussian: bool = False
+
+
+def _closed_form(
+    exact: type[AcquisitionFunction], sampled: type[AcquisitionFunction] | None = None
+) -> Callable[[Situation], AcquisitionFunction]:
+    """Build ``exact``, or its Monte Carlo twin for a model that has no closed form."""
+
+    def build(situation: Situation) -> AcquisitionFunction:
+        model, Y, probe = situation.model, situation.Y_baseline, situation.X[:1]
+        try:
+            acq = exact(model, Y, **situation.options)
+            if not Predictor(model).is_exact_gp:
+                acq(probe)
+        except InexactPosteriorError:
+            if sampled is None:
+                raise
+            posterior = FastPosteriorModel(model).posterior(probe)
+            sampler = get_sampler(posterior, Size([128]), seed=situation.seed)
+            acq = sampled(model, Y, sampler, **situation.options)
+        return acq
+
+    return build
+
+
+_PND = Method(_closed_form(ProbabilityNonDominated, qProbabilityNonDominated))
+
+METHODS = {
+    "auto": _PND,
+    "pnd": _PND,
+    "hpi": Method(_closed_form(HyperplaneProbabilityOfImprovement), gaussian=True),
+    "pje": Method(_closed_form(ProbabilityOfJointExceedance, qProbabilityOfJointExceedance)),
+    "scv": Method(lambda s: SumOfCoefficientsOfVariation(s.model, **s.options), gaussian=True),
+    "ehvi": Method(_closed_form(PoolExpectedHypervolumeImprovement), gaussian=True),
+    "random": Method(None),
+}

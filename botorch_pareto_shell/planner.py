@@ -1,0 +1,212 @@
+"""The engine behind Campaign, the command line and Ax: from what is known to the next rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from numbers import Integral
+from statistics import NormalDist
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from botorch.acquisition import AcquisitionFunction
+from botorch.models.model import Model, ModelList
+from botorch.utils.sampling import manual_seed
+from torch import Tensor
+
+from .acquisition.marginals import InexactPosteriorError, Predictor
+from .errors import unknown_name
+from .methods import METHODS, Method, Situation
+from .models import MODELS
+from .optim import optimize_acqf_pool, require_rows, score_pool
+from .tables.goals import Goal
+from .tables.pool import CandidatePool
+
+#: With fewer values than this of any outcome there is no model, and rows are spread out instead.
+MIN_OBSERVATIONS = 3
+_QUANTILES = (0.5, 0.05, 0.95)
+
+MethodChoice = str | Callable[[Situation], AcquisitionFunction]
+ModelChoice = str | Callable[[Tensor, Tensor], Model]
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """The state of a campaign. Positions are rows of the pool, and -1 for a point outside it."""
+
+    X: Tensor  # n x d: the rows with at least one measured value
+    Y: Tensor  # n x m, in the order of goal.outcomes; NaN where unmeasured
+    rows: Tensor  # n positions
+    X_pending: Tensor  # p x d
+    pending_rows: Tensor  # p positions
+    free: Tensor  # N: the rows that may be suggested
+    n_spent: int  # rows measured, pending or failed
+    Yvar: Tensor | None = None  # n x m known noise variances
+
+
+class Prediction(NamedTuple):
+    """The median and a 90% interval of a new measurement, each ``n x m``. NaN without a model."""
+
+    median: Tensor
+    low: Tensor
+    high: Tensor
+
+
+class Planner:
+    """Chooses and predicts rows. Its answers depend on the evidence and the seed alone.
+
+    Args:
+        pool: The candidates.
+        goal: The objectives and constraints.
+        method: A name in ``METHODS``, or a function from a ``Situation`` to any acquisition
+            function.
+        model: A name in ``MODELS``, or a function ``(X, Y) -> Model`` that returns a fitted model.
+            If some rows are partly measured, it is called once for each outcome.
+        seed: Fixes every random choice.
+    """
+
+    def __init__(
+        self,
+        pool: CandidatePool,
+        goal: Goal,
+        method: MethodChoice = "auto",
+        model: ModelChoice = "auto",
+        seed: int = 0,
+    ) -> None:
+        if not callable(method) and method not in METHODS:
+            raise unknown_name("method", method, METHODS)
+        if not callable(model) and model not in MODELS:
+            raise unknown_name("model", model, MODELS)
+        if not isinstance(seed, Integral) or seed < 0:
+            raise ValueError(f"Expected a seed that is a whole number from 0, got {seed!r}.")
+        pool.refuse_outcomes(goal.outcomes)
+        self.pool, self.goal, self.model, self.seed = pool, goal, model, int(seed)
+        self.method = Method(method, gaussian=True) if callable(method) else METHODS[method]
+        self._fitted: tuple[Evidence, Model, Predictor] | None = None
+
+    def fit(self, evidence: Evidence) -> Model | None:
+        """The model of the measurements, fitted again only when they have changed."""
+        if (~evidence.Y.isnan()).sum(0).min() < MIN_OBSERVATIONS:
+            return None
+        if self._fitted is None or not _same_measurements(self._fitted[0], evidence):
+            with torch.enable_grad():
+                model = self._fit(evidence)
+            self._fitted = (evidence, model, Predictor(model))
+        return self._fitted[1]
+
+    def suggest(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
+        """The positions of the next ``n`` rows, and their values: NaN where no criterion chose."""
+        if not isinstance(n, Integral) or n < 1:
+            raise ValueError(f"Expected a whole number of rows to suggest, from 1, got {n!r}.")
+        left = int(evidence.free.sum())
+        require_rows(left, n, "each is measured, pending or failed")
+        n = min(n, left)
+        with manual_seed(self._step_seed(evidence)):
+            if (acq := self._criterion(evidence, evidence.X_pending)) is not None:
+                return optimize_acqf_pool(acq, self.pool.X, n, exclude=~evidence.free)
+        draw = self._at_random if self.method.build is None else self._spread_out
+        return draw(evidence, n), evidence.X.new_full((n,), torch.nan)
+
+    def score(self, evidence: Evidence, X: Tensor) -> Tensor:
+        """The criterion's value at ``n x d`` rows, given the measurements but no pending row."""
+        with manual_seed(self._step_seed(evidence)):
+            acq = self._criterion(evidence, X[:0])
+            return X.new_full((len(X),), torch.nan) if acq is None else score_pool(acq, X)
+
+    @torch.no_grad()
+    def predict(self, evidence: Evidence, X: Tensor) -> Prediction:
+        """Predict measurements at ``n x d`` rows, in the outcomes' own units."""
+        if len(X) == 0 or self.fit(evidence) is None:
+            return Prediction(*X.new_full((3, len(X), len(self.goal.outcomes)), torch.nan))
+        assert self._fitted is not None
+        _, model, predictor = self._fitted
+        try:
+            marginals = predictor(X, observation_noise=True)
+            if marginals.gaussian:
+                return Prediction(
+                    *(marginals.quantile(NormalDist().inv_cdf(p)) for p in _QUANTILES)
+                )
+        except InexactPosteriorError:
+            pass
+        with manual_seed(self.seed):
+            chunks = [_sampled_quantiles(model, chunk) for chunk in X.split(256)]
+        return Prediction(*torch.cat(chunks, 1))
+
+    def _fit(self, evidence: Evidence) -> Model:
+        X, Y = evidence.X, evidence.Y
+        if not callable(self.model):
+            surrogate = MODELS[self.model]
+            fit = surrogate.fit_gaussian if self.method.gaussian else surrogate.fit
+            return fit(X, Y, evidence.Yvar, self.pool.layout, self.seed)
+        with manual_seed(self.seed):
+            if not Y.isnan().any():
+                return _checked(self.model(X.clone(), Y.clone()), Y.shape[-1])
+            columns = [(X[~y.isnan()], y[~y.isnan(), None]) for y in Y.T]
+            return ModelList(*(_checked(self.model(*column), 1) for column in columns))
+
+    def _criterion(self, evidence: Evidence, X_pending: Tensor) -> AcquisitionFunction | None:
+        complete = ~evidence.Y.isnan().any(-1)
+        if self.method.build is None or not complete.any():
+            return None
+        if (model := self.fit(evidence)) is None:
+            return None
+        situation = Situation(
+            model=model,
+            X_baseline=evidence.X[complete],
+            Y_baseline=evidence.Y[complete],
+            objective=self.goal.objective,
+            constraints=self.goal.constraints,
+            X_pending=X_pending if len(X_pending) else None,
+            X=self.pool.X,
+            free=evidence.free,
+            seed=self._step_seed(evidence),
+        )
+        return self.method.build(situation)
+
+    def _step_seed(self, evidence: Evidence) -> int:
+        return int(np.random.SeedSequence([self.seed, len(evidence.X)]).generate_state(1)[0])
+
+    def _at_random(self, evidence: Evidence, n: int) -> Tensor:
+        # A stream of its own: rows that the caller drew with the same seed must not bias it.
+        order = np.random.default_rng([self.seed, 1]).permutation(len(self.pool))
+        shuffled = torch.as_tensor(order, device=evidence.free.device)
+        return shuffled[evidence.free[shuffled]][:n]
+
+    def _spread_out(self, evidence: Evidence, n: int) -> Tensor:
+        """Draw each row in proportion to its squared distance from those taken, as k-means++ does.
+
+        That covers the table without running to its outliers, as the farthest rows would.
+        """
+        X, free = self.pool.X, evidence.free.clone()
+        nearest = torch.full_like(X[:, 0], torch.inf)
+        new, picks = torch.cat([evidence.X, evidence.X_pending]), []
+        for spent in range(evidence.n_spent, evidence.n_spent + n):
+            for rows in new.split(16) if len(new) else ():
+                nearest = torch.minimum(nearest, torch.cdist(X, rows).amin(-1).square())
+            weights = ((nearest.nan_to_num(posinf=1.0) + 1e-12) * free).numpy(force=True)
+            rng = np.random.default_rng([self.seed, 2, spent])
+            picks.append(int(rng.choice(len(X), p=weights / weights.sum())))
+            free[picks[-1]], new = False, X[picks[-1:]]
+        return torch.tensor(picks, device=X.device)
+
+
+def _same_measurements(a: Evidence, b: Evidence) -> bool:
+    def same(x: Tensor | None, y: Tensor | None) -> bool:
+        if x is None or y is None:
+            return x is y
+        return x.shape == y.shape and x.allclose(y, rtol=0, atol=0, equal_nan=True)
+
+    return same(a.Y, b.Y) and same(a.Yvar, b.Yvar) and same(a.X, b.X)
+
+
+def _checked(model: object, m: int) -> Model:
+    if not isinstance(model, Model) or model.num_outputs != m:
+        got = f"{model.num_outputs} outputs" if isinstance(model, Model) else type(model).__name__
+        raise ValueError(
+            f"Expected the model function to return a BoTorch model of {m} outputs, got {got}."
+        )
+    return model.eval()
+
+
+def _sampled_quantiles(model: Model, X: Tensor) -> Tensor:
+    samples = model.posterior(X, observation_noise=True).rsample(torch.Size([512]))
+    return samples.flatten(0, -3).quantile(samples.new_tensor(_QUANTILES), dim=0)

@@ -1,0 +1,128 @@
+"""What the user wants of the outcomes: directions, targets and limits, in their own units."""
+
+import math
+import re
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..acquisition.objectives import TargetObjective, constraint_functions, is_feasible
+from ..pareto import strata
+from .cells import find_column
+
+_OPERATOR = re.compile(r"\s*(<=|>=|<|>|≤|≥)\s*")
+_DIRECTIONS = {
+    **dict.fromkeys(["max", "maximize", "maximise"], "max"),
+    **dict.fromkeys(["min", "minimize", "minimise"], "min"),
+}
+
+
+@dataclass(frozen=True)
+class Goal:
+    """Objectives (``"max"``, ``"min"`` or a target value) and closed ``(lower, upper)`` bounds."""
+
+    objectives: Mapping[Any, str | float]
+    bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
+
+    @classmethod
+    def parse(
+        cls,
+        objectives: Mapping[Any, str | float] | None,
+        constraints: Iterable[str] | str | None = None,
+        columns: Iterable[Hashable] | None = None,
+    ) -> "Goal":
+        """Read a goal as users write it. Names are looked up among ``columns``, if given."""
+        if not isinstance(objectives, Mapping) or not objectives:
+            raise ValueError(
+                f"Expected objectives such as {{'yield': 'max', 'gap': 1.2}}, got {objectives!r}."
+            )
+
+        def column(name: Hashable) -> Hashable:
+            return name if columns is None else find_column(name, columns)
+
+        directions = {column(name): _direction(name, way) for name, way in objectives.items()}
+        if len(directions) < len(objectives):
+            raise ValueError(f"The objectives name one column twice: {list(objectives)}.")
+        return cls(directions, parse_bounds(constraints, columns))
+
+    @cached_property
+    def outcomes(self) -> list[Any]:
+        """The measured columns, in the order of ``Y``: objectives, then those only constrained."""
+        return list({**self.objectives, **self.bounds})
+
+    @cached_property
+    def objective(self) -> TargetObjective:
+        """Maps ``... x m`` outcomes to the ``... x M`` objectives to maximise."""
+        ways = self.objectives.values()
+        return TargetObjective(
+            torch.tensor([-1.0 if way == "min" else 1.0 for way in ways], dtype=torch.double),
+            [None if isinstance(way, str) else way for way in ways],
+        )
+
+    @cached_property
+    def constraints(self) -> dict[int, tuple[float, float]]:
+        """The bounds, by the position of their outcome."""
+        return {self.outcomes.index(name): ends for name, ends in self.bounds.items()}
+
+    def feasible(self, Y: Tensor) -> Tensor:
+        """Which of ``n x m`` rows are completely measured and within the bounds."""
+        return is_feasible(Y, constraint_functions(self.constraints)) & ~Y.isnan().any(-1)
+
+    def strata(self, Y: Tensor) -> Tensor:
+        """Each row's stratum number among the feasible rows, and 0 for the other rows."""
+        feasible = self.feasible(Y)
+        numbers = torch.zeros_like(feasible, dtype=torch.long)
+        return numbers.masked_scatter(feasible, strata(self.objective(Y[feasible])))
+
+
+def parse_bounds(
+    conditions: Iterable[str] | str | None, columns: Iterable[Hashable] | None = None
+) -> dict[Any, tuple[float, float]]:
+    """Read conditions such as ``"cost <= 5"`` and ``"1 < gap < 2"`` as closed intervals."""
+    bounds: dict[Any, tuple[float, float]] = {}
+    for text in [conditions] if isinstance(conditions, str) else conditions or []:
+        for written, low, high in _comparisons(text):
+            name = written if columns is None else find_column(written, columns)
+            before = bounds.get(name, (-math.inf, math.inf))
+            bounds[name] = (max(low, before[0]), min(high, before[1]))
+            if not bounds[name][0] < bounds[name][1]:
+                raise ValueError(f"The conditions on {name!r} leave no range of values: {text!r}.")
+    return bounds
+
+
+def _comparisons(text: str) -> Iterable[tuple[str, float, float]]:
+    parts = _OPERATOR.split(str(text).strip())
+    triples = list(zip(parts[::2], parts[1::2], parts[2::2], strict=False))
+    if not 1 <= len(triples) <= 2 or any(
+        (_number(left) is None) == (_number(right) is None) for left, _, right in triples
+    ):
+        raise ValueError(
+            f"Expected a condition such as 'cost <= 5' or '1 < gap < 2', got {text!r}."
+        )
+    for left, operator, right in triples:
+        name_first = _number(left) is None
+        name, limit = (left, float(right)) if name_first else (right, float(left))
+        is_upper = (operator[0] in "<≤") == name_first
+        if operator in "<>":
+            limit = math.nextafter(limit, -math.inf if is_upper else math.inf)
+        yield (name, -math.inf, limit) if is_upper else (name, limit, math.inf)
+
+
+def _number(text: str) -> float | None:
+    try:
+        return value if math.isfinite(value := float(text)) else None
+    except ValueError:
+        return None
+
+
+def _direction(name: Hashable, way: object) -> str | float:
+    if isinstance(way, str) and way.strip().lower() in _DIRECTIONS:
+        return _DIRECTIONS[way.strip().lower()]
+    if isinstance(way, Real) and not isinstance(way, bool) and math.isfinite(way):
+        return float(way)
+    raise ValueError(f"Objective {name!r}: expected 'max', 'min' or a target number, got {way!r}.")
