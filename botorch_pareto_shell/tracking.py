@@ -1,0 +1,292 @@
+"""Pareto-shell metrics as a campaign goes: one callback for BoTorch loops, Campaign and Ax."""
+
+from collections import Counter
+from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
+from math import ceil, nan
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from .errors import listed
+from .metrics import UndefinedMetricError, mnde
+from .pareto import as_outcomes
+from .planner import Evidence, Planner
+from .tables.cells import read_outcomes
+from .tables.goals import Goal
+
+Rows = Tensor | np.ndarray | Sequence[int]
+Key = tuple[int, int, int]
+_FOLDS = 5
+_COLUMNS = ["step", "row", "stratum", "n_front", "mean_stratum", "global_error", "shell_error"]
+
+
+class Scorecard:
+    """The paper's metrics against one table of outcomes, whose strata are computed once.
+
+    Args:
+        Y: ``N x m`` outcomes in the order of ``goal.outcomes``, NaN where unknown.
+        goal: By default every column is maximised.
+        shell: The shell error is taken over this many strata.
+
+    Attributes:
+        strata: Each row's stratum number, and 0 if it is infeasible or incomplete.
+    """
+
+    def __init__(self, Y: Tensor, goal: Goal | None = None, shell: int = 3) -> None:
+        self.goal = goal or Goal(dict.fromkeys(range(Y.shape[-1]), "max"))
+        self.Y, self.strata = Y, self.goal.strata(Y)
+        self._values = self.goal.objective(Y)
+        self._shell = (self.strata >= 1) & (self.strata <= shell)
+        # A row in no stratum must not flatter the mean, so it ranks behind the last one.
+        self._ranks = self.strata.where(self.strata > 0, self.strata.max() + 1).double()
+
+    def discovery(self, rows: Rows) -> dict[str, float]:
+        """``n_front`` and ``mean_stratum`` of these positions. A repeated row counts once."""
+        rows = torch.as_tensor(rows, dtype=torch.long).unique()
+        return {
+            "n_front": int((self.strata[rows] == 1).sum()),
+            "mean_stratum": float(self._ranks[rows].mean()),
+        }
+
+    def errors(self, Y_pred: Tensor) -> dict[str, float]:
+        """``global_error`` and ``shell_error`` of ``N x m`` predictions, NaN where undefined."""
+        if Y_pred.shape != self.Y.shape:
+            raise ValueError(
+                f"Expected Y_pred of shape {tuple(self.Y.shape)}, got {tuple(Y_pred.shape)}."
+            )
+        predicted = self.goal.objective(Y_pred.detach().to(self.Y))
+        known = ~self._values.isnan().any(-1)
+
+        def error(rows: Tensor) -> float:
+            if predicted[rows].isnan().any():
+                return nan
+            try:
+                return mnde(self._values[rows], predicted[rows])
+            except UndefinedMetricError:
+                return nan
+
+        return {"global_error": error(known), "shell_error": error(self._shell)}
+
+
+class ShellTracker:
+    """Records front size, mean stratum, and global and shell error, one line a measurement.
+
+    Call it with a ``Campaign``, or with an Ax ``Client`` or ``Orchestrator`` that runs a
+    ``pool_strategy``, as often as you like: only new measurements add lines. A plain BoTorch loop
+    calls ``update``. The errors are those of the model at the time of the call, so they stand on
+    the last line that it adds.
+
+    Args:
+        truth: The true outcomes of every row of the pool: a table with the outcome columns, or an
+            ``N x m`` tensor. With it the metrics are the paper's, and ``basis`` is ``"truth"``.
+            Without it ``basis`` is ``"observed"``: strata are taken among the measured rows, and
+            errors are those of held-out predictions of them.
+        shell: The shell error is taken over this many strata.
+        initial: Positions of rows that were given rather than picked. They get no line, and
+            ``n_front`` and ``mean_stratum`` leave them out.
+    """
+
+    def __init__(
+        self,
+        truth: pd.DataFrame | Tensor | np.ndarray | None = None,
+        *,
+        shell: int = 3,
+        initial: Rows = (),
+    ) -> None:
+        if shell < 1 or shell != int(shell):
+            raise ValueError(f"Expected a shell that is a whole number from 1, got {shell}.")
+        as_given = truth is None or isinstance(truth, pd.DataFrame)
+        self._truth: Any = truth if as_given else as_outcomes(truth, "truth").detach().double()
+        self.shell = shell
+        self._initial = set(torch.as_tensor(initial).tolist())
+        self._scorecard: Scorecard | None = None
+        self._seen: set[Key] = set()
+        self._lines: list[dict[str, float]] = []
+
+    @property
+    def history(self) -> pd.DataFrame:
+        """The lines so far. ``row`` is a position in the pool, and Ax adds ``trial``."""
+        trial = ["trial"] if self._lines and "trial" in self._lines[0] else []
+        basis = "observed" if self._truth is None else "truth"
+        return pd.DataFrame(self._lines, columns=[*trial, *_COLUMNS]).assign(basis=basis)
+
+    def __call__(self, source: Any) -> None:
+        """Record what a ``Campaign``, an Ax ``Client`` or an ``Orchestrator`` has measured."""
+        self.replay(source, n_fits=1)
+
+    def replay(self, source: Any, n_fits: int = 20) -> None:
+        """Like a call, with the errors at up to ``n_fits`` points along the new measurements.
+
+        The model is fitted to those up to each point, in the order of Ax's trials or of the table.
+        """
+        if n_fits < 1:
+            raise ValueError(f"Expected n_fits of at least 1, got {n_fits}.")
+        planner, evidence = _state_of(source)
+        trials = getattr(evidence, "trials", None)
+        keys = _keys(evidence.rows.tolist(), None if trials is None else trials.tolist())
+        old, new = self._split(keys)
+        new.sort(key=lambda i: keys[i][0])
+        size = max(1, ceil(len(new) / n_fits))
+        for start in range(0, len(new), size):
+            chunk = new[start : start + size]
+            so_far = measurements_at(evidence, torch.tensor(sorted(old + chunk)))
+            if self._truth is None:
+                scorecard = Scorecard(so_far.Y, planner.goal, self.shell)
+                Y_pred = held_out_median(planner, so_far)
+            else:
+                scorecard = self._true_scorecard(planner)
+                Y_pred = planner.predict(so_far, planner.pool.X).median
+            self._record(keys, old, chunk, evidence.Y, scorecard, Y_pred)
+            old += chunk
+
+    def update(
+        self, rows: Rows | None = None, *, Y: Tensor | None = None, Y_pred: Tensor | None = None
+    ) -> None:
+        """Record the state of a plain BoTorch loop, in which every column is maximised.
+
+        Args:
+            rows: The positions of all rows measured so far, in order. Needed with ``truth``.
+            Y: Their ``n x M`` outcomes. Needed without ``truth``.
+            Y_pred: With ``truth``, predictions of every row of the pool. Without it, held-out
+                predictions of ``Y``. If left out, so are the errors.
+        """
+        if isinstance(self._truth, pd.DataFrame):
+            raise ValueError("Expected truth as a tensor of maximised columns, got a table.")
+        if self._truth is None:
+            if Y is None:
+                raise ValueError("Expected the measured Y, as this tracker was given no truth.")
+            Y = as_outcomes(Y).detach().double()
+            scorecard = Scorecard(Y, shell=self.shell)
+            positions = list(range(len(Y))) if rows is None else _positions(rows)
+            if len(positions) != len(Y):
+                raise ValueError(f"Expected {len(Y)} rows, as Y has, got {len(positions)}.")
+        else:
+            if rows is None:
+                raise ValueError("Expected the positions of the measured rows, got none.")
+            scorecard = self._scorecard = self._scorecard or Scorecard(
+                self._truth, None, self.shell
+            )
+            positions = _positions(rows)
+            if outside := [row for row in positions if row >= len(self._truth)]:
+                raise ValueError(f"Expected rows below {len(self._truth)}, got {listed(outside)}.")
+            Y = self._truth[positions]
+        keys = _keys(positions, None)
+        self._record(keys, *self._split(keys), Y, scorecard, Y_pred)
+
+    def _split(self, keys: list[Key]) -> tuple[list[int], list[int]]:
+        """Which measurements have been recorded, and which are new."""
+        old = [i for i, key in enumerate(keys) if key in self._seen]
+        return old, [i for i, key in enumerate(keys) if key not in self._seen]
+
+    def _record(
+        self,
+        keys: list[Key],
+        old: list[int],
+        new: list[int],
+        Y: Tensor,
+        scorecard: Scorecard,
+        Y_pred: Tensor | None,
+    ) -> None:
+        errors = {} if Y_pred is None else scorecard.errors(torch.as_tensor(Y_pred))
+        measured, before = list(old), len(self._lines)
+        for i in new:
+            trial, row, _ = keys[i]
+            measured.append(i)
+            self._seen.add(keys[i])
+            if row in self._initial:
+                continue
+            if self._truth is None:
+                card = Scorecard(Y[measured], scorecard.goal)
+                picks = [at for at, j in enumerate(measured) if keys[j][1] not in self._initial]
+                stratum = int(card.strata[-1])
+            else:
+                card = scorecard
+                picks = list({keys[j][1] for j in measured} - self._initial - {-1})
+                stratum = int(card.strata[row]) if row >= 0 else 0
+            line = {"step": len(self._lines) + 1, "row": row, "stratum": stratum}
+            self._lines.append(
+                line | card.discovery(picks) | ({"trial": trial} if trial >= 0 else {})
+            )
+        if len(self._lines) > before:
+            self._lines[-1] |= errors
+
+    def _true_scorecard(self, planner: Planner) -> Scorecard:
+        if self._scorecard is None or self._scorecard.goal != planner.goal:
+            self._scorecard = Scorecard(
+                true_outcomes(self._truth, planner), planner.goal, self.shell
+            )
+        return self._scorecard
+
+
+def true_outcomes(truth: pd.DataFrame | Tensor, planner: Planner) -> Tensor:
+    """The ``N x m`` true outcomes of the pool's rows. A table is matched to it by its index."""
+    index, outcomes = planner.pool.table.index, planner.goal.outcomes
+    if isinstance(truth, pd.DataFrame):
+        if not truth.index.equals(index):
+            if len(missing := index.difference(truth.index)):
+                raise ValueError(f"Expected every row in truth, but it lacks {listed(missing)}.")
+            truth = truth.loc[index]
+        truth = torch.tensor(read_outcomes(truth, outcomes).values)
+    if truth.shape != (len(index), len(outcomes)):
+        raise ValueError(
+            f"Expected truth with {len(index)} rows and the columns {listed(outcomes)}, "
+            f"got shape {tuple(truth.shape)}."
+        )
+    return truth
+
+
+def measurements_at(evidence: Evidence, at: Tensor) -> Evidence:
+    """The evidence of some of the measurements, given as indices or a mask."""
+    Yvar = None if evidence.Yvar is None else evidence.Yvar[at]
+    return replace(evidence, X=evidence.X[at], Y=evidence.Y[at], rows=evidence.rows[at], Yvar=Yvar)
+
+
+def folds(evidence: Evidence) -> list[Tensor]:
+    """Masks that split the measurements for cross-validation. Repeats of a point stay together."""
+    points = evidence.X.unique(dim=0, return_inverse=True)[1]
+    order = torch.randperm(int(points.max()) + 1, generator=torch.Generator().manual_seed(0))
+    fold = order[points] % _FOLDS
+    return [fold == k for k in fold.unique()]
+
+
+def held_out_median(planner: Planner, evidence: Evidence) -> Tensor:
+    """Each measurement as predicted by a model that was fitted without its fold."""
+    # A copy, so that the planner keeps the fit that it will need for the next suggestion.
+    planner, median = copy(planner), torch.empty_like(evidence.Y)
+    for fold in folds(evidence):
+        median[fold] = planner.predict(measurements_at(evidence, ~fold), evidence.X[fold]).median
+    return median
+
+
+def _state_of(source: Any) -> tuple[Planner, Evidence]:
+    # An Orchestrator and a Client hold their strategy under these names.
+    for name in ("generation_strategy", "_maybe_generation_strategy"):
+        source = getattr(source, name, source)
+    if not hasattr(type(source), "evidence"):
+        raise ValueError(
+            "Expected a Campaign, or an Ax Client or Orchestrator with a pool_strategy, "
+            f"got {type(source).__name__}. Any other loop can call tracker.update."
+        )
+    return source.planner, source.evidence
+
+
+def _positions(rows: Rows) -> list[int]:
+    positions = torch.as_tensor(rows).flatten().tolist()
+    if wrong := [row for row in positions if type(row) is not int or row < 0]:
+        raise ValueError(f"Expected rows as positions from 0, got {listed(wrong)}.")
+    return positions
+
+
+def _keys(rows: list[int], trials: list[int] | None) -> list[Key]:
+    """Name each measurement by its trial (or -1), its row, and which repeat of the two it is."""
+    repeats: Counter[tuple[int, int]] = Counter()
+    keys = []
+    for pair in zip(trials or [-1] * len(rows), rows, strict=True):
+        keys.append((*pair, repeats[pair]))
+        repeats[pair] += 1
+    return keys
