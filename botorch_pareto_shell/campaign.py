@@ -10,7 +10,7 @@ from torch import Tensor
 
 from .planner import Evidence, MethodChoice, ModelChoice, Planner
 from .tables.cells import check_table
-from .tables.goals import Goal
+from .tables.goals import Goal, Hit
 from .tables.ledger import Ledger
 from .tables.pool import CandidatePool
 
@@ -26,12 +26,16 @@ class Campaign:
         table: The candidates and what has been measured of them. It is never changed.
         objectives: For each outcome column, ``"max"``, ``"min"`` or a target value.
         constraints: Limits on measured columns, such as ``"resistivity <= 0.01"``.
+        hit: In place of objectives, what to find the most of: a column of labels (0/1, true/false,
+            yes/no), a condition such as ``"score <= -9.5"``, or several that must all hold.
+        budget: How many rows to measure in all, those measured, pending or failed included.
         features: The columns that describe a row; by default see ``CandidatePool``. A pool made
             from the same rows is used as it is.
         method: ``"auto"``, ``"pnd"``, ``"hpi"``, ``"pje"``, ``"scv"``, ``"ehvi"``, ``"random"``,
-            or a function from a ``Situation`` to an acquisition function.
-        model: ``"auto"``, ``"gp"``, ``"forest"``, or a function ``(X, Y) -> Model`` that returns a
-            fitted BoTorch model.
+            or a function from a ``Situation`` to an acquisition function. For hits, ``"auto"``,
+            ``"greedy"``, ``"lookahead"``, ``"rollout"`` or ``"random"``.
+        model: ``"auto"``, ``"gp"``, ``"forest"``, for hits ``"neighbors"``, or a function
+            ``(X, Y) -> Model`` that returns a fitted BoTorch model.
         seed: Fixes every random choice.
         callbacks: Each is called with the campaign after every ``observe``.
     """
@@ -42,6 +46,8 @@ class Campaign:
         objectives: Mapping[Any, str | float] | None = None,
         *,
         constraints: Iterable[str] | str | None = None,
+        hit: Hit | None = None,
+        budget: int | None = None,
         features: Iterable[Hashable] | CandidatePool | None = None,
         method: MethodChoice = "auto",
         model: ModelChoice = "auto",
@@ -49,8 +55,8 @@ class Campaign:
         callbacks: Iterable[Callable[["Campaign"], object]] = (),
     ) -> None:
         self._table = check_table(table).copy()
-        self.goal = Goal.parse(objectives, constraints, table.columns)
-        self._ledger = Ledger(self._table, self.goal.outcomes)
+        self.goal = Goal.parse(objectives, constraints, table.columns, hit=hit, budget=budget)
+        self._ledger = Ledger(self._table, self.goal.outcomes, self.goal.labels)
         if not isinstance(features, CandidatePool):
             candidates = ~self._ledger.cells.taken
             features = CandidatePool(
@@ -91,6 +97,7 @@ class Campaign:
         ``<name>_pred``, ``<name>_low`` and ``<name>_high``: the median and a 90% interval. These
         are empty until there are enough measurements for a model. If fewer than ``n`` rows are
         left they are returned with a warning; with none left, ``PoolExhaustedError`` is raised.
+        The same goes for the budget. A search for hits adds ``p_hit``, the chance of one.
         """
         evidence = self.evidence
         positions, values = self.planner.suggest(evidence, n)
@@ -126,7 +133,10 @@ class Campaign:
         return self._annotated(frame, self.planner.score(evidence, X), evidence, X)
 
     def front(self, shells: int = 1) -> pd.DataFrame:
-        """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``."""
+        """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``.
+
+        In a search for hits, they are the hits found so far.
+        """
         if shells < 1:
             raise ValueError(f"Expected at least 1 shell, got {shells}.")
         values = self._ledger.cells.values
@@ -142,6 +152,8 @@ class Campaign:
     ) -> pd.DataFrame:
         prediction = self.planner.predict(evidence, X)
         columns = {"acq_value": values.numpy(force=True)}
+        if self.goal.seeks_hits:
+            columns["p_hit"] = self.planner.hit_probability(evidence, X).numpy(force=True)
         for i, name in enumerate(self.goal.outcomes):
             for suffix, quantile in zip(("pred", "low", "high"), prediction, strict=True):
                 columns[f"{name}_{suffix}"] = quantile[:, i].numpy(force=True)

@@ -10,16 +10,20 @@ from botorch.sampling import get_sampler
 from torch import Size, Tensor
 
 from .acquisition import (
+    BatchRollout,
     HyperplaneProbabilityOfImprovement,
     InexactPosteriorError,
+    Lookahead,
     PoolExpectedHypervolumeImprovement,
     ProbabilityNonDominated,
+    ProbabilityOfHit,
     ProbabilityOfJointExceedance,
     SumOfCoefficientsOfVariation,
     TargetObjective,
     qProbabilityNonDominated,
     qProbabilityOfJointExceedance,
 )
+from .acquisition.gaussian_hits import is_classifier
 from .acquisition.marginals import FastPosteriorModel, Predictor
 
 
@@ -36,6 +40,8 @@ class Situation:
     X: Tensor  # N x d: every row of the pool
     free: Tensor  # N: the rows that may be chosen
     seed: int
+    pending_rows: Tensor | None = None  # the positions of X_pending, -1 outside the pool
+    budget: int | None = None  # the observations left, the pending ones included
 
     @property
     def X_pool(self) -> Tensor:
@@ -88,5 +94,47 @@ METHODS = {
     "pje": Method(_closed_form(ProbabilityOfJointExceedance, qProbabilityOfJointExceedance)),
     "scv": Method(lambda s: SumOfCoefficientsOfVariation(s.model, **s.options), gaussian=True),
     "ehvi": Method(_closed_form(PoolExpectedHypervolumeImprovement), gaussian=True),
+    "random": Method(None),
+}
+
+
+def _hit_options(situation: Situation) -> dict[str, Any]:
+    """What a hit is, for the model. It is the measurement that has to be within the bounds."""
+    threshold = None if is_classifier(situation.model) else situation.constraints
+    return {"threshold": threshold, "observation_noise": True}
+
+
+def _greedy(situation: Situation) -> AcquisitionFunction:
+    return ProbabilityOfHit(situation.model, **_hit_options(situation))
+
+
+def _nonmyopic(
+    policy: type[AcquisitionFunction], **depth: int
+) -> Callable[[Situation], AcquisitionFunction]:
+    def build(situation: Situation) -> AcquisitionFunction:
+        unobserved, pending = situation.free.clone(), situation.pending_rows
+        if pending is not None:
+            unobserved[pending[pending >= 0]] = True
+        return policy(
+            situation.model,
+            situation.X,
+            budget=situation.budget,
+            unobserved=unobserved,
+            X_pending=situation.X_pending,
+            seed=situation.seed,
+            **_hit_options(situation),
+            **depth,
+        )
+
+    return build
+
+
+_lookahead, _rollout = _nonmyopic(Lookahead, steps=2), _nonmyopic(BatchRollout)
+
+HIT_METHODS = {
+    "auto": Method(lambda s: _lookahead(s) if s.budget is None else _rollout(s)),
+    "greedy": Method(_greedy),
+    "lookahead": Method(_lookahead),
+    "rollout": Method(_rollout),
     "random": Method(None),
 }

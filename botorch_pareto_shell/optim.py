@@ -8,6 +8,7 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
+from .acquisition import ProbabilityOfHit
 from .errors import PoolExhaustedError
 
 # BoTorch's own classes repeat the training set for each row that they are given.
@@ -35,7 +36,8 @@ def optimize_acqf_pool(
 
     Rows are told apart by their index, so duplicates stay separate candidates. A row that scores
     NaN is never chosen. An acquisition function with a method ``argmax(choices, free)`` finds its
-    own best row, which lets it prune.
+    own best row, which lets it prune. A batch that spends the last of an active search's budget
+    is the likeliest rows, with their probabilities as its values.
 
     Args:
         acq: Any acquisition function. For ``q > 1`` it must support ``set_X_pending``; its own
@@ -52,8 +54,28 @@ def optimize_acqf_pool(
         raise ValueError(f"Expected a whole number q of at least 1, got {q}.")
     complete = _complete_rows(choices)
     free = complete & ~_as_mask(exclude, choices)
+    return choose_rows(acq, choices, q, free, bool(complete.all()), chunk_size)
+
+
+@torch.no_grad()
+def choose_rows(
+    acq: AcquisitionFunction,
+    choices: Tensor,
+    q: int,
+    free: Tensor,
+    complete: bool = True,
+    chunk_size: int | None = None,
+) -> tuple[Tensor, Tensor]:
+    """``optimize_acqf_pool`` among the ``free`` rows, without its pass to check the choices."""
+    if isinstance(acq, ProbabilityOfHit) and acq.ends_search(q):
+        scores = choices.new_full((len(choices),), torch.nan)
+        if complete:
+            scores = acq.last_scores(choices).to(scores)
+        elif free.any():
+            scores[free] = acq.last_scores(choices[free]).to(scores)
+        return _top_rows(scores, free, int(q))
     # One NaN row would spread to its block, as kernels centre their inputs.
-    prunes = hasattr(acq, "argmax") and bool(complete.all())
+    prunes, free = hasattr(acq, "argmax") and complete, free.clone()
     pending = getattr(acq, "X_pending", None)
     indices: list[int] = []
     values: list[Tensor] = []
@@ -85,6 +107,14 @@ def require_rows(left: int, wanted: int, reason: str) -> None:
         raise PoolExhaustedError(f"No row is left to choose: {reason}.")
     if left < wanted:
         warnings.warn(f"Only {left} of the {wanted} rows asked for are left.", stacklevel=3)
+
+
+def _top_rows(scores: Tensor, free: Tensor, q: int) -> tuple[Tensor, Tensor]:
+    rows = (free & ~scores.isnan()).nonzero().squeeze(-1)
+    require_rows(len(rows), q, "each is excluded or scores NaN")
+    # Both ways give the first of equal rows.
+    order = scores[rows].argmax()[None] if q == 1 else (-scores[rows]).argsort(stable=True)[:q]
+    return rows[order], scores[rows[order]]
 
 
 def _argmax(

@@ -1,7 +1,7 @@
 """The engine behind Campaign, the command line and Ax: from what is known to the next rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 from statistics import NormalDist
 from typing import NamedTuple
@@ -13,11 +13,14 @@ from botorch.models.model import Model, ModelList
 from botorch.utils.sampling import manual_seed
 from torch import Tensor
 
+from .acquisition.beliefs import HitModel
+from .acquisition.gaussian_hits import as_hit_model, is_classifier
 from .acquisition.marginals import InexactPosteriorError, Predictor
 from .errors import unknown_name
-from .methods import METHODS, Method, Situation
-from .models import MODELS
-from .optim import optimize_acqf_pool, require_rows, score_pool
+from .methods import HIT_METHODS, METHODS, Method, Situation
+from .models import MODELS, NeighborClassifier, fit_gp, fit_gp_classifier
+from .models.hits import default_hit_model, soft_labels
+from .optim import choose_rows, require_rows, score_pool
 from .tables.goals import Goal
 from .tables.pool import CandidatePool
 
@@ -56,11 +59,12 @@ class Planner:
 
     Args:
         pool: The candidates.
-        goal: The objectives and constraints.
-        method: A name in ``METHODS``, or a function from a ``Situation`` to any acquisition
-            function.
-        model: A name in ``MODELS``, or a function ``(X, Y) -> Model`` that returns a fitted model.
-            If some rows are partly measured, it is called once for each outcome.
+        goal: The objectives and constraints, or what a hit is.
+        method: A name in ``METHODS`` (for hits, ``HIT_METHODS``), or a function from a
+            ``Situation`` to any acquisition function.
+        model: A name in ``MODELS``, ``"neighbors"`` for hits, or a function ``(X, Y) -> Model``
+            that returns a fitted model. If some rows are partly measured, it is called once for
+            each outcome.
         seed: Fixes every random choice.
     """
 
@@ -72,20 +76,21 @@ class Planner:
         model: ModelChoice = "auto",
         seed: int = 0,
     ) -> None:
-        if not callable(method) and method not in METHODS:
-            raise unknown_name("method", method, METHODS)
-        if not callable(model) and model not in MODELS:
-            raise unknown_name("model", model, MODELS)
-        if not isinstance(seed, Integral) or seed < 0:
+        methods = HIT_METHODS if goal.seeks_hits else METHODS
+        _check_names(goal, method, model)
+        if not isinstance(seed, int | Integral) or seed < 0:
             raise ValueError(f"Expected a seed that is a whole number from 0, got {seed!r}.")
         pool.refuse_outcomes(goal.outcomes)
         self.pool, self.goal, self.model, self.seed = pool, goal, model, int(seed)
-        self.method = Method(method, gaussian=True) if callable(method) else METHODS[method]
+        self.method = Method(method, gaussian=True) if callable(method) else methods[method]
         self._fitted: tuple[Evidence, Model, Predictor] | None = None
+        self._all_usable = bool(pool.usable.all())
 
     def fit(self, evidence: Evidence) -> Model | None:
         """The model of the measurements, fitted again only when they have changed."""
-        if (~evidence.Y.isnan()).sum(0).min() < MIN_OBSERVATIONS:
+        evidence = self._usable(evidence)
+        # One label is enough to go on: a search often starts from a single known hit.
+        if (~evidence.Y.isnan()).sum(0).min() < (1 if self.goal.labels else MIN_OBSERVATIONS):
             return None
         if self._fitted is None or not _same_measurements(self._fitted[0], evidence):
             with torch.enable_grad():
@@ -95,30 +100,60 @@ class Planner:
 
     def suggest(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
         """The positions of the next ``n`` rows, and their values: NaN where no criterion chose."""
-        if not isinstance(n, Integral) or n < 1:
+        if not isinstance(n, int | Integral) or n < 1:
             raise ValueError(f"Expected a whole number of rows to suggest, from 1, got {n!r}.")
-        left = int(evidence.free.sum())
-        require_rows(left, n, "each is measured, pending or failed")
+        evidence, budget = self._usable(evidence), self.goal.budget
+        left, reason = int(evidence.free.sum()), "each is measured, pending or failed"
+        if budget is not None and budget - evidence.n_spent < left:
+            left = max(0, budget - evidence.n_spent)
+            reason = (
+                f"{evidence.n_spent} rows are measured, pending or failed, of a budget of {budget}"
+            )
+        require_rows(left, n, reason)
         n = min(n, left)
         with manual_seed(self._step_seed(evidence)):
             if (acq := self._criterion(evidence, evidence.X_pending)) is not None:
-                return optimize_acqf_pool(acq, self.pool.X, n, exclude=~evidence.free)
+                return choose_rows(acq, self.pool.X, n, evidence.free)
         draw = self._at_random if self.method.build is None else self._spread_out
         return draw(evidence, n), evidence.X.new_full((n,), torch.nan)
 
     def score(self, evidence: Evidence, X: Tensor) -> Tensor:
         """The criterion's value at ``n x d`` rows, given the measurements but no pending row."""
+        evidence = self._usable(evidence)
         with manual_seed(self._step_seed(evidence)):
             acq = self._criterion(evidence, X[:0])
-            return X.new_full((len(X),), torch.nan) if acq is None else score_pool(acq, X)
+            scores = X.new_full((len(X),), torch.nan) if acq is None else score_pool(acq, X)
+        return self._blanked(scores, X)
+
+    @torch.no_grad()
+    def hit_probability(self, evidence: Evidence, X: Tensor) -> Tensor:
+        """In a search for hits, the chance that each of ``n x d`` rows is one, or else NaN."""
+        if len(X) == 0 or (model := self.fit(evidence)) is None:
+            return X.new_full((len(X),), torch.nan)
+        return self._blanked(self._hits(model).hit_probability(X), X)
 
     @torch.no_grad()
     def predict(self, evidence: Evidence, X: Tensor) -> Prediction:
-        """Predict measurements at ``n x d`` rows, in the outcomes' own units."""
+        """Predict measurements at ``n x d`` rows, in the outcomes' own units.
+
+        For a label it is the probability of a hit that is predicted, with its own interval.
+        """
+        return Prediction(*(self._blanked(part, X) for part in self._predict(evidence, X)))
+
+    def _predict(self, evidence: Evidence, X: Tensor) -> Prediction:
         if len(X) == 0 or self.fit(evidence) is None:
             return Prediction(*X.new_full((3, len(X), len(self.goal.outcomes)), torch.nan))
         assert self._fitted is not None
-        _, model, predictor = self._fitted
+        evidence, model, predictor = self._fitted
+        if self.goal.labels:
+            hits = self._hits(model)
+            p, (_, *ends) = hits.hit_probability(X), _QUANTILES
+            low, high = (hits.probability_quantile(X, share) for share in ends)
+            return Prediction(p[:, None], low.minimum(p)[:, None], high.maximum(p)[:, None])
+        if isinstance(model, NeighborClassifier):
+            # It knows the chance of a hit, but not the value.
+            model = fit_gp(evidence.X, evidence.Y, evidence.Yvar, self.pool.layout, self.seed)
+            predictor = Predictor(model)
         try:
             marginals = predictor(X, observation_noise=True)
             if marginals.gaussian:
@@ -133,22 +168,30 @@ class Planner:
 
     def _fit(self, evidence: Evidence) -> Model:
         X, Y = evidence.X, evidence.Y
-        if not callable(self.model):
-            surrogate = MODELS[self.model]
+        if not callable(name := self.model):
+            if name == "auto" and self.goal.seeks_hits:
+                name = default_hit_model(len(self.pool), len(X), self.goal.labels)
+            if name == "neighbors":
+                labels = Y if self.goal.labels else soft_labels(Y, self.goal.constraints)
+                return NeighborClassifier(X, labels, self.pool.graph)
+            if self.goal.labels:
+                return fit_gp_classifier(X, Y, self.pool.layout, self.seed)
+            surrogate = MODELS[name]
             fit = surrogate.fit_gaussian if self.method.gaussian else surrogate.fit
             return fit(X, Y, evidence.Yvar, self.pool.layout, self.seed)
         with manual_seed(self.seed):
             if not Y.isnan().any():
-                return _checked(self.model(X.clone(), Y.clone()), Y.shape[-1])
+                return _checked(name(X.clone(), Y.clone()), Y.shape[-1])
             columns = [(X[~y.isnan()], y[~y.isnan(), None]) for y in Y.T]
-            return ModelList(*(_checked(self.model(*column), 1) for column in columns))
+            return ModelList(*(_checked(name(*column), 1) for column in columns))
 
     def _criterion(self, evidence: Evidence, X_pending: Tensor) -> AcquisitionFunction | None:
         complete = ~evidence.Y.isnan().any(-1)
-        if self.method.build is None or not complete.any():
+        if self.method.build is None or not (complete.any() or self.goal.seeks_hits):
             return None
         if (model := self.fit(evidence)) is None:
             return None
+        budget = self.goal.budget
         situation = Situation(
             model=model,
             X_baseline=evidence.X[complete],
@@ -159,8 +202,33 @@ class Planner:
             X=self.pool.X,
             free=evidence.free,
             seed=self._step_seed(evidence),
+            pending_rows=evidence.pending_rows[: len(X_pending)],
+            budget=None if budget is None else max(1, budget - evidence.n_spent) + len(X_pending),
         )
         return self.method.build(situation)
+
+    def _hits(self, model: Model) -> HitModel:
+        return as_hit_model(model, None if is_classifier(model) else self.goal.constraints, True)
+
+    def _usable(self, evidence: Evidence) -> Evidence:
+        """The evidence without the rows that the pool has set aside."""
+        if self._all_usable:
+            return evidence
+        kept, pending = map(self.pool.is_usable, (evidence.X, evidence.X_pending))
+        return replace(
+            evidence,
+            X=evidence.X[kept],
+            Y=evidence.Y[kept],
+            rows=evidence.rows[kept],
+            Yvar=None if evidence.Yvar is None else evidence.Yvar[kept],
+            X_pending=evidence.X_pending[pending],
+            pending_rows=evidence.pending_rows[pending],
+            free=evidence.free & self.pool.usable,
+        )
+
+    def _blanked(self, values: Tensor, X: Tensor) -> Tensor:
+        """NaN in place of the values of rows whose molecule does not parse."""
+        return values.index_fill(0, (~self.pool.is_usable(X)).nonzero()[:, 0], torch.nan)
 
     def _step_seed(self, evidence: Evidence) -> int:
         return int(np.random.SeedSequence([self.seed, len(evidence.X)]).generate_state(1)[0])
@@ -187,6 +255,27 @@ class Planner:
             picks.append(int(rng.choice(len(X), p=weights / weights.sum())))
             free[picks[-1]], new = False, X[picks[-1:]]
         return torch.tensor(picks, device=X.device)
+
+
+def _check_names(goal: Goal, method: MethodChoice, model: ModelChoice) -> None:
+    """Refuse a method or a model that does not exist, or does not suit the goal."""
+    kind, methods = ("hits", HIT_METHODS) if goal.seeks_hits else ("objectives", METHODS)
+    models = [*MODELS, "neighbors"] if goal.seeks_hits else list(MODELS)
+    if goal.labels:
+        kind, models = "a column of labels", ["auto", "gp", "neighbors"]
+    for role, name, suitable, known in (
+        ("method", method, list(methods), [*METHODS, *HIT_METHODS]),
+        ("model", model, models, [*MODELS, "neighbors"]),
+    ):
+        if callable(name) or name in suitable:
+            continue
+        if name not in known:
+            raise unknown_name(role, name, suitable)
+        raise ValueError(
+            f"The {role} {name!r} is not for {kind}. Expected one of: {', '.join(suitable)}."
+        )
+    if method == "rollout" and goal.budget is None:
+        raise ValueError("The method 'rollout' needs a budget: how many rows to measure in all.")
 
 
 def _same_measurements(a: Evidence, b: Evidence) -> bool:

@@ -12,15 +12,19 @@ from .hypervolume import PoolExpectedHypervolumeImprovement
 from .marginals import FastPosteriorModel, InexactPosteriorError
 from .monte_carlo import qProbabilityNonDominated, qProbabilityOfJointExceedance
 from .objectives import TargetObjective
+from .search import BatchRollout, Lookahead, ProbabilityOfHit
 
 __all__ = [
+    "BatchRollout",
     "FastPosteriorModel",
     "HyperplaneProbabilityOfImprovement",
     "InexactPosteriorError",
     "LogProbabilityNonDominated",
     "LogProbabilityOfJointExceedance",
+    "Lookahead",
     "PoolExpectedHypervolumeImprovement",
     "ProbabilityNonDominated",
+    "ProbabilityOfHit",
     "ProbabilityOfJointExceedance",
     "SumOfCoefficientsOfVariation",
     "TargetObjective",

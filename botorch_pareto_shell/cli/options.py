@@ -22,11 +22,22 @@ Constraints = Annotated[
     list[str] | None,
     Option("--constraint", metavar="'COL <= X'", help="A limit on an outcome. Repeatable."),
 ]
+Hit = Annotated[
+    list[str] | None,
+    Option(
+        "--hit",
+        metavar="'COL <= X'",
+        help="Find the most rows that meet this, or give a column of yes/no labels. Repeatable.",
+    ),
+]
+Budget = Annotated[
+    int | None, Option(min=1, help="How many rows to measure in all, those done so far included.")
+]
 Features = Annotated[
     list[str] | None,
     Option("--feature", metavar="COL", help="Use just these columns as features. Repeatable."),
 ]
-Model = Annotated[str, Option(help="auto, gp or forest.")]
+Model = Annotated[str, Option(help="auto, gp or forest; for hits also neighbors.")]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
 
 

@@ -20,9 +20,17 @@ def suggest(
     minimise: options.Minimise = None,
     targets: options.Targets = None,
     constraints: options.Constraints = None,
+    hit: options.Hit = None,
+    budget: options.Budget = None,
     n: Annotated[int, Option("-n", min=1, help="How many rows to suggest.")] = 1,
     features: options.Features = None,
-    method: Annotated[str, Option(help="auto, pnd, hpi, pje, scv, ehvi or random.")] = "auto",
+    method: Annotated[
+        str,
+        Option(
+            help="auto, pnd, hpi, pje, scv, ehvi or random; "
+            "for hits auto, greedy, lookahead, rollout or random."
+        ),
+    ] = "auto",
     model: options.Model = "auto",
     seed: options.Seed = 0,
     output: Annotated[
@@ -35,8 +43,8 @@ def suggest(
 ) -> None:
     """Suggest the rows to measure next. A row with empty outcome cells is a candidate."""
     objectives = options.objectives_from(maximise, minimise, targets)
-    if not objectives:
-        raise BadParameter("name at least one objective with --max, --min or --target")
+    if not objectives and not hit:
+        raise BadParameter("name at least one objective with --max, --min or --target, or a --hit")
     if output and output.exists() and output.samefile(table):
         raise BadParameter("that would replace the table with the suggestions", param_hint="-o")
 
@@ -47,12 +55,16 @@ def suggest(
         read_table(table),
         objectives,
         constraints=constraints,
+        hit=hit or None,
+        budget=budget,
         features=features or None,
         method=method,
         model=model,
         seed=seed,
     )
     note(campaign.pool.report)
+    if hit:
+        note(_progress(campaign))
     picks = campaign.suggest(n)
     if campaign.planner.fit(campaign.evidence) is None:
         note("There are too few measurements for a model, so these rows have no predictions.")
@@ -66,6 +78,14 @@ def suggest(
         echo(picks.to_csv(index=False), nl=False)
 
 
+def _progress(campaign: "Campaign") -> str:
+    spent, budget = campaign.evidence.n_spent, campaign.goal.budget
+    found = f"Hits so far: {len(campaign.front())}, with {spent} rows measured, pending or failed"
+    if budget is None:
+        return f"{found}. Give --budget to plan for the whole search."
+    return f"{found} of a budget of {budget}."
+
+
 def _readable(picks: "pd.DataFrame", campaign: "Campaign") -> "pd.DataFrame":
     """What fits a terminal: what tells the rows apart, the score and the predictions."""
     pool = campaign.pool
@@ -74,6 +94,10 @@ def _readable(picks: "pd.DataFrame", campaign: "Campaign") -> "pd.DataFrame":
     shown.insert(0, "row", picks.index, allow_duplicates=True)
     added = picks.iloc[:, len(pool.table.columns) :].to_numpy()
     shown.insert(shown.shape[1], "score", added[:, 0], allow_duplicates=True)
+    if campaign.goal.seeks_hits:
+        if not campaign.goal.labels:
+            shown.insert(shown.shape[1], "P(hit)", added[:, 1], allow_duplicates=True)
+        added = added[:, 1:]
     for i, name in enumerate(campaign.goal.outcomes):
         shown[f"{name}\n(90% interval)"] = [
             f"{short(median)}\n({short(low)}, {short(high)})" if short(median) else ""

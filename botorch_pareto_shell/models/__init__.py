@@ -6,8 +6,12 @@ from typing import NamedTuple
 
 from botorch.models.model import Model
 
+from .classifier import GPClassifier, fit_gp_classifier
 from .forest import fit_forest
 from .gp import fit_gp
+from .graph import NeighborGraph
+from .neighbors import NeighborClassifier, NeighborSettings
+from .tanimoto import TanimotoKernel
 
 
 class Surrogate(NamedTuple):
@@ -24,4 +28,15 @@ MODELS = {
     "forest": Surrogate(fit_forest, fit_forest),
 }
 
-__all__ = ["MODELS", "Surrogate", "fit_forest", "fit_gp"]
+__all__ = [
+    "MODELS",
+    "GPClassifier",
+    "NeighborClassifier",
+    "NeighborGraph",
+    "NeighborSettings",
+    "Surrogate",
+    "TanimotoKernel",
+    "fit_forest",
+    "fit_gp",
+    "fit_gp_classifier",
+]

@@ -1,15 +1,17 @@
-"""A GP for each outcome: a Matern 3/2 kernel plus a linear trend."""
+"""A GP for each outcome: a Matern 3/2 kernel plus a linear trend, and Tanimoto for molecules."""
 
 import numpy as np
 from botorch.models import ModelListGP, SingleTaskGP
 from botorch.models.transforms.outcome import OutcomeTransform, Standardize
 from gpytorch.constraints import GreaterThan
+from gpytorch.kernels import Kernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
 from torch import Tensor
 
 from .kernel import MaternTrendKernel
-from .layout import Layout, numeric_layout
+from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
 from .likelihood import MIN_NOISE, MarginalLikelihood
+from .tanimoto import FingerprintKernel, fingerprint_terms
 from .warp import rank_warp
 
 # Hyperparameters come from at most this many rows. Predictions use them all.
@@ -53,21 +55,32 @@ def _fit_one(
     )
     targets, known = transform(Y, Yvar)
     rows = np.sort(np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS])
-    centre = X.mean(0)
-    centred = (X[rows] - centre).numpy(force=True)
+    spans, columns = fingerprint_spans(layout), plain_columns(layout)
+    widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
+    centre = X[:, columns].mean(0)
+    centred = (X[rows][:, columns] - centre).numpy(force=True)
     # The trend's variance is fitted as that of the outcome which it explains.
     spread = centred.var(0).sum() or 1.0
+    similarities = [K.numpy(force=True) for K in fingerprint_terms(X[rows], X[rows], spans)]
     best = MarginalLikelihood(
         X=centred,
-        feature=np.repeat(np.arange(len(layout)), [block.stop - block.start for block in layout]),
-        grams=(centred @ centred.T / spread)[None],
+        feature=np.repeat(np.arange(len(widths)), widths),
+        grams=np.stack([centred @ centred.T / spread, *similarities]),
         y=targets[rows, 0].numpy(force=True),
         known_noise=None if known is None else known[rows, 0].numpy(force=True),
     ).maximise()
 
-    kernel = MaternTrendKernel(
-        centre, X.new_tensor(best.lengthscales), best.amplitude, best.variances[0] / spread
+    kernel: Kernel = MaternTrendKernel(
+        centre,
+        X.new_tensor(best.lengthscales),
+        best.amplitude,
+        best.variances[0] / spread,
+        active_dims=columns.tolist() if spans else None,
     )
+    if spans:
+        molecular = FingerprintKernel(spans, best.variances[1:].tolist())
+        # Over no column the Matern kernel is a constant, for which the fitted mean stands in.
+        kernel = kernel + molecular if widths else molecular
     if known is None:
         likelihood = GaussianLikelihood(noise_constraint=GreaterThan(0.0, transform=None))
     else:

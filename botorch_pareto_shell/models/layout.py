@@ -2,12 +2,14 @@
 
 from typing import Literal, NamedTuple
 
+import numpy as np
+
 
 class Block(NamedTuple):
     """The columns ``start:stop`` that encode one feature of the table."""
 
     name: str
-    kind: Literal["number", "category"]
+    kind: Literal["number", "category", "fingerprint"]
     start: int
     stop: int
 
@@ -18,3 +20,14 @@ Layout = tuple[Block, ...]
 def numeric_layout(d: int) -> Layout:
     """The layout of ``d`` plain numbers."""
     return tuple(Block(str(i), "number", i, i + 1) for i in range(d))
+
+
+def fingerprint_spans(layout: Layout) -> list[slice]:
+    """The columns of each fingerprint."""
+    return [slice(block.start, block.stop) for block in layout if block.kind == "fingerprint"]
+
+
+def plain_columns(layout: Layout) -> np.ndarray:
+    """The columns of the numbers and the categories."""
+    plain = [block for block in layout if block.kind != "fingerprint"]
+    return np.array([i for block in plain for i in range(block.start, block.stop)], dtype=int)

@@ -11,6 +11,8 @@ from ..errors import listed, unknown_name
 PENDING, FAILED = "pending", "failed"
 # How spreadsheets, R and pandas write an empty cell in a column of numbers.
 _BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
+#: The ways to write a miss and a hit, besides 0 and 1.
+LABEL_WORDS = (("false", "true"), ("no", "yes"))
 
 
 class Outcomes(NamedTuple):
@@ -85,15 +87,21 @@ def read_numbers(column: pd.Series) -> np.ndarray:
     return numbers
 
 
-def read_outcomes(table: pd.DataFrame, names: Iterable[Hashable]) -> Outcomes:
-    """The outcome cells of a table."""
+def read_outcomes(table: pd.DataFrame, names: Iterable[Hashable], labels: bool = False) -> Outcomes:
+    """The outcome cells of a table. With ``labels`` they hold 0/1, true/false or yes/no."""
     parts = []
     for name in names:
         column = table[find_column(name, table.columns)]
         numbers, words = split_numbers(column)
         pending, failed = words == PENDING, words == FAILED
-        expected = f"a number, an empty cell, {PENDING!r} or {FAILED!r}"
-        refuse_cells(column, (words != "") & ~pending & ~failed, expected)
+        wrong = (words != "") & ~pending & ~failed
+        if labels:
+            for pair in LABEL_WORDS:
+                for value, word in enumerate(pair):
+                    numbers[words == word] = value
+            wrong = (wrong | ~np.isnan(numbers)) & (numbers != 0) & (numbers != 1)
+        value_kind = "a label (0/1, true/false, yes/no)" if labels else "a number"
+        refuse_cells(column, wrong, f"{value_kind}, an empty cell, {PENDING!r} or {FAILED!r}")
         refuse_cells(column, np.isinf(numbers), "a finite number")
         parts.append((numbers, pending, failed))
     return Outcomes(*(np.stack(part, 1) for part in zip(*parts, strict=True)))

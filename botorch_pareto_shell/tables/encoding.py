@@ -1,4 +1,4 @@
-"""How one column of a table becomes numbers between 0 and 1."""
+"""How one column of a table becomes numbers."""
 
 from collections.abc import Hashable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..errors import listed
 from .cells import as_text, read_numbers, refuse_cells, split_numbers
+from .molecules import Molecule, holds_molecules
 
 MAX_LEVELS = 1000
 
@@ -65,7 +66,7 @@ class Category:
         return codes[:, None] == np.arange(self.width)
 
 
-Encoder = Number | Category
+Encoder = Number | Category | Molecule
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -78,4 +79,6 @@ def holds_numbers(column: pd.Series) -> bool:
 
 def fit_encoder(column: pd.Series) -> Encoder:
     """The encoder that suits a column."""
+    if holds_molecules(column):
+        return Molecule.fit(column)
     return Number.fit(column) if holds_numbers(column) else Category.fit(column)

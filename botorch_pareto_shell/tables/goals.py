@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 import torch
@@ -16,18 +16,28 @@ from ..pareto import strata
 from .cells import find_column
 
 _OPERATOR = re.compile(r"\s*(<=|>=|<|>|≤|≥)\s*")
+_AND = re.compile(r"\s+and\s+|\s*&&?\s*", re.IGNORECASE)
 _DIRECTIONS = {
     **dict.fromkeys(["max", "maximize", "maximise"], "max"),
     **dict.fromkeys(["min", "minimize", "minimise"], "min"),
 }
 
+#: A column of labels, a condition such as ``"score <= -9.5"``, or several conditions.
+Hit = Hashable | Iterable[str]
+
 
 @dataclass(frozen=True)
 class Goal:
-    """Objectives (``"max"``, ``"min"`` or a target value) and closed ``(lower, upper)`` bounds."""
+    """Objectives (``"max"``, ``"min"`` or a target value) and closed ``(lower, upper)`` bounds.
+
+    With no objective it is an active search: a hit is a row within the bounds. ``labels`` then says
+    that the one outcome is a column of labels. ``budget`` is the most rows to measure in all.
+    """
 
     objectives: Mapping[Any, str | float]
     bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
+    labels: bool = False
+    budget: int | None = None
 
     @classmethod
     def parse(
@@ -35,11 +45,24 @@ class Goal:
         objectives: Mapping[Any, str | float] | None,
         constraints: Iterable[str] | str | None = None,
         columns: Iterable[Hashable] | None = None,
+        *,
+        hit: Hit | None = None,
+        budget: int | None = None,
     ) -> "Goal":
         """Read a goal as users write it. Names are looked up among ``columns``, if given."""
+        if budget is not None and (
+            isinstance(budget, bool) or not isinstance(budget, int | Integral) or budget < 1
+        ):
+            raise ValueError(f"Expected a budget that is a whole number from 1, got {budget!r}.")
+        budget = None if budget is None else int(budget)
+        if hit is not None:
+            if objectives:
+                raise ValueError("Expected objectives or a hit, got both.")
+            return cls({}, *_parse_hit(hit, constraints, columns), budget)
         if not isinstance(objectives, Mapping) or not objectives:
             raise ValueError(
-                f"Expected objectives such as {{'yield': 'max', 'gap': 1.2}}, got {objectives!r}."
+                f"Expected objectives such as {{'yield': 'max', 'gap': 1.2}}, or a hit, "
+                f"got {objectives!r}."
             )
 
         def column(name: Hashable) -> Hashable:
@@ -48,7 +71,12 @@ class Goal:
         directions = {column(name): _direction(name, way) for name, way in objectives.items()}
         if len(directions) < len(objectives):
             raise ValueError(f"The objectives name one column twice: {list(objectives)}.")
-        return cls(directions, parse_bounds(constraints, columns))
+        return cls(directions, parse_bounds(constraints, columns), budget=budget)
+
+    @property
+    def seeks_hits(self) -> bool:
+        """Whether this is an active search. ``feasible`` then says which rows are hits."""
+        return not self.objectives
 
     @cached_property
     def outcomes(self) -> list[Any]:
@@ -76,6 +104,8 @@ class Goal:
     def strata(self, Y: Tensor) -> Tensor:
         """Each row's stratum number among the feasible rows, and 0 for the other rows."""
         feasible = self.feasible(Y)
+        if self.seeks_hits:
+            return feasible.long()
         numbers = torch.zeros_like(feasible, dtype=torch.long)
         return numbers.masked_scatter(feasible, strata(self.objective(Y[feasible])))
 
@@ -93,6 +123,34 @@ def parse_bounds(
             if not bounds[name][0] < bounds[name][1]:
                 raise ValueError(f"The conditions on {name!r} leave no range of values: {text!r}.")
     return bounds
+
+
+def _parse_hit(
+    hit: Hit, constraints: Iterable[str] | str | None, columns: Iterable[Hashable] | None
+) -> tuple[dict[Any, tuple[float, float]], bool]:
+    """The bounds that make a hit, and whether they are those of a column of labels."""
+    names = [] if columns is None else list(columns)
+    is_one = isinstance(hit, str) or not isinstance(hit, Iterable) or hit in names
+    parts: list[Any] = [hit] if is_one else list(hit)  # type: ignore[arg-type]
+    if not parts or isinstance(hit, Mapping):
+        raise ValueError(f"Expected a hit such as 'active' or 'score <= -9.5', got {hit!r}.")
+    labels = [part for part in parts if part in names or not re.search("[<>≤≥=]", str(part))]
+    parts += [constraints] if isinstance(constraints, str) else constraints or []
+    if not labels:
+        return parse_bounds([text for part in parts for text in _conditions(part)], columns), False
+    if len(parts) > 1:
+        raise ValueError(
+            f"Expected one column of labels, or conditions on measured values, got both: {parts}. "
+            "Write a label of 0 or 1 among conditions as 'active >= 0.5'."
+        )
+    name = labels[0] if columns is None else find_column(labels[0], names)
+    return {name: (0.5, math.inf)}, True
+
+
+def _conditions(text: str) -> list[str]:
+    """Split conditions joined by "and" or "&", which may also be part of a column's name."""
+    pieces = _AND.split(str(text))
+    return pieces if all(_OPERATOR.search(piece) for piece in pieces) else [text]
 
 
 def _comparisons(text: str) -> Iterable[tuple[str, float, float]]:

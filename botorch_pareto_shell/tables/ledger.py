@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import listed
-from .cells import FAILED, PENDING, Outcomes, check_table, read_outcomes
+from .cells import FAILED, LABEL_WORDS, PENDING, Outcomes, check_table, find_column, read_outcomes
 
 
 class Ledger:
@@ -18,7 +18,9 @@ class Ledger:
         source: The position in the original table of the candidate that each row measures.
     """
 
-    def __init__(self, table: pd.DataFrame, outcomes: Sequence[Hashable]) -> None:
+    def __init__(
+        self, table: pd.DataFrame, outcomes: Sequence[Hashable], labels: bool = False
+    ) -> None:
         if table.index.has_duplicates:
             repeated = listed(table.index[table.index.duplicated()].unique())
             raise ValueError(
@@ -26,7 +28,9 @@ class Ledger:
                 "Use table.reset_index(drop=True)."
             )
         self.outcomes = list(outcomes)
-        self.cells = read_outcomes(table, outcomes)
+        self.cells = read_outcomes(table, outcomes, labels)
+        self._labels = labels
+        self._spelling = _label_spelling(table, self.outcomes[0]) if labels else None
         self.index = table.index
         self.source = np.arange(len(table))
         self._edited = np.zeros_like(self.cells.pending)
@@ -44,13 +48,15 @@ class Ledger:
 
     def record(self, results: pd.DataFrame) -> None:
         """Enter results. Bad ones change nothing, and no measured value is ever replaced."""
-        new = read_outcomes(check_table(results, "the results"), self.outcomes)
+        new = read_outcomes(check_table(results, "the results"), self.outcomes, self._labels)
         rows = self.positions(results.index)
         if not new.taken.all():
             raise ValueError(
                 f"Expected a value, {PENDING!r} or {FAILED!r} in each row of the results, "
                 f"got none in row {listed(results.index[~new.taken])}."
             )
+        if self._labels and self._spelling is None:
+            self._spelling = _label_spelling(results, self.outcomes[0])
         for row, values, pending, failed in zip(rows, *new, strict=True):
             # A comparison with NaN is false, so this is true only of two different numbers.
             if (np.abs(self.cells.values[row] - values) > 0).any():
@@ -68,6 +74,8 @@ class Ledger:
         for i, name in enumerate(self.outcomes):
             if (edited := self._edited[:, i]).any():
                 now = self.cells.values[:, i].astype(object)
+                for value, word in enumerate(self._spelling or ()):
+                    now[self.cells.values[:, i] == value] = word
                 now[self.cells.pending[:, i]] = PENDING
                 now[self.cells.failed[:, i]] = FAILED
                 column = np.where(edited, now, result[name].to_numpy(object, na_value=np.nan))
@@ -88,3 +96,18 @@ class Ledger:
         self.cells = Outcomes(*(np.pad(a, pad, constant_values=blank) for a, blank in blanks))
         self._edited = np.pad(self._edited, pad, constant_values=True)
         return len(self.index) - 1
+
+
+def _label_spelling(table: pd.DataFrame, name: Hashable) -> tuple[object, ...] | None:
+    """How this table writes a miss and a hit, so that new labels look like its own."""
+    for cell in table[find_column(name, table.columns)].dropna().unique():
+        if isinstance(cell, bool | np.bool_):
+            return False, True
+        text = str(cell).strip()
+        for pair in LABEL_WORDS:
+            if text.casefold() in pair:
+                case = str.upper if text.isupper() else str.title if text.istitle() else str.lower
+                return tuple(map(case, pair))
+        if text in ("0", "1", "0.0", "1.0"):
+            return 0, 1
+    return None

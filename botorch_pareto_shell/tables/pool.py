@@ -1,6 +1,7 @@
 """A table of candidates, and its features as a tensor that is computed once."""
 
 import hashlib
+import warnings
 from collections.abc import Hashable, Iterable
 from functools import cached_property
 from itertools import accumulate, pairwise
@@ -11,9 +12,11 @@ import torch
 from torch import Tensor
 
 from ..errors import listed
-from ..models.layout import Block, Layout
+from ..models.graph import NeighborGraph
+from ..models.layout import Block, Layout, fingerprint_spans
 from .cells import check_table, find_column, read_numbers
 from .encoding import fit_encoder
+from .molecules import looks_like_smiles
 from .selection import reasons_to_leave_out
 
 
@@ -22,10 +25,10 @@ class CandidatePool:
 
     Args:
         table: One row for each candidate. It is copied, never changed.
-        features: The columns that describe a candidate. Numbers are scaled to the unit interval
-            and text is one-hot encoded; give a column pandas' ``category`` type to have its numbers
-            read as labels. By default, every column that is not an outcome, an identifier,
-            constant, or mostly empty for the candidates.
+        features: The columns that describe a candidate. Numbers are scaled to the unit interval,
+            SMILES strings become fingerprints, and other text is one-hot encoded. Give a column
+            pandas' ``category`` type to have it read as labels. By default, every column that is
+            not an outcome, an identifier, constant, or mostly empty for the candidates.
         outcomes: The measured columns, which are never features.
         candidates: Marks the rows not yet measured. By default, all.
 
@@ -33,6 +36,7 @@ class CandidatePool:
         X: The ``N x d`` encoded features.
         layout: Which columns of ``X`` encode which feature.
         left_out: The reason for each column that was not taken by default.
+        usable: ``N`` booleans, false for the rows set aside because a SMILES string does not parse.
     """
 
     def __init__(
@@ -65,6 +69,9 @@ class CandidatePool:
             for encoder, span in zip(self._encoders, ends, strict=True)
         )
         self.X = self.encode(self.table)
+        self.usable = self.is_usable(self.X)
+        if set_aside := self._set_aside():
+            warnings.warn(set_aside, stacklevel=2)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -78,6 +85,13 @@ class CandidatePool:
             X[:, block.start : block.stop] = encoder.encode(rows[name])
         return torch.from_numpy(X)
 
+    def is_usable(self, X: Tensor) -> Tensor:
+        """Which of ``n x d`` encoded rows have every one of their molecules."""
+        usable = torch.ones(len(X), dtype=torch.bool, device=X.device)
+        for span in fingerprint_spans(self.layout):
+            usable &= X[:, span].sum(-1) > 0
+        return usable
+
     def refuse_outcomes(self, outcomes: Iterable[Hashable]) -> None:
         """Raise if an outcome is among the features, from which a model would read the answer."""
         if both := [name for name in outcomes if name in self.features]:
@@ -85,6 +99,11 @@ class CandidatePool:
                 f"An outcome cannot be a feature too: {listed(map(repr, both))}. "
                 "Name the features without it."
             )
+
+    @cached_property
+    def graph(self) -> NeighborGraph:
+        """The rows' nearest neighbours, found when a model first needs them."""
+        return NeighborGraph(self.X, self.layout)
 
     @cached_property
     def fingerprint(self) -> str:
@@ -107,7 +126,26 @@ class CandidatePool:
             and (count := np.isnan(read_numbers(self.table[encoder.name])).sum())
         ]
         filled = f"Gaps filled with the median: {listed(gaps, 4)}." if gaps else ""
-        return "\n".join(filter(None, [f"Features: {used}.", self._left_out(), filled]))
+        fragments = [
+            encoder.name
+            for encoder in self._encoders
+            if encoder.kind == "category" and looks_like_smiles(self.table[encoder.name])
+        ]
+        hint = f"These look like SMILES, which only RDKit can read: {listed(fragments, 4)}."
+        count = int((~self.usable).sum())
+        aside = f"Rows set aside: {count}." if count else ""
+        lines = [self._left_out(), filled, aside, hint if fragments else ""]
+        return "\n".join(filter(None, [f"Features: {used}.", *lines]))
+
+    def _set_aside(self) -> str:
+        rows = (~self.usable).nonzero()[:, 0].tolist()
+        cases = [
+            f"row {self.table.index[row]} ({str(self.table[name].iloc[row])!r})"
+            for row in rows
+            for name, block in zip(self.features, self.layout, strict=True)
+            if block.kind == "fingerprint" and not self.X[row, block.start : block.stop].any()
+        ]
+        return f"Set aside, as the SMILES does not parse: {listed(cases, 12)}." if cases else ""
 
     def _left_out(self) -> str:
         reasons = [f"{name} ({reason})" for name, reason in self.left_out.items()]

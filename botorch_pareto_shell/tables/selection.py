@@ -8,6 +8,7 @@ import pandas as pd
 
 from .cells import as_text, split_numbers
 from .encoding import holds_numbers
+from .molecules import holds_molecules
 
 _IDENTIFIER = re.compile(
     r"(^|[\W_])(id|index|idx|name|label|barcode|cas|key)$|^(id[\W_]|unnamed|#?$)"
@@ -40,6 +41,8 @@ def reasons_to_leave_out(table: pd.DataFrame, candidates: np.ndarray) -> dict[Ha
             reasons[name] = "constant"
         elif pd.api.types.is_datetime64_any_dtype(column):
             reasons[name] = "a date"
+        elif holds_molecules(column):
+            continue
         elif _is_identifier(name, distinct, int(filled.sum()), values if numeric else None):
             reasons[name] = "an identifier"
         elif numeric:

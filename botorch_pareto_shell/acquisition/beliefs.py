@@ -1,0 +1,99 @@
+"""What active search asks of a model: how one observation moves the other rows' chances."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from copy import copy
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+from torch import Tensor
+
+
+class Outcomes(NamedTuple):
+    """The ``K`` things that observing a point may reveal, and the ``R`` points that they move."""
+
+    weights: np.ndarray  # K probabilities
+    points: np.ndarray  # R distinct points, the observed one among them
+    p: np.ndarray  # K x R: their hit probabilities after each outcome
+
+
+class Beliefs(ABC):
+    """The hit probabilities of ``N`` points. An instance never changes.
+
+    Attributes:
+        p: The ``N`` probabilities.
+        counts: How many unobserved rows stand at each point. Equal rows may share one.
+        prunes: Whether ``gain_bounds`` is tight enough to search a large pool exactly.
+    """
+
+    p: np.ndarray
+    counts: np.ndarray
+    prunes = False
+
+    @abstractmethod
+    def outcomes(self, point: int) -> Outcomes:
+        """What observing ``point`` may reveal."""
+
+    @abstractmethod
+    def learn(self, point: int, outcome: int) -> None:
+        """Take in one of the ``outcomes`` of ``point``. Called on a shallow copy, by ``after``."""
+
+    def gain_bounds(self, level: float, horizon: int) -> np.ndarray:
+        """For each point, a bound on what observing it adds to the best ``horizon`` rows.
+
+        After observing point ``i``, those rows must be expected to sum to at most
+        ``horizon * level + sum((p - level)+) + bound[i]``, the sum being over today's rows without
+        the observed one. Infinity is always valid.
+        """
+        return np.full(len(self.p), np.inf)
+
+    def after(self, point: int, outcome: int) -> Self:
+        """The beliefs once a row at ``point`` has been observed with this outcome."""
+        beliefs = self.recounted(point, -1)
+        beliefs.learn(point, outcome)
+        return beliefs
+
+    def recounted(self, point: int, change: int) -> Self:
+        """The same probabilities, with more or fewer rows at ``point``."""
+        beliefs = copy(self)
+        vars(beliefs).pop("ranking", None)
+        beliefs.counts = self.counts.copy()
+        beliefs.counts[point] += change
+        return beliefs
+
+    @cached_property
+    def ranking(self) -> np.ndarray:
+        """The points that have rows left, likeliest first."""
+        live = np.flatnonzero(self.counts > 0)
+        return live[np.argsort(-self.p[live])]
+
+
+class HitModel(ABC):
+    """A model that active search can use. Mix it into a BoTorch ``Model`` to add one."""
+
+    @abstractmethod
+    def hit_probability(self, X: Tensor) -> Tensor:
+        """The ``N`` probabilities that ``N x d`` rows are hits."""
+
+    def probability_quantile(self, X: Tensor, share: float) -> Tensor:
+        """A quantile of each of those probabilities, for a model that is unsure of them."""
+        return self.hit_probability(X)
+
+    @abstractmethod
+    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+        """Beliefs about ``N x d`` rows, and the point at which each stands.
+
+        Only the rows marked ``unobserved`` are counted. A model whose updates are dense may move
+        only the ``reach`` likeliest of them.
+        """
+
+
+def row_keys(X: Tensor) -> list[bytes]:
+    """A digest of each row, equal for equal rows, so that rows are matched without a copy."""
+    return [
+        hashlib.sha256(row).digest()
+        for block in X.detach().split(1024)
+        # Adding zero turns -0.0 into 0.0.
+        for row in (block.double() + 0.0).contiguous().numpy(force=True)
+    ]

@@ -1,0 +1,140 @@
+"""The nearest neighbours of a pool's rows, found once."""
+
+from functools import cached_property
+
+import numpy as np
+import torch
+from scipy.sparse import csr_array
+from scipy.stats import rankdata
+from sklearn.neighbors import NearestNeighbors
+from torch import Tensor
+
+from ..acquisition.beliefs import row_keys
+from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
+
+#: The search takes time that grows with the square of the distinct rows, so more are refused.
+MAX_POINTS = 250_000
+# The ranks at which a new tier starts. A point is alone in its own first tier.
+_TIER_STARTS = np.array([1, 3, 7, 17, 51])
+#: A typical rank of each tier. The last holds the neighbours that are near in one direction only.
+TIER_RANKS = np.array([1.0, 1.5, 4.5, 11.5, 33.5, 100.0])
+_NEIGHBORS = 50
+_QUERY_BLOCK = 64
+
+
+class NeighborGraph:
+    """Each distinct row of ``N x d`` features, as a point with its 50 nearest other points.
+
+    Distances are Euclidean, and Tanimoto for the fingerprints in ``layout``. A neighbour's tier
+    comes from the worst of three ranks: its rank for the point, the point's rank for it, and the
+    rank that is typical of their distance. So a hub, which is near to many points that are not
+    near to it, and the far neighbours of an isolated point both count for little.
+
+    Attributes:
+        points: The point of each row. Equal rows share one, so they always score alike.
+        neighbors: ``P x (k + 1)`` points, each point itself first.
+        tiers: The tier of each of those.
+        reach: ``P x (T P)``, with a 1 at ``(i, t P + j)`` if ``i`` is in tier ``t`` of ``j``.
+    """
+
+    def __init__(self, X: Tensor, layout: Layout | None = None) -> None:
+        self.X = X
+        self._layout = numeric_layout(X.shape[-1]) if layout is None else layout
+        self.has_fingerprints = bool(fingerprint_spans(self._layout))
+        if not X.sum(-1).isfinite().all():
+            raise ValueError("Expected finite features for the neighbours, got NaN or an infinity.")
+        self._known: dict[bytes, int] = {}
+        self.points = np.array([self._known.setdefault(k, len(self._known)) for k in row_keys(X)])
+        self._first_rows = np.unique(self.points, return_index=True)[1]
+        P = len(self)
+        if P > MAX_POINTS:
+            raise ValueError(
+                f"Expected at most {MAX_POINTS:,} distinct rows for the neighbour model, got "
+                f"{P:,}. Use model='gp'."
+            )
+        distances, others = self._nearest(None, min(_NEIGHBORS, P - 1))
+        self.neighbors = np.c_[np.arange(P), others].astype(np.int32)
+        self.tiers = np.c_[np.zeros(P), _tiers(distances, others)].astype(np.int8)
+        columns = self.tiers.astype(np.int32) * P + self.neighbors[:, :1]
+        edges = (self.neighbors.ravel(), columns.ravel())
+        self.reach = csr_array((np.ones(columns.size), edges), shape=(P, len(TIER_RANKS) * P))
+
+    def __len__(self) -> int:
+        return len(self._first_rows)
+
+    def locate(self, X: Tensor) -> np.ndarray:
+        """The point of each of ``n x d`` rows. A row that the graph lacks takes the nearest."""
+        if X is self.X:
+            return self.points
+        if X.shape[-1] != self.X.shape[-1]:
+            raise ValueError(f"Expected {self.X.shape[-1]} features, got {X.shape[-1]}.")
+        points = np.array([self._known.get(key, -1) for key in row_keys(X)], dtype=int)
+        if (new := points < 0).any():
+            points[new] = self._nearest(X[new].double().numpy(force=True), 1)[1][:, 0]
+        return points
+
+    def moved_by(self, point: int) -> tuple[np.ndarray, np.ndarray]:
+        """The tier of ``point`` for each point that has it as a neighbour, and those points."""
+        start, stop = self.reach.indptr[point : point + 2]
+        return np.divmod(self.reach.indices[start:stop], len(self))
+
+    @cached_property
+    def step(self) -> csr_array:
+        """One step of a random walk, over every fifth neighbour to keep it cheap."""
+        to = self.neighbors[:, 5::5] if self.neighbors.shape[1] > 5 else self.neighbors
+        starts = np.arange(len(self) + 1) * to.shape[1]
+        return csr_array(
+            (np.full(to.size, 1 / to.shape[1]), to.flatten(), starts), (len(self),) * 2
+        )
+
+    def _nearest(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
+        """Distances to the ``k`` nearest points, and those. By default, each point's others."""
+        if k == 0:
+            return np.empty((1, 0)), np.empty((1, 0), int)
+        X, first = self.X.numpy(force=True), self._first_rows
+        plain = X[np.ix_(first, plain_columns(self._layout))].astype(float)
+        centre = plain.mean(0)
+        plain -= centre
+        if not self.has_fingerprints:
+            search = NearestNeighbors(n_neighbors=k).fit(plain)
+            return search.kneighbors(None if queries is None else queries - centre)
+        spans = fingerprint_spans(self._layout)
+        # Sums of products of small counts are exact in single precision.
+        prints = [csr_array(X[:, span], dtype=np.float32)[first] for span in spans]
+        norms = [(block * block).sum(1) for block in prints]
+        found = []
+        for start in range(0, len(first if queries is None else queries), _QUERY_BLOCK):
+            at = slice(start, start + _QUERY_BLOCK)
+            rows = X[first[at]] if queries is None else queries[at]
+            # 2 - 2 * similarity is the squared distance in the kernel's space: 2 for molecules
+            # with nothing in common, as for two levels of a category.
+            squares = np.full((len(first), len(rows)), 2 * len(spans), np.float32)
+            for span, block, norm in zip(spans, prints, norms, strict=True):
+                query = np.ascontiguousarray(rows[:, span].T, np.float32)
+                shared = block @ query
+                union = (norm[:, None] + np.maximum((query * query).sum(0), 1)) - shared
+                shared /= union
+                shared *= 2
+                squares -= shared
+            if plain.shape[1]:
+                own = rows[:, plain_columns(self._layout)] - centre
+                squares += (plain**2).sum(1)[:, None] + (own**2).sum(1) - 2 * plain @ own.T
+            if queries is None:
+                np.fill_diagonal(squares[start:], np.inf)
+            found.append(torch.from_numpy(squares).T.contiguous().topk(k, largest=False))
+        squared, points = (torch.cat(part).numpy() for part in zip(*found, strict=True))
+        return np.sqrt(np.maximum(squared, 0)), points
+
+
+def _tiers(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
+    P, k = others.shape
+    if k == 0:
+        return others
+    # Single precision makes the equal distances of a grid tie, and ties share their mean rank.
+    distances = distances.astype(np.float32)
+    ranks = rankdata(distances, axis=1).astype(np.float32)
+    own = np.repeat(np.arange(P), k)
+    back = csr_array((ranks.ravel(), (others.ravel(), own)), (P, P))[own, others.ravel()]
+    back = np.where(back > 0, back, np.inf).reshape(P, k)
+    typical = 1 + np.searchsorted(np.median(distances, axis=0), distances)
+    return np.searchsorted(_TIER_STARTS, np.maximum(np.maximum(ranks, back), typical), "right")

@@ -1,0 +1,218 @@
+"""A nearest-neighbour classifier whose updates are sparse.
+
+``p(x) = (strength * prior(x) + sum of w y) / (strength + sum of w)``
+
+The sums run over the observed among the neighbours of ``x``, with ``w = rank^-decay``. Jiang et
+al. (2017) fix the prior and the weights. Here they are learned from the labels so far.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from botorch.acquisition.objective import PosteriorTransform
+from botorch.models.model import Model
+from botorch.posteriors import GPyTorchPosterior
+from gpytorch.distributions import MultivariateNormal
+from linear_operator.operators import DiagLinearOperator
+from scipy.special import betaincinv, softmax
+from torch import Tensor
+
+from ..acquisition.beliefs import Beliefs, HitModel, Outcomes
+from .graph import TIER_RANKS, NeighborGraph
+
+
+class NeighborSettings(NamedTuple):
+    """The hyperparameters. The authors' CiteSeer model is ``(0.05 / 1.05, 1.05, 0, False)``."""
+
+    rate: float  # the probability of a hit where nothing is known
+    strength: float  # how many observations of weight 1 the prior is worth
+    decay: float  # how fast a neighbour's weight falls with its rank
+    regional: bool  # whether the prior follows the labels up to three neighbours away
+
+
+_RATES, _STRENGTHS, _DECAYS = (
+    axis.ravel()
+    for axis in np.meshgrid(
+        [0.005, 0.01, 0.02, 0.05, 0.1, 0.2], [0.25, 0.5, 1, 2, 4, 8], [0, 0.5, 1, 1.5]
+    )
+)
+_LOG_PRIOR = (
+    -(np.log(_RATES / 0.05) ** 2 + np.log(_STRENGTHS) ** 2 + ((_DECAYS - 0.75) / 0.5) ** 2) / 2
+)
+
+
+class NeighborClassifier(Model, HitModel):
+    """The probability of a hit, from the labels of a row's nearest neighbours in the pool.
+
+    Args:
+        train_X: ``n x d`` observed rows.
+        train_Y: ``n x 1`` labels: 1 for a hit, 0 for a miss, or between for a near miss.
+        pool: The ``N x d`` candidates, or a ``NeighborGraph`` of the observed rows and the
+            candidates. Making the graph is nearly all of the cost, so reuse ``model.graph``.
+        settings: By default they are learned.
+    """
+
+    def __init__(
+        self,
+        train_X: Tensor,
+        train_Y: Tensor,
+        pool: Tensor | NeighborGraph,
+        settings: NeighborSettings | None = None,
+    ) -> None:
+        super().__init__()
+        y = as_labels(train_X, train_Y)
+        graph = (
+            pool if isinstance(pool, NeighborGraph) else NeighborGraph(torch.cat([train_X, pool]))
+        )
+        points = graph.locate(train_X)
+        # One order, so that the sums do not depend on the order of the observations.
+        order = np.lexsort([y, points])
+        points, y = points[order], y[order]
+        self.graph = graph
+        self.settings = _learn(graph, points, y) if settings is None else settings
+        rate, strength, decay, regional = self.settings
+        if not (0 < rate < 1 and strength > 0):
+            raise ValueError(f"Expected 0 < rate < 1 and strength > 0, got {self.settings}.")
+        self._weights = TIER_RANKS**-decay
+
+        edges = graph.reach[points]
+        tiers, moved = np.divmod(edges.indices, len(graph))
+        labels = np.repeat(y, np.diff(edges.indptr))
+        prior: float | np.ndarray = rate
+        if regional:
+            near = (np.bincount(moved, w, len(graph)).astype(float) for w in (labels, None))
+            hits, seen = (graph.step @ (graph.step @ tally) for tally in near)
+            prior = (rate + hits) / (1 + seen)
+        w = self._weights[tiers]
+        self._hits = strength * prior + np.bincount(moved, w * labels, len(graph))
+        self._total = strength + np.bincount(moved, w, len(graph))
+
+    @property
+    def num_outputs(self) -> int:
+        return 1
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return torch.Size()
+
+    def hit_probability(self, X: Tensor) -> Tensor:
+        points = self.graph.locate(X)
+        return torch.from_numpy(self._hits[points] / self._total[points]).to(X.device)
+
+    def probability_quantile(self, X: Tensor, share: float) -> Tensor:
+        """A quantile of the Beta distribution of each row's hit probability."""
+        points = self.graph.locate(X)
+        hits, total = self._hits[points], self._total[points]
+        return torch.from_numpy(betaincinv(hits, total - hits, share)).to(X)
+
+    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+        points = self.graph.locate(X)
+        counts = np.bincount(points[unobserved], minlength=len(self.graph))
+        return _NeighborBeliefs(self.graph, self._hits, self._total, self._weights, counts), points
+
+    def posterior(
+        self,
+        X: Tensor,
+        output_indices: list[int] | None = None,
+        observation_noise: bool | Tensor = False,
+        posterior_transform: PosteriorTransform | None = None,
+    ) -> GPyTorchPosterior:
+        """Independent normals with the moments of the hit probability, or with noise the label."""
+        points = self.graph.locate(X.flatten(0, -2))
+        p = self._hits[points] / self._total[points]
+        variance = p * (1 - p) / (1 if observation_noise is True else 1 + self._total[points])
+        mean, diagonal = (torch.from_numpy(a).to(X).view(X.shape[:-1]) for a in (p, variance))
+        posterior = GPyTorchPosterior(MultivariateNormal(mean, DiagLinearOperator(diagonal)))
+        return posterior_transform(posterior=posterior, X=X) if posterior_transform else posterior
+
+
+class _NeighborBeliefs(Beliefs):
+    """An imagined label enters the sums exactly. The learned prior and weights stay as they are."""
+
+    prunes = True
+
+    def __init__(
+        self,
+        graph: NeighborGraph,
+        hits: np.ndarray,
+        total: np.ndarray,
+        weights: np.ndarray,
+        counts: np.ndarray,
+    ) -> None:
+        self._graph, self._hits, self._total, self._weights = graph, hits, total, weights
+        self.p, self.counts = hits / total, counts
+
+    def outcomes(self, point: int) -> Outcomes:
+        tiers, moved = self._graph.moved_by(point)
+        w, hits = self._weights[tiers], self._hits[moved]
+        p = np.stack([hits + w, hits]) / (self._total[moved] + w)
+        return Outcomes(np.array([self.p[point], 1 - self.p[point]]), moved, p)
+
+    def learn(self, point: int, outcome: int) -> None:
+        tiers, moved = self._graph.moved_by(point)
+        self._hits, self._total = self._hits.copy(), self._total.copy()
+        self._hits[moved] += self._weights[tiers] * (outcome == 0)
+        self._total[moved] += self._weights[tiers]
+        self.p = self._hits / self._total
+
+    def gain_bounds(self, level: float, horizon: int) -> np.ndarray:
+        graph, w = self._graph, self._weights[:, None]
+        excess = np.maximum(self.p - level, 0)
+        # What a hit in each tier adds to each point's excess over the level.
+        rise = (self._hits + w) / (self._total + w)
+        rise -= level + excess
+        np.maximum(rise, 0, out=rise)
+        own, largest = rise[0].copy(), rise.max()
+        rise *= self.counts
+        after_hit = np.minimum(graph.reach @ rise.ravel() - own, horizon * largest)
+        # A miss lowers only the few points that are above the level.
+        top = np.flatnonzero((excess > 0) & (self.counts > 0))
+        tiers = graph.tiers[top]
+        lowered = self._hits[top, None] / (self._total[top, None] + self._weights[tiers])
+        fall = np.maximum(lowered - level, 0) - excess[top, None]
+        fall *= self.counts[top, None] - (tiers == 0)
+        after_miss = np.bincount(graph.neighbors[top].ravel(), fall.ravel(), len(graph))
+        return self.p * after_hit + (1 - self.p) * after_miss
+
+
+def as_labels(train_X: Tensor, train_Y: Tensor) -> np.ndarray:
+    """Check ``n x d`` rows and their ``n x 1`` labels, and return the ``n`` labels."""
+    if train_X.ndim != 2 or train_Y.shape != (len(train_X), 1):
+        raise ValueError(
+            f"Expected features of shape n x d and labels of shape n x 1, "
+            f"got {tuple(train_X.shape)} and {tuple(train_Y.shape)}."
+        )
+    y = train_Y[:, 0].double().numpy(force=True)
+    if (wrong := ~((y >= 0) & (y <= 1))).any():
+        raise ValueError(f"Expected labels from 0 to 1, got {y[wrong][0]} in row {wrong.argmax()}.")
+    return y
+
+
+def _learn(graph: NeighborGraph, points: np.ndarray, y: np.ndarray) -> NeighborSettings:
+    """The posterior mean of the settings over a grid, for observations sorted by their point.
+
+    Each label is predicted from those before it. Leaving one out instead would be biased: a search
+    surrounds its hits with observations, so only the misses would ever be predicted by the prior.
+    """
+    n, T = len(y), len(TIER_RANKS)
+    neighbors = graph.neighbors[points]
+    earlier = neighbors < points[:, None]
+    cells = (graph.tiers[points].astype(int) * n + np.arange(n)[:, None])[earlier]
+    first = np.searchsorted(points, points)
+    tallies = []
+    for values in (y, np.ones(n)):
+        at_point = np.bincount(points, values, len(graph))
+        tally = np.bincount(cells, at_point[neighbors[earlier]], T * n).astype(float).reshape(T, n)
+        before = values.cumsum() - values
+        tally[0] = before - before[first]
+        tallies.append(TIER_RANKS ** -_DECAYS[:, None] @ tally)
+    p = ((_STRENGTHS * _RATES)[:, None] + tallies[0]) / (_STRENGTHS[:, None] + tallies[1])
+    posterior = softmax(_LOG_PRIOR + np.log(p) @ y + np.log(1 - p) @ (1 - y))
+    return NeighborSettings(
+        rate=float(np.exp(posterior @ np.log(_RATES))),
+        strength=float(np.exp(posterior @ np.log(_STRENGTHS))),
+        decay=float(posterior @ _DECAYS),
+        # Three steps through fingerprints lead to molecules that have little in common.
+        regional=not graph.has_fingerprints,
+    )
