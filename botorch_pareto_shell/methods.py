@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from botorch.acquisition import AcquisitionFunction
 from botorch.models.model import Model
-from botorch.sampling import get_sampler
+from botorch.sampling.get_sampler import get_sampler
 from torch import Size, Tensor
 
 from .acquisition import (

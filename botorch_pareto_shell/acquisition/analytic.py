@@ -15,7 +15,7 @@ from .base import ClosedFormCriterion, are_correlated
 from .boxes import MAX_BOXES, staircase
 from .hyperplane import fit_plane, hpi
 from .marginals import InexactPosteriorError, Marginals
-from .probability import clearance, log_feasible, log_pje, log_pnd, log_pnd_bound, probit
+from .probability import clearance, log_feasible, log_pje, log_pnd, probit
 
 
 class LogProbabilityNonDominated(ClosedFormCriterion):
@@ -25,7 +25,7 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
     integrated with Sobol points instead, to about 0.01 and without a gradient.
     """
 
-    _log = True
+    _log = _is_below_pnd = True
 
     def _prepare(self) -> None:
         self._stairs = staircase(self.front)
@@ -44,9 +44,6 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
         feasible = log_feasible(marginals, self.other_bounds)
         return log_pnd(marginals, self.axes, self._stairs) + feasible
 
-    def _bound(self, marginals: Marginals, clear: Tensor) -> Tensor:
-        return log_pnd_bound(clear, len(self.axes)) + log_feasible(marginals, self.other_bounds)
-
 
 class ProbabilityNonDominated(LogProbabilityNonDominated):
     """``P(no feasible measurement dominates f(x), and f(x) is feasible)``: equation 13.
@@ -64,7 +61,7 @@ class ProbabilityNonDominated(LogProbabilityNonDominated):
 class LogProbabilityOfJointExceedance(ClosedFormCriterion):
     """``log P(f(x) exceeds the best measurement in every objective)``: equation 11."""
 
-    _log = True
+    _log = _is_below_pnd = True
     _monte_carlo_twin = "qProbabilityOfJointExceedance or qProbabilityNonDominated"
 
     def _score(self, marginals: Marginals) -> Tensor:

@@ -27,12 +27,14 @@ from .objectives import (
     is_feasible,
     margins,
 )
-from .probability import clearance
+from .probability import clearance, log_feasible, log_pnd_bound
 
 # Values that a criterion holds at a time: few enough to stay in the processor's cache.
 _BLOCK = 2**18
 # Scores this close to the best differ by rounding alone.
 _TIE = 1e-12
+# From this many rows on, it pays to rule most out by their means alone.
+_SCREEN_FROM = 4096
 
 
 class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
@@ -53,6 +55,8 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
 
     #: ``score_pool`` may pass this many rows at once, as ``forward`` works in blocks itself.
     pool_chunk_size = 2**15
+    # Whether the score is a log probability of at most log PND, whose bounds then prune for it.
+    _is_below_pnd = False
     _monte_carlo_twin = "qProbabilityNonDominated"
 
     def __init__(
@@ -105,26 +109,56 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
         """The index and value of the best of the ``free`` rows of ``N x d`` choices.
 
-        Rows are scored in falling order of an upper bound, until none can be better. Among rows
-        that tie, as when several are certain to be non-dominated, the one that is the most
-        standard deviations clear of the front wins.
+        Rows that a bound rules out are not scored. Of the scored rows that tie, as when several
+        are certain to be non-dominated, the most standard deviations clear of the front wins.
         """
         rows = free.nonzero().squeeze(-1)
-        marginals = self._marginals(choices, self.X_pending)[rows]
-        clear = self._blockwise(
-            lambda block: clearance(block, self.axes, self.front), marginals, len(self.front)
-        )
-        bound = self._bound(marginals, clear).nan_to_num(-torch.inf, torch.inf, -torch.inf)
+        if len(rows) < _SCREEN_FROM or not (self._is_below_pnd and self._predictor.is_exact_gp):
+            row, score = self._best(rows, self._marginals(choices, self.X_pending)[rows])
+        else:
+            row, score = self._best_after_screening(rows, choices)
+        return row, self._value(score).to(choices)
+
+    def _best_after_screening(self, rows: Tensor, choices: Tensor) -> tuple[int, Tensor]:
+        """Compute variances, the costly part, only for rows that their means leave a chance."""
+        hope = self._clearance(self._predictor.cautious(choices))[rows]
+        first = rows[hope.topk(_SCREEN_FROM // 8).indices.sort().values]
+        row, score = self._best(first, self._marginals(choices[first], self.X_pending))
+        if score < -_TIE:
+            # Too large a variance overstates the clearance of a dominated mean, but not of others.
+            rows = rows[(hope > 0) | (log_pnd_bound(hope, len(self.axes)) > score)]
+            if len(rows):
+                rival = self._best(rows, self._marginals(choices[rows], self.X_pending), score)
+                row, score = rival if rival[1] > score + _TIE else (row, score)
+        return row, score
+
+    def _best(
+        self, rows: Tensor, marginals: Marginals, to_beat: Tensor | float = -torch.inf
+    ) -> tuple[int, Tensor]:
+        """The best row and its score, which is NaN or no better if none is above ``to_beat``."""
+        clear = self._clearance(marginals)
+        bound = torch.full_like(clear, torch.inf)
+        if self._is_below_pnd:
+            bound = log_pnd_bound(clear, len(self.axes))
+            bound += log_feasible(marginals, self.other_bounds)
         scores = torch.full_like(clear, torch.nan)
-        waiting, best, size = clear.argsort(descending=True, stable=True), -torch.inf, 32
-        order = waiting
+        order = (bound >= to_beat).nonzero().squeeze(-1)
+        if len(order) == 0:
+            return int(rows[0]), scores[0]
+        order = order[clear[order].argsort(descending=True, stable=True)]
+        waiting, best, size = order, -torch.inf, 32 if self._is_below_pnd else len(order)
         while len(waiting):
             now, waiting = waiting[:size], waiting[size:]
             scores[now] = self._blockwise(self._score, marginals[now])
             best = max(best, float(scores[now].nan_to_num(-torch.inf, None, -torch.inf).max()))
             waiting, size = waiting[bound[waiting] > best + _TIE], 8 * size
         winner = order[(scores[order] >= best - _TIE).byte().argmax()]
-        return int(rows[winner]), self._value(scores[winner]).to(choices)
+        return int(rows[winner]), scores[winner]
+
+    def _clearance(self, marginals: Marginals) -> Tensor:
+        return self._blockwise(
+            lambda block: clearance(block, self.axes, self.front), marginals, len(self.front)
+        )
 
     @abstractmethod
     def _score(self, marginals: Marginals) -> Tensor:
@@ -133,10 +167,6 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def _value(self, score: Tensor) -> Tensor:
         """The acquisition value of a score."""
         return score
-
-    def _bound(self, marginals: Marginals, clear: Tensor) -> Tensor:
-        """An upper bound on each row's score."""
-        return torch.full_like(clear, torch.inf)
 
     def _prepare(self) -> None:
         """Derive what scoring needs from the front, and set ``_width``: the values held a row."""

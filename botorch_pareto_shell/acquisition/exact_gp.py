@@ -15,21 +15,25 @@ cov    ``k(x, x) - V^T V``                               ``m x N x N``
 """
 
 from abc import abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
-import gpytorch
 import torch
 from botorch.models import SingleTaskGP
 from botorch.models.model import Model
 from botorch.models.transforms.outcome import OutcomeTransform, Standardize
 from gpytorch.kernels import GridKernel, InducingPointKernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
-from linear_operator import to_dense
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
+from .cross_covariance import CrossCovariance, covariance, cross_covariance
+
 # Entries of k(train, x) handled at a time: few enough to stay in the processor's cache.
-_BLOCK = 2**18
+_BLOCK = 2**19
+# glibc hands freed blocks back to the system, to be faulted in again, unless it has once seen a
+# larger one freed. That can double the time of a loop over blocks, so let it see one.
+torch.empty(2**25 - 2**16, dtype=torch.uint8)
 # Shares of the prior variance: the noise of a pending row, and the rounding error of a variance.
 _PENDING_NOISE = 1e-7
 _ROUNDING = 1e-12
@@ -73,7 +77,7 @@ def _is_plain_outcome(transform: OutcomeTransform) -> bool:
 
 
 class _Factor(NamedTuple):
-    X: Tensor
+    cross: CrossCovariance
     alpha: Tensor
     L_inverse: Tensor
 
@@ -93,17 +97,24 @@ class ExactPosterior:
         transform = getattr(self.model, "outcome_transform", None)
         return transform if isinstance(transform, MonotoneTransform) else None
 
-    def marginals(self, X: Tensor, pending: Tensor | None = None) -> tuple[Tensor, Tensor]:
-        """Means and variances (``m x N``) at ``N x d`` rows, were ``pending`` seen at its mean."""
+    def marginals(
+        self, X: Tensor, pending: Tensor | None = None, prior_variance: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Means and variances (``m x N``) at ``N x d`` rows, were ``pending`` seen at its mean.
+
+        The ``prior_variance`` is an upper bound that saves the product with ``L^-1``.
+        """
         factor = self._factor() if pending is None else self._extended(pending)
-        rows = max(256, _BLOCK // factor.alpha.numel())
         means, variances = [], []
-        for block in X.split(rows):
+        for block in X.split(max(256, _BLOCK // factor.alpha.numel())):
             x = self._inputs(block)
-            mean, V = self._project(factor, x)
-            prior = self._kernel(x, diag=True)
-            means.append(mean)
-            variances.append(torch.maximum(prior - (V * V).sum(-2), _ROUNDING * prior))
+            cross, variance = factor.cross(x), factor.cross.prior_variance(x)
+            means.append(self._mean(factor, x, cross))
+            if not prior_variance:
+                V = factor.L_inverse @ cross
+                explained = (V.square() if V.requires_grad else V.square_()).sum(-2)
+                variance = torch.maximum(variance - explained, _ROUNDING * variance)
+            variances.append(variance)
         return torch.cat(means, -1), torch.cat(variances, -1)
 
     def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
@@ -112,11 +123,26 @@ class ExactPosterior:
         if q == 1:
             mean, variance = self.marginals(X.squeeze(1))
             return mean.T[..., None], variance.T[..., None, None]
-        x = self._inputs(X.flatten(0, 1))
-        mean, V = self._project(self._factor(), x)
-        V = V.unflatten(-1, (b, q)).permute(2, 0, 1, 3)
-        prior = self._kernel(x.unflatten(1, (b, q)).transpose(0, 1))
-        return mean.unflatten(-1, (b, q)).transpose(0, 1), _jittered(prior, 1e-9) - V.mT @ V
+        x, factor = self._inputs(X.flatten(0, 1)), self._factor()
+        cross = factor.cross(x)
+        mean = self._mean(factor, x, cross).unflatten(-1, (b, q)).transpose(0, 1)
+        V = (factor.L_inverse @ cross).unflatten(-1, (b, q)).permute(2, 0, 1, 3)
+        prior = covariance(
+            self.model.covar_module, x.reshape(b, 1, q, -1).expand(-1, self._m, -1, -1)
+        )
+        return mean, _jittered(prior, 1e-9) - V.mT @ V
+
+    def covariance_with(self, B: Tensor) -> Callable[[Tensor], Tensor]:
+        """A function from ``a x d`` rows to their ``m x a x b`` covariance with the rows ``B``."""
+        factor, b = self._factor(), self._inputs(B)
+        V = factor.L_inverse @ factor.cross(b)
+
+        def between(A: Tensor) -> Tensor:
+            a = self._inputs(A)
+            prior = cross_covariance(self.model.covar_module, a.expand(self._m, -1, -1))(b)
+            return prior - (factor.L_inverse @ factor.cross(a)).mT @ V
+
+        return between
 
     def noise(self) -> Tensor:
         """The variance of a new measurement (``m x 1``): with known noise, its mean."""
@@ -144,16 +170,11 @@ class ExactPosterior:
         width = self.model.train_inputs[0].shape[-1]
         if not hasattr(self.model, "input_transform") and X.shape[-1] != width:
             raise ValueError(f"Expected {width} features, as in the model, got {X.shape[-1]}.")
-        return self.model.transform_inputs(X).expand(self._m, -1, -1)
+        return self.model.transform_inputs(X)
 
-    def _kernel(self, x1: Tensor, x2: Tensor | None = None, diag: bool = False) -> Tensor:
-        with gpytorch.settings.lazily_evaluate_kernels(False):
-            return to_dense(self.model.covar_module(x1, x2, diag=diag)).double()
-
-    def _project(self, factor: _Factor, x: Tensor) -> tuple[Tensor, Tensor]:
-        cross = self._kernel(factor.X, x)
-        mean = self.model.mean_module(x) + (factor.alpha @ cross).squeeze(-2)
-        return mean, factor.L_inverse @ cross
+    def _mean(self, factor: _Factor, x: Tensor, cross: Tensor) -> Tensor:
+        prior = self.model.mean_module(x.expand(self._m, -1, -1))
+        return prior + (factor.alpha @ cross).squeeze(-2)
 
     def _factor(self) -> _Factor:
         """The cached factor, made again if the model has been refitted or given new data."""
@@ -171,22 +192,24 @@ class ExactPosterior:
         model = self.model
         X = model.train_inputs[0].expand(self._m, -1, -1)
         noise = model.likelihood.noise.double().view(self._m, -1).expand(X.shape[:-1])
-        L_inverse = _inverse_root(self._kernel(X) + noise.diag_embed())
+        L_inverse = _inverse_root(covariance(model.covar_module, X) + noise.diag_embed())
         residual = (model.train_targets - model.mean_module(X)).double().unsqueeze(-2)
-        return _Factor(X, residual @ L_inverse.mT @ L_inverse, L_inverse)
+        alpha = residual @ L_inverse.mT @ L_inverse
+        return _Factor(cross_covariance(model.covar_module, X), alpha, L_inverse)
 
     @torch.no_grad()
     def _extended(self, pending: Tensor) -> _Factor:
         """The factor with the pending rows appended. They leave the mean as it is."""
-        factor = self._factor()
+        factor, kernel = self._factor(), self.model.covar_module
         x = self._inputs(pending)
-        _, V = self._project(factor, x)
-        corner = _inverse_root(_jittered(self._kernel(x), _PENDING_NOISE) - V.mT @ V)
+        V = factor.L_inverse @ factor.cross(x)
+        x = x.expand(self._m, -1, -1)
+        corner = _inverse_root(_jittered(covariance(kernel, x), _PENDING_NOISE) - V.mT @ V)
         pad = (0, len(pending))
         upper = torch.nn.functional.pad(factor.L_inverse, pad)
         lower = torch.cat([-corner @ V.mT @ factor.L_inverse, corner], -1)
         return _Factor(
-            torch.cat([factor.X, x], -2),
+            cross_covariance(kernel, torch.cat([factor.cross.train, x], -2)),
             torch.nn.functional.pad(factor.alpha, pad),
             torch.cat([upper, lower], -2),
         )

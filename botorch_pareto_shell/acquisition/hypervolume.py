@@ -52,6 +52,7 @@ class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
             self._ref_point = torch.as_tensor(self._given_ref_point).to(values)
         # BoTorch clamps variances and edges at fixed values, so it is given numbers near 1.
         spread = values.amax(0) - values.amin(0)
+        spread = spread.where(spread > 0, values[0].abs())
         self._scale = spread.where(spread > 0, 1.0)
         front = (self.front - self._ref_point) / self._scale
         front, M = front[(front > 0).all(-1)], len(self.axes)

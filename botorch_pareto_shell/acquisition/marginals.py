@@ -113,12 +113,14 @@ class Predictor:
             pending = None
         return _joined([self._part(part, X, pending, observation_noise) for part in self.parts])
 
+    def cautious(self, X: Tensor) -> Marginals:
+        """For exact GPs: the means, with standard deviations that are cheap and never too small."""
+        return _joined([_rescaled(p, *p.marginals(X, prior_variance=True)) for p in self.parts])
+
     def _part(self, part: Any, X: Tensor, pending: Tensor | None, noisy: bool) -> Marginals:
         if isinstance(part, ExactPosterior):
             mean, variance = part.marginals(X, pending)
-            shift, scale = part.shift_and_scale()
-            variance = variance + part.noise() if noisy else variance
-            return Marginals(shift + scale * mean, scale * _std(variance), (part.warp,) * len(mean))
+            return _rescaled(part, mean, variance + part.noise() if noisy else variance)
         if hasattr(part, "marginals") and not noisy and self.posterior_transform is None:
             mean, variance = (moment.double().T for moment in part.marginals(X))
             return Marginals(mean, _std(variance), (None,) * len(mean))
@@ -160,6 +162,11 @@ class Predictor:
         std = _std(blocks.diagonal().T)
         independent = not blocks[~torch.eye(m, dtype=torch.bool)].any()
         return Marginals(mean, std, warps, None if independent else blocks / std / std[:, None])
+
+
+def _rescaled(part: ExactPosterior, mean: Tensor, variance: Tensor) -> Marginals:
+    shift, scale = part.shift_and_scale()
+    return Marginals(shift + scale * mean, scale * _std(variance), (part.warp,) * len(mean))
 
 
 def _covariance_blocks(posterior: GPyTorchPosterior, N: int, m: int) -> Tensor:

@@ -90,7 +90,7 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         # The baseline comes first, so that the Cholesky factor gives it the same draws every time.
         parts = [X[..., :0, :] if x is None else x for x in (self.X_baseline, self.X_pending, X)]
         sizes = [part.shape[-2] for part in parts]
-        X_all = torch.cat([match_batch_shape(part, X) for part in parts], -2)
+        X_all = torch.cat([match_batch_shape(part.to(X), X) for part in parts], -2)
         samples = self.get_posterior_samples(self._source.posterior(X_all))
         Y = self.objective(samples, X=X_all)
         feasible = self._soft_feasible(samples)

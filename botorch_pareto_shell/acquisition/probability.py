@@ -6,7 +6,7 @@ objective ``k`` above edge ``e``, with that objective's output within its bounds
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import cache
+from functools import cache, reduce
 
 import numpy as np
 import torch
@@ -25,42 +25,50 @@ _TINY = 1e-280
 _SOBOL_POINTS = 4096
 
 
-def z_scores(marginals: Marginals, output: int, values: Tensor) -> Tensor:
-    """``E`` values of an output, in each row's standard deviations from its mean (``E x N``)."""
+def z_scores(marginals: Marginals, output: int, values: Tensor, sign: int = 1) -> Tensor:
+    """``sign * (value - mean) / std`` for ``E`` values of an output and each row (``E x N``)."""
     finite = values.isfinite()
     if not finite.any():
-        return (values.sign() * _FAR)[:, None].expand(-1, len(marginals))
+        return (values.sign() * sign * _FAR)[:, None].expand(-1, len(marginals))
     latent = values.where(finite, values[finite][0])
     if warp := marginals.warps[output]:
         latent = warp.to_latent(latent)
-    z = (latent[:, None] - marginals.mean[output]) / marginals.std[output]
-    return z if finite.all() else z.where(finite[:, None], (values.sign() * _FAR)[:, None])
+    z = (latent[:, None] - marginals.mean[output]).mul_(sign / marginals.std[output])
+    if not finite.all():
+        z[~finite] = (values[~finite].sign() * sign * _FAR)[:, None]
+    return z
 
 
-def log_between(marginals: Marginals, output: int, low: Tensor, high: Tensor) -> Tensor:
-    """``log P(low < output < high)`` for ``E`` intervals (``E x N``), precise in both tails."""
+def between(
+    marginals: Marginals, output: int, low: Tensor, high: Tensor, log: bool = True
+) -> Tensor:
+    """``P(low < output < high)`` for ``E`` intervals (``E x N``), precise in both tails."""
+    cdf = log_ndtr if log else _ndtr
     if high.isposinf().all():
-        return log_ndtr(-z_scores(marginals, output, low))
+        return cdf(z_scores(marginals, output, low, -1))
     if low.isneginf().all():
-        return log_ndtr(z_scores(marginals, output, high))
+        return cdf(z_scores(marginals, output, high))
     a, b = z_scores(marginals, output, low), z_scores(marginals, output, high)
     # Mirror the interval into the lower tail, where the CDF keeps its digits.
-    a, b = torch.minimum(a, -b), torch.minimum(b, -a)
-    return _log_difference(log_ndtr(b), log_ndtr(a)).masked_fill((low >= high)[:, None], -(_FAR**2))
+    a, b = cdf(torch.minimum(a, -b)), cdf(torch.minimum(b, -a))
+    inside = _log_difference(b, a) if log else b - a
+    return inside.masked_fill((low >= high)[:, None], -(_FAR**2) if log else 0.0)
 
 
 def log_feasible(marginals: Marginals, bounds: Mapping[int, tuple[float, float]]) -> Tensor:
     """The log probability (``N``) that each output lies within its bounds."""
     total = torch.zeros_like(marginals.mean[0])
     for output, limits in bounds.items():
-        total = total + log_between(marginals, output, *total.new_tensor(limits)[:, None])[0]
+        total = total + between(marginals, output, *total.new_tensor(limits)[:, None])[0]
     return total
 
 
-def log_survival(marginals: Marginals, axes: Sequence[Axis], edges: Tensor) -> list[Tensor]:
-    """The log survival table of ``M x E`` edges: an ``E x N`` tensor for each objective."""
+def survival(
+    marginals: Marginals, axes: Sequence[Axis], edges: Tensor, log: bool = True
+) -> list[Tensor]:
+    """The survival table of ``M x E`` edges: an ``E x N`` tensor for each objective."""
     return [
-        log_between(marginals, axis.output, *axis.better_than(values))
+        between(marginals, axis.output, *axis.better_than(values), log)
         for axis, values in zip(axes, edges, strict=True)
     ]
 
@@ -68,26 +76,24 @@ def log_survival(marginals: Marginals, axes: Sequence[Axis], edges: Tensor) -> l
 def log_pje(marginals: Marginals, axes: Sequence[Axis], front: Tensor) -> Tensor:
     """Equation 11: the log probability of exceeding the best value of every objective."""
     best = front.amax(0) if len(front) else front.new_full(front.shape[1:], -math.inf)
-    return torch.cat(log_survival(marginals, axes, best[:, None])).sum(0)
+    return torch.cat(survival(marginals, axes, best[:, None])).sum(0)
 
 
 def log_pnd(marginals: Marginals, axes: Sequence[Axis], stairs: Staircase) -> Tensor:
     """Equation 13: the log probability that no point of the front dominates the row."""
-    table = log_survival(marginals, axes, stairs.edges)
     if stairs.boxes is None:
-        return _sampled_log_pnd(torch.stack(table), stairs.points)
+        table = torch.stack(survival(marginals, axes, stairs.edges))
+        return _sampled_log_pnd(table, stairs.points)
     # The region is closed upwards, so the sum is at least each box's product of S[lower]:
     # a difference that loses its own digits cannot cost the sum any.
-    sides = list(zip(table, *stairs.boxes, strict=True))
-    volume = 1.0
-    for log_S, lower, upper in sides:
-        S = log_S.exp()
-        volume = volume * (S.index_select(0, lower) - S.index_select(0, upper))
-    total = torch.as_tensor(volume).sum(0)
+    sides = zip(survival(marginals, axes, stairs.edges, log=False), *stairs.boxes, strict=True)
+    widths = (S.index_select(0, low).sub_(S.index_select(0, high)) for S, low, high in sides)
+    total = reduce(torch.mul, widths).sum(0)
     result = total.clamp(_TINY, 1.0).log()
     if (tail := total < _TINY).any():
-        logs = [_log_difference(S[:, tail][low], S[:, tail][high]) for S, low, high in sides]
-        result = result.masked_scatter(tail, torch.stack(logs).sum(0).logsumexp(0))
+        sides = zip(survival(marginals[tail], axes, stairs.edges), *stairs.boxes, strict=True)
+        logs = (_log_difference(S[low], S[high]) for S, low, high in sides)
+        result = result.masked_scatter(tail, reduce(torch.add, logs).logsumexp(0))
     return result
 
 
@@ -99,22 +105,30 @@ def clearance(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Ten
     """
     if len(points) == 0:
         return torch.full_like(marginals.mean[0], _FAR)
-    best = None
-    for axis, values in zip(axes, points.T, strict=True):
-        low, high = axis.better_than(values)
-        inside = None if low.isneginf().all() else -z_scores(marginals, axis.output, low)
-        if inside is None or not high.isposinf().all():
-            below = z_scores(marginals, axis.output, high)
-            inside = below if inside is None else torch.minimum(inside, below)
-        best = inside if best is None else torch.maximum(best, inside)
-    assert best is not None
-    return best.amin(0)
+    insides = (
+        _depth(marginals, axis.output, *axis.better_than(values))
+        for axis, values in zip(axes, points.T, strict=True)
+    )
+    return reduce(torch.maximum, insides).amin(0)
+
+
+def _depth(marginals: Marginals, output: int, low: Tensor, high: Tensor) -> Tensor:
+    """How many standard deviations the means lie inside ``E`` intervals (``E x N``)."""
+    if high.isposinf().all():
+        return z_scores(marginals, output, low, -1)
+    below = z_scores(marginals, output, high)
+    return below if low.isneginf().all() else below.minimum(z_scores(marginals, output, low, -1))
 
 
 def log_pnd_bound(clear: Tensor, M: int) -> Tensor:
     """An upper bound on log PND from the ``clearance``."""
     union = math.log(M) + log_ndtr(clear)
     return torch.where(clear < -5, union, log1mexp(M * log_ndtr(-clear)))
+
+
+def _ndtr(z: Tensor) -> Tensor:
+    """The normal CDF. PyTorch's own rounds to 0 below -8."""
+    return torch.erfc(z * -math.sqrt(0.5)) * 0.5
 
 
 def _log_difference(log_a: Tensor, log_b: Tensor) -> Tensor:

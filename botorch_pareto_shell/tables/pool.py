@@ -109,7 +109,9 @@ class CandidatePool:
     def fingerprint(self) -> str:
         """A digest of the features, which changes with their values and the order of the rows."""
         digest = hashlib.sha256("\0".join(map(str, self.features)).encode())
-        digest.update(self.X.numpy(force=True))
+        # Rounded, at an unlikely point, as a trip through a CSV file can change the last digit.
+        for rows in self.X.split(4096):
+            digest.update((rows * 1e6 + 0.318).floor_().numpy(force=True))
         return digest.hexdigest()
 
     @property

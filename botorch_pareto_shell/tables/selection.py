@@ -34,10 +34,10 @@ def reasons_to_leave_out(table: pd.DataFrame, candidates: np.ndarray) -> dict[Ha
         else:
             text = as_text(column)
             filled = (text != "").to_numpy()
-            distinct = text.nunique()
+            distinct = text[filled].nunique()
         if filled[rows].mean() < 0.5:
             reasons[name] = "mostly empty for the candidates"
-        elif distinct < 2:
+        elif distinct + (not numeric and not filled.all()) < 2:
             reasons[name] = "constant"
         elif pd.api.types.is_datetime64_any_dtype(column):
             reasons[name] = "a date"

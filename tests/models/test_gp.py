@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+import torch
+from gpytorch.kernels import LinearKernel, MaternKernel
+from scipy.optimize import approx_fprime
+from scipy.stats import multivariate_normal, skew
+from torch.testing import assert_close
+
+from botorch_pareto_shell.acquisition.marginals import Predictor
+from botorch_pareto_shell.models import fit_gp
+from botorch_pareto_shell.models.kernel import MaternTrendKernel
+from botorch_pareto_shell.models.likelihood import MarginalLikelihood
+from tests.oracles import trade_off
+
+
+def gpytorch_matern(lengthscales, a, b):
+    kernel = MaternKernel(1.5, ard_num_dims=len(lengthscales)).double()
+    kernel.lengthscale = lengthscales
+    return kernel(a, b).to_dense().detach()
+
+
+def test_the_kernel_is_gpytorchs_matern_plus_its_linear_kernel():
+    a, b = torch.rand(2, 5, 3, dtype=torch.double)
+    centre, lengthscales = a.mean(0), torch.tensor([0.3, 1.0, 2.0]).double()
+    linear = LinearKernel().double()
+    linear.variance = torch.tensor(0.4, dtype=torch.double)
+    kernel = MaternTrendKernel(centre, lengthscales, 1.7, 0.4)
+    for other in (a, b):
+        expected = 1.7 * gpytorch_matern(lengthscales, a, other)
+        expected += linear(a - centre, other - centre).to_dense()
+        assert_close(kernel(a, other).to_dense(), expected)
+        assert_close(kernel(a, other, diag=True), expected.diagonal())
+
+
+@pytest.mark.parametrize("known_noise", [None, np.linspace(0.1, 0.2, 12)])
+def test_the_likelihood_and_its_gradient_are_right(known_noise):
+    rng = np.random.default_rng(0)
+    X, y, theta = rng.random((12, 3)), rng.normal(size=12), rng.normal(size=6) / 2
+    likelihood = MarginalLikelihood(X, np.array([0, 1, 1]), (X @ X.T)[None], y, known_noise)
+    value, gradient, found = likelihood.evaluate(theta)
+    K = gpytorch_matern(torch.tensor(found.lengthscales), *[torch.tensor(X)] * 2).numpy()
+    K = found.amplitude * K + found.variances[0] * X @ X.T + found.noise * np.eye(12)
+    K += 0 if known_noise is None else np.diag(known_noise)
+    expected = multivariate_normal.logpdf(y, np.full(12, found.mean), K)
+    assert value - 6 * np.log(2 * np.pi) == pytest.approx(expected)
+    slopes = approx_fprime(theta, lambda t: likelihood.evaluate(t)[0], 1e-6)
+    assert gradient == pytest.approx(slopes, abs=1e-4)
+
+
+def test_a_smooth_function_is_learned_among_useless_features():
+    X = torch.rand(260, 8, dtype=torch.double)
+    Y = 1e-9 * (torch.sin(5 * X[:, :1]) + X[:, 1:2])
+    error = fit_gp(X[:60], Y[:60]).posterior(X[60:]).mean - Y[60:]
+    assert error.std() < 0.1 * Y.std()
+
+
+def test_each_value_trains_its_own_output():
+    X, Y = trade_off()
+    Y[:4, 0] = Y[-2:, 1] = torch.nan
+    assert [len(model.train_targets) for model in fit_gp(X, Y).models] == [10, 12]
+
+
+def test_known_noise_is_used():
+    X, Y = trade_off(m=1)
+    Yvar = torch.full_like(Y, 1e-6)
+    Y[0], Yvar[0] = 50.0, 1e6
+    assert_close(fit_gp(X, Y, Yvar).posterior(X[1:]).mean, Y[1:], atol=0.05, rtol=0)
+
+
+@pytest.mark.parametrize("warp", [False, True])
+def test_a_constant_outcome_and_identical_rows_are_fitted(warp):
+    X, Y = torch.ones(5, 2).double(), torch.full((5, 1), 0.1).double()
+    assert_close(Predictor(fit_gp(X, Y, warp=warp))(X).quantile(0.0), Y)
+
+
+def test_a_warp_evens_out_a_skewed_outcome_and_reaches_beyond_the_data():
+    X = torch.rand(60, 2, dtype=torch.double)
+    Y = (8 * X.sum(-1, keepdim=True)).exp()
+    model = fit_gp(X, Y, warp=True).models[0]
+    assert abs(skew(model.train_targets)) < 0.5 < skew(Y[:, 0])
+    warp, wide = model.outcome_transform, torch.linspace(-1e8, 1e8, 101).double()
+    assert (warp.to_latent(wide).diff() > 0).all()
+    assert_close(warp.from_latent(warp.to_latent(wide)), wide)

@@ -1,0 +1,124 @@
+import pytest
+import torch
+from botorch.acquisition import AcquisitionFunction, PosteriorMean
+from hypothesis import given
+from hypothesis import strategies as st
+
+from botorch_pareto_shell import PoolExhaustedError, optimize_acqf_pool, score_pool
+from botorch_pareto_shell.acquisition import (
+    LogProbabilityNonDominated,
+    LogProbabilityOfJointExceedance,
+    ProbabilityNonDominated,
+    TargetObjective,
+)
+from tests.oracles import Stated, single_task, stated_rows, tied_outcomes, trade_off
+
+X, Y = trade_off()
+
+
+class LogOfFirst(AcquisitionFunction):
+    """NaN for a negative first feature. It records the most rows that it was given at once."""
+
+    def __init__(self):
+        super().__init__(model=None)
+        self.X_pending, self.most = None, 0
+
+    def forward(self, X):
+        self.most = max(self.most, len(X))
+        return X[:, 0, 0].log()
+
+
+def column(*values):
+    return torch.tensor(values, dtype=torch.double)[:, None]
+
+
+@given(tied_outcomes(objectives=(2, 4)), st.floats(-30, 3), st.booleans())
+def test_pruning_finds_the_best_score(baseline, centre, constrained):
+    M = baseline.shape[-1]
+    options = {
+        "objective": TargetObjective(torch.ones(M - 1), [1.0] + [None] * (M - 2)),
+        "constraints": {0: (0.5, None), M - 1: (None, 2.0)},
+    }
+    acq = LogProbabilityNonDominated(Stated(M), baseline, **(options if constrained else {}))
+    rows = stated_rows(400, M, centre)
+    scores = score_pool(acq, rows)
+    index, value = optimize_acqf_pool(acq, rows)
+    assert scores[index].item() == pytest.approx(scores.max().item(), abs=1e-11)
+    assert value.item() == pytest.approx(scores.max().item(), abs=1e-11)
+
+
+@pytest.mark.parametrize("lift", [0.0, 0.4, 5.0])
+@pytest.mark.parametrize("criterion", [LogProbabilityNonDominated, LogProbabilityOfJointExceedance])
+def test_screening_a_large_pool_by_its_means_finds_the_best_score(criterion, lift):
+    acq = criterion(single_task(X, Y), Y + lift, X_pending=X[:2] / 2)
+    rows = torch.rand(6000, 2, dtype=torch.double)
+    scores = score_pool(acq, rows)
+    top = scores.topk(3)
+    _, value = optimize_acqf_pool(acq, rows, exclude=top.indices[:2])
+    assert value.item() == pytest.approx(top.values[2].item())
+
+
+def test_among_certain_rows_the_one_clearest_of_the_front_wins():
+    rows = torch.tensor([[50.0, 0, 1, 1], [90, 0, 1, 1], [70, 0, 1, 1]], dtype=torch.double)
+    assert optimize_acqf_pool(ProbabilityNonDominated(Stated(2), Y), rows, 1)[0].tolist() == [1]
+
+
+def test_duplicates_stay_separate_candidates():
+    indices, _ = optimize_acqf_pool(LogOfFirst(), column(5, 1, 5, 5), 3, exclude=[0])
+    assert indices.tolist() == [2, 3, 1]
+
+
+def test_a_nan_is_never_chosen_but_minus_infinity_may_be():
+    with pytest.warns(UserWarning, match="Only 2 of the 4"):
+        indices, _ = optimize_acqf_pool(LogOfFirst(), column(-1, 0, torch.nan, 2), 4)
+    assert indices.tolist() == [3, 1]
+
+
+def test_a_row_with_a_nan_feature_spoils_no_other():
+    acq, rows = ProbabilityNonDominated(single_task(X, Y), Y), 1 - X
+    expected = score_pool(acq, rows)
+    rows[expected.argmax(), 0] = torch.nan
+    assert score_pool(acq, rows).isnan().sum() == 1
+    assert optimize_acqf_pool(acq, rows)[0] == expected.argsort()[-2]
+
+
+def test_an_exhausted_pool_is_a_named_error():
+    with pytest.raises(PoolExhaustedError):
+        optimize_acqf_pool(LogOfFirst(), column(1, -1), exclude=torch.tensor([True, False]))
+
+
+def test_rows_are_scored_in_chunks():
+    acq, rows = LogOfFirst(), torch.rand(5000, 1, dtype=torch.double)
+    assert torch.equal(score_pool(acq, rows), rows[:, 0].log())
+    assert acq.most <= 512
+
+
+def test_each_pick_is_the_best_given_those_before_and_pending_points_are_restored():
+    acq, rows = (
+        ProbabilityNonDominated(single_task(X, Y), Y, X_pending=X[:1] / 2),
+        torch.rand(99, 2).double(),
+    )
+    indices, values = optimize_acqf_pool(acq, rows, 3)
+    assert torch.equal(acq.X_pending, X[:1] / 2)
+    acq.set_X_pending(torch.cat([X[:1] / 2, rows[indices[:2]]]))
+    assert values[2].item() == pytest.approx(score_pool(acq, rows).max().item())
+
+
+def test_a_batch_is_refused_to_a_criterion_that_ignores_pending_points():
+    with pytest.raises(ValueError, match="PosteriorMean cannot account for pending"):
+        optimize_acqf_pool(PosteriorMean(single_task(X, Y[:, :1])), X, 2)
+
+
+@pytest.mark.parametrize(
+    ("choices", "options", "message"),
+    [
+        (torch.ones(3), {}, "N x d"),
+        (column(1, torch.inf), {}, "infinity in row 1, column 0"),
+        (column(1, 2), {"q": 0}, "q of at least 1"),
+        (column(1, 2), {"exclude": [2]}, "indices from 0 to 1"),
+        (column(1, 2), {"exclude": [True]}, "2 booleans"),
+    ],
+)
+def test_bad_arguments_are_named(choices, options, message):
+    with pytest.raises(ValueError, match=message):
+        optimize_acqf_pool(LogOfFirst(), choices, **options)

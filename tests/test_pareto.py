@@ -1,0 +1,39 @@
+import pytest
+import torch
+from hypothesis import given
+
+from botorch_pareto_shell import shell_mask, strata
+from botorch_pareto_shell.pareto import dominates, pareto_front
+from tests.oracles import peel, tied_outcomes
+
+
+@given(tied_outcomes(max_rows=15, objectives=(1, 5)))
+def test_strata_and_shells_agree_with_peeling(Y):
+    expected = peel(Y)
+    assert strata(Y).tolist() == expected
+    assert shell_mask(Y, 2).tolist() == [s <= 2 for s in expected]
+    assert {tuple(y.tolist()) for y in pareto_front(Y)} == {
+        tuple(y.tolist()) for y, s in zip(Y, expected, strict=True) if s == 1
+    }
+
+
+@given(tied_outcomes())
+def test_the_front_is_what_nothing_dominates(Y):
+    assert torch.equal(~dominates(Y[:, None], Y).any(0), shell_mask(Y, 1))
+
+
+def test_no_rows_have_no_strata():
+    assert strata(torch.empty(0, 3)).shape == (0,)
+
+
+@pytest.mark.parametrize("bad", [torch.nan, torch.inf])
+def test_a_value_that_is_not_finite_is_named(bad):
+    with pytest.raises(ValueError, match="row 1, column 0"):
+        strata(torch.tensor([[1.0, 2.0], [bad, 0.0]]))
+
+
+def test_wrong_shapes_and_shells_are_refused():
+    with pytest.raises(ValueError, match=r"N x M, got \(3,\)"):
+        strata(torch.ones(3))
+    with pytest.raises(ValueError, match="at least 1, got 0"):
+        shell_mask(torch.ones(3, 2), 0)
