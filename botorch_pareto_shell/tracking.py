@@ -22,7 +22,7 @@ from .tables.goals import Goal
 Rows = Tensor | np.ndarray | Sequence[int]
 Key = tuple[int, int, int]
 _FOLDS = 5
-_COLUMNS = ["step", "row", "stratum", "n_front", "mean_stratum", "global_error", "shell_error"]
+_COLUMNS = ["step", "row", "stratum", "n_front", "mean_stratum"]
 
 
 class Scorecard:
@@ -40,14 +40,17 @@ class Scorecard:
     def __init__(self, Y: Tensor, goal: Goal | None = None, shell: int = 3) -> None:
         self.goal = goal or Goal(dict.fromkeys(range(Y.shape[-1]), "max"))
         self.Y, self.strata = Y, self.goal.strata(Y)
-        self._values = self.goal.objective(Y)
+        self._compared = torch.clone if self.goal.seeks_hits else self.goal.objective
+        self._values = self._compared(Y)
         self._shell = (self.strata >= 1) & (self.strata <= shell)
         # A row in no stratum must not flatter the mean, so it ranks behind the last one.
         self._ranks = self.strata.where(self.strata > 0, self.strata.max() + 1).double()
 
     def discovery(self, rows: Rows) -> dict[str, float]:
-        """``n_front`` and ``mean_stratum`` of these positions. A repeated row counts once."""
+        """``n_front`` and ``mean_stratum``, or ``n_hits``, of these positions, each taken once."""
         rows = torch.as_tensor(rows, dtype=torch.long).unique()
+        if self.goal.seeks_hits:
+            return {"n_hits": int(self.strata[rows].sum())}
         return {
             "n_front": int((self.strata[rows] == 1).sum()),
             "mean_stratum": float(self._ranks[rows].mean()),
@@ -59,7 +62,7 @@ class Scorecard:
             raise ValueError(
                 f"Expected Y_pred of shape {tuple(self.Y.shape)}, got {tuple(Y_pred.shape)}."
             )
-        predicted = self.goal.objective(Y_pred.detach().to(self.Y))
+        predicted = self._compared(Y_pred.detach().to(self.Y))
         known = ~self._values.isnan().any(-1)
 
         def error(rows: Tensor) -> float:
@@ -111,9 +114,10 @@ class ShellTracker:
     @property
     def history(self) -> pd.DataFrame:
         """The lines so far. ``row`` is a position in the pool, and Ax adds ``trial``."""
-        trial = ["trial"] if self._lines and "trial" in self._lines[0] else []
+        first = self._lines[0] if self._lines else dict.fromkeys(_COLUMNS)
+        columns = list(dict.fromkeys([*first, "global_error", "shell_error"]))
         basis = "observed" if self._truth is None else "truth"
-        return pd.DataFrame(self._lines, columns=[*trial, *_COLUMNS]).assign(basis=basis)
+        return pd.DataFrame(self._lines, columns=columns).assign(basis=basis)
 
     def __call__(self, source: Any) -> None:
         """Record what a ``Campaign``, an Ax ``Client`` or an ``Orchestrator`` has measured."""
@@ -231,7 +235,7 @@ def true_outcomes(truth: pd.DataFrame | Tensor, planner: Planner) -> Tensor:
             if len(missing := index.difference(truth.index)):
                 raise ValueError(f"Expected every row in truth, but it lacks {listed(missing)}.")
             truth = truth.loc[index]
-        truth = torch.tensor(read_outcomes(truth, outcomes).values)
+        truth = torch.tensor(read_outcomes(truth, outcomes, planner.goal.labels).values)
     if truth.shape != (len(index), len(outcomes)):
         raise ValueError(
             f"Expected truth with {len(index)} rows and the columns {listed(outcomes)}, "
@@ -246,9 +250,9 @@ def measurements_at(evidence: Evidence, at: Tensor) -> Evidence:
     return replace(evidence, X=evidence.X[at], Y=evidence.Y[at], rows=evidence.rows[at], Yvar=Yvar)
 
 
-def folds(evidence: Evidence) -> list[Tensor]:
-    """Masks that split the measurements for cross-validation. Repeats of a point stay together."""
-    points = evidence.X.unique(dim=0, return_inverse=True)[1]
+def folds(X: Tensor) -> list[Tensor]:
+    """Masks that split ``n x d`` points for cross-validation. Repeats of one stay together."""
+    points = X.unique(dim=0, return_inverse=True)[1]
     order = torch.randperm(int(points.max()) + 1, generator=torch.Generator().manual_seed(0))
     fold = order[points] % _FOLDS
     return [fold == k for k in fold.unique()]
@@ -258,7 +262,7 @@ def held_out_median(planner: Planner, evidence: Evidence) -> Tensor:
     """Each measurement as predicted by a model that was fitted without its fold."""
     # A copy, so that the planner keeps the fit that it will need for the next suggestion.
     planner, median = copy(planner), torch.empty_like(evidence.Y)
-    for fold in folds(evidence):
+    for fold in folds(evidence.X):
         median[fold] = planner.predict(measurements_at(evidence, ~fold), evidence.X[fold]).median
     return median
 

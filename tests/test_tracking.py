@@ -120,7 +120,7 @@ def test_repeats_of_a_row_are_held_out_together_and_get_their_own_line(truth):
     campaign.observe(campaign.front().iloc[:1].assign(gain=0.123))
     assert tracker.history.row.duplicated().tolist() == [False] * 8 + [True]
     evidence = campaign.evidence
-    masks = folds(evidence)
+    masks = folds(evidence.X)
     assert sum(masks).tolist() == [1] * 9
     for mask in masks:
         assert not set(evidence.rows[mask].tolist()) & set(evidence.rows[~mask].tolist())

@@ -1,0 +1,246 @@
+"""The planner's models, as Ax's predictions, fronts and analyses ask for them."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from copy import copy
+from functools import cached_property
+from logging import LogRecord, getLogger
+from statistics import NormalDist
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import torch
+from ax.adapter.base import Adapter
+from ax.adapter.data_utils import ExperimentData
+from ax.adapter.torch import TorchAdapter
+from ax.core.arm import Arm
+from ax.core.data import Data
+from ax.core.experiment import Experiment
+from ax.core.observation import ObservationData, ObservationFeatures
+from ax.core.search_space import SearchSpace
+from ax.core.types import TModelPredict, TModelPredictArm
+from ax.exceptions.analysis import AnalysisNotApplicableStateError
+from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
+from torch import Tensor
+
+from ..acquisition.gaussian_hits import is_classifier
+from ..acquisition.marginals import InexactPosteriorError, Predictor
+from ..planner import Evidence, Planner
+from ..tracking import folds
+from .engine import Engine
+from .goals import goal_of, no_model
+from .trials import TrialLog
+
+NO_POOL = "This strategy was loaded without its table. Load it with load_client(source, pool)."
+_NO_SURFACE = "A pool strategy models the rows of a table, and has no surface over the parameters."
+
+
+class _NoSurface(BoTorchGenerator):
+    """Makes Ax's sensitivity and surface cards say that they do not apply, rather than fail."""
+
+    @property
+    def search_space_digest(self) -> NoReturn:
+        raise AnalysisNotApplicableStateError(_NO_SURFACE)
+
+
+def _is_news(record: LogRecord) -> bool:
+    """Ax logs a traceback for a card that turns out not to apply."""
+    return _NO_SURFACE not in record.getMessage()
+
+
+getLogger("ax.analysis.analysis").addFilter(_is_news)
+
+
+def adapter_of(experiment: Experiment, engine: Engine | None) -> Adapter:
+    """The adapter for the experiment as it now stands."""
+    adapter = PoolAdapter(experiment, engine)
+    if adapter.is_moo_problem or len(adapter.complete_arms) > 1:
+        return adapter
+    # Ax cross-validates a TorchAdapter to find the best trial, and fails on a single arm.
+    return no_model(experiment)
+
+
+class PoolAdapter(TorchAdapter):
+    """A view of an experiment through its planner, in the user's units: there are no transforms.
+
+    Making one fits nothing and checks nothing, since Ax makes one in the middle of saving.
+    """
+
+    def __init__(self, experiment: Experiment, engine: Engine | None) -> None:
+        self._maybe_engine, self._log = engine, TrialLog(experiment)
+        config = experiment.optimization_config
+        self._required = sorted(config.metric_names) if config else []
+        reported = set(self._log.data["metric_name"]) & set(experiment.metrics)
+        self._metrics = sorted({*self._required, *reported})
+        self._held_out: dict[bytes, list[tuple[Planner, list[str], Evidence]]] = {}
+        super().__init__(
+            experiment=experiment,
+            generator=_NoSurface(refit_on_cv=True),
+            data=Data(df=self._log.data),
+            expand_model_space=False,
+            fit_on_init=False,
+        )
+        self.parameters = list(experiment.search_space.parameters)
+        self.outcomes = [experiment.metrics[name].signature for name in self._metrics]
+
+    @cached_property
+    def complete_arms(self) -> pd.Index:
+        """The names of the arms that have been measured completely."""
+        return self._training_data.arm_data.index[self.training_in_design].unique("arm_name")
+
+    @property
+    def can_predict(self) -> bool:
+        """Whether the start is over: every metric of the goal has enough values for a model."""
+        planner, _, evidence = self._models[0]
+        return planner.fit(evidence) is not None
+
+    def predict(
+        self,
+        observation_features: list[ObservationFeatures],
+        use_posterior_predictive: bool = False,
+    ) -> TModelPredict:
+        if not self.can_predict:
+            raise NotImplementedError("There are too few measurements for a model.")
+        return super().predict(observation_features, use_posterior_predictive)
+
+    def evaluate_acquisition_function(  # type: ignore[override]
+        self, observation_features: list[ObservationFeatures]
+    ) -> list[float]:
+        """The criterion's value at each point, given the measurements."""
+        planner, _, evidence = self._models[0]
+        return planner.score(evidence, self._features(observation_features)).tolist()
+
+    def infer_objective_thresholds(self, *args: Any, **kwargs: Any) -> list[Any]:
+        """None: Ax would drop rows of the front by thresholds that the user never gave."""
+        return []
+
+    def model_best_point(self) -> tuple[Arm, TModelPredictArm] | None:  # type: ignore[override]
+        """The measured arm with the best prediction, among those predicted to be feasible."""
+        points = [
+            o.features for o in self.get_training_data(True).convert_to_list_of_observations()
+        ]
+        goal = goal_of(self._experiment)
+        predictions = self._predict(points)
+        columns = [self._metrics.index(name) for name in goal.outcomes]
+        best = goal.strata(torch.tensor(np.array([p.means[columns] for p in predictions]))) == 1
+        for i in best.nonzero().flatten().tolist()[:1]:
+            arm = self._arms_by_signature[Arm(points[i].parameters).signature]
+            return arm, (predictions[i].means_dict, predictions[i].covariance_matrix)
+        return None
+
+    def gen(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Rows come from the strategy. An analysis calls this to explore between them."""
+        raise AnalysisNotApplicableStateError(_NO_SURFACE)
+
+    @property
+    def _engine(self) -> Engine:
+        if self._maybe_engine is None:
+            raise ValueError(NO_POOL)
+        return self._maybe_engine
+
+    @cached_property
+    def _models(self) -> list[tuple[Planner, list[str], Evidence]]:
+        """The goal's planner and one for each other metric, with their metrics and evidence."""
+        engine = self._engine
+        main, space = engine.planner(self._experiment), engine.space(self._experiment)
+        self._log.check(main.goal)
+        others = [name for name in self._metrics if name not in main.goal.outcomes]
+        parts = [(main, main.goal.outcomes), *((engine.tracking_planner(n), [n]) for n in others)]
+        return [(planner, names, self._log.evidence(space, names)) for planner, names in parts]
+
+    def _features(self, points: Sequence[ObservationFeatures]) -> Tensor:
+        space, parameters = self._engine.space(self._experiment), [p.parameters for p in points]
+        names = [f"Point {i}" for i in range(len(points))]
+        return space.encode(parameters, space.locate(parameters), names)
+
+    def _predict(
+        self,
+        observation_features: list[ObservationFeatures],
+        use_posterior_predictive: bool = False,
+    ) -> list[ObservationData]:
+        if self.can_predict:
+            return self._predict_by(self._models, observation_features, use_posterior_predictive)
+        # Ax asks for a predicted front during the start too. The measurements then stand for it.
+        mean, variance = self._log.values(self._metrics)
+        at = [self._position(point) for point in observation_features]
+        return self._as_data(mean[at], variance[at])
+
+    def _cross_validate(
+        self,
+        search_space: SearchSpace,
+        cv_training_data: ExperimentData,
+        cv_test_points: list[ObservationFeatures],
+        use_posterior_predictive: bool = False,
+    ) -> list[ObservationData]:
+        kept = self._log.arms.isin(cv_training_data.arm_data.index)
+        if len(self.complete_arms) - len(cv_training_data.arm_data.index.unique("arm_name")) == 1:
+            # Ax leaves out one arm at a time. Leaving out its whole fold takes 5 fits, not n.
+            kept = ~next(fold for fold in self._folds if fold[self._position(cv_test_points[0])])
+        if (key := kept.tobytes()) not in self._held_out:
+            space = self._engine.space(self._experiment)
+            self._held_out[key] = [
+                (copy(planner), names, self._log.evidence(space, names, kept))
+                for planner, names, _ in self._models
+            ]
+        return self._predict_by(self._held_out[key], cv_test_points, use_posterior_predictive)
+
+    @cached_property
+    def _folds(self) -> list[np.ndarray]:
+        """Masks over the log's arms, in which the repeats of an arm stay together."""
+        ids = torch.tensor(self._log.arms.codes[1], dtype=torch.long)
+        return [fold.numpy() for fold in folds(ids[:, None])]
+
+    def _position(self, point: ObservationFeatures) -> int:
+        name = self._arms_by_signature[Arm(point.parameters).signature].name
+        return self._log.arms.get_loc((point.trial_index, name))
+
+    def _predict_by(
+        self,
+        models: list[tuple[Planner, list[str], Evidence]],
+        points: list[ObservationFeatures],
+        noisy: bool,
+    ) -> list[ObservationData]:
+        X = self._features(points)
+        mean, variance = np.empty((2, len(X), len(self._metrics)))
+        for planner, names, evidence in models if len(X) else ():
+            columns = [self._metrics.index(name) for name in names]
+            centre, std = _centre_and_std(planner, evidence, X, noisy)
+            mean[:, columns], variance[:, columns] = centre.numpy(), std.square().numpy()
+        return self._as_data(mean, variance)
+
+    def _as_data(self, means: np.ndarray, variances: np.ndarray) -> list[ObservationData]:
+        pairs = zip(means, variances, strict=True)
+        return [ObservationData(list(self.outcomes), mean, np.diag(var)) for mean, var in pairs]
+
+    def _compute_in_design(
+        self, search_space: SearchSpace, experiment_data: ExperimentData
+    ) -> list[bool]:
+        """Ax takes the front over these arms, so they are the completely measured ones."""
+        complete = ~np.isnan(self._log.values(self._required)[0]).any(1)
+        return experiment_data.arm_data.index.isin(self._log.arms[complete]).tolist()
+
+    def _array_to_tensor(self, array: Any) -> Tensor:
+        """Ax compares the front with NaN for an objective that has no threshold, and drops it all.
+
+        The thresholds are the only vector that it converts here.
+        """
+        tensor = super()._array_to_tensor(array)
+        return tensor.masked_fill(tensor.isnan(), -torch.inf) if tensor.ndim == 1 else tensor
+
+
+@torch.no_grad()
+def _centre_and_std(
+    planner: Planner, evidence: Evidence, X: Tensor, noisy: bool
+) -> tuple[Tensor, Tensor]:
+    """The prediction that ``Campaign`` shows, and its standard error."""
+    if (model := planner.fit(evidence)) is None:
+        # Too few values for a model, as in a rarely reported metric: their mean and spread.
+        centre = evidence.Y.nanmean(0)
+        return centre, (evidence.Y - centre).square().nanmean(0).sqrt()
+    median, low, high = planner.predict(evidence, X)
+    if not is_classifier(model):
+        with suppress(InexactPosteriorError):
+            return median, Predictor(model)(X, observation_noise=noisy).moments()[1].T
+    # These models have no variance in the metric's units, so it is read off their 90% interval.
+    return median, (high - low) / (2 * NormalDist().inv_cdf(0.95))

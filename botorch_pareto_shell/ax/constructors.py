@@ -1,0 +1,127 @@
+"""Input constructors: each frontier criterion as a ``botorch_acqf_class`` in any search space."""
+
+import math
+from functools import partial
+from inspect import isclass, signature
+from typing import Any
+
+import torch
+from ax.storage.botorch_modular_registry import register_acquisition_function
+from botorch.acquisition.input_constructors import ACQF_INPUT_CONSTRUCTOR_REGISTRY
+from botorch.acquisition.multi_objective.base import (
+    MultiObjectiveAnalyticAcquisitionFunction,
+    MultiObjectiveMCAcquisitionFunction,
+)
+from botorch.acquisition.multi_objective.objective import (
+    IdentityMCMultiOutputObjective,
+    MCMultiOutputObjective,
+)
+from botorch.models.model import Model
+from botorch.utils.constraints import get_outcome_constraint_transforms
+from botorch.utils.datasets import SupervisedDataset
+from botorch.utils.multi_objective.hypervolume import infer_reference_point
+from botorch.utils.sampling import draw_sobol_samples
+from torch import Tensor
+
+from .. import acquisition
+from ..acquisition.objectives import as_axes, constraint_functions, is_feasible
+from ..pareto import pareto_front
+
+_BASES = (MultiObjectiveAnalyticAcquisitionFunction, MultiObjectiveMCAcquisitionFunction)
+#: Every frontier criterion that the acquisition package exports.
+CRITERIA = [c for c in vars(acquisition).values() if isclass(c) and issubclass(c, _BASES)]
+# The Sobol points that stand for the search space where a criterion needs a pool of rivals.
+_RIVALS = 512
+
+
+def construct_inputs(
+    criterion: type,
+    model: Model,
+    training_data: SupervisedDataset | dict[Any, SupervisedDataset],
+    *,
+    bounds: list[tuple[float, float]] | None = None,
+    X_baseline: Tensor | None = None,
+    objective: MCMultiOutputObjective | None = None,
+    constraints: Any = None,
+    constraints_tuple: tuple[Tensor, Tensor] | None = None,
+    ref_point: Tensor | None = None,
+    **options: Any,
+) -> dict[str, Any]:
+    """The arguments of ``criterion``, from what Ax passes. ``options`` go through unchanged.
+
+    The baseline is the posterior mean at the measured points, as for BoTorch's qEHVI. The outcomes
+    in ``training_data`` would not do: Ax drops and reorders the model's outputs.
+    """
+    takes = signature(criterion.__init__).parameters  # type: ignore[misc]
+    datasets = list(training_data.values()) if isinstance(training_data, dict) else [training_data]
+    if issubclass(criterion, acquisition.SumOfCoefficientsOfVariation):
+        _refuse_standardized(datasets)
+    X = torch.cat([d.X for d in datasets]).unique(dim=0) if X_baseline is None else X_baseline
+    with torch.no_grad():
+        Y = model.posterior(X).mean  # type: ignore[attr-defined]
+    Y = Y.reshape(-1, *Y.shape[-2:]).mean(0)  # An ensemble has a mean for each member.
+    objective = IdentityMCMultiOutputObjective() if objective is None else objective
+    if constraints_tuple is not None:
+        constraints = get_outcome_constraint_transforms(constraints_tuple)
+    limits: dict[int, tuple[float, float]] = {}
+    if ref_point is not None:
+        feasible = Y[is_feasible(Y, constraints or [])]
+        thresholds = _given_thresholds(ref_point, objective(feasible))
+        if "ref_point" in takes:
+            options["ref_point"] = None if ref_point.isnan().any() else ref_point
+        for axis, threshold in zip(as_axes(objective, {}, Y.shape[-1]), thresholds, strict=True):
+            if not math.isnan(threshold):
+                _narrow(limits, axis.output, -axis.weight, -threshold)
+    if issubclass(criterion, MultiObjectiveMCAcquisitionFunction):
+        constraints = [*(constraints or []), *constraint_functions(limits)] or None
+    elif constraints_tuple is not None or constraints is None:
+        constraints = _as_limits(constraints_tuple, limits)
+    known = {"Y_baseline": Y, "X_baseline": X}
+    if "X_pool" in takes and "X_pool" not in options and bounds is not None:
+        known["X_pool"] = draw_sobol_samples(X.new_tensor(bounds).T, _RIVALS, 1).squeeze(-2)
+    wanted = {name: value for name, value in known.items() if name in takes}
+    return {"model": model, "objective": objective, "constraints": constraints} | wanted | options
+
+
+def _given_thresholds(ref_point: Tensor, feasible: Tensor) -> list[float]:
+    """The user's objective thresholds, and NaN where Ax has filled in one of its own."""
+    if len(feasible):
+        inferred = infer_reference_point(pareto_front(feasible), scale=0.1)
+        ref_point = ref_point.masked_fill(ref_point.isclose(inferred), torch.nan)
+    return ref_point.tolist()
+
+
+def _as_limits(
+    inequalities: tuple[Tensor, Tensor] | None, limits: dict[int, tuple[float, float]]
+) -> dict[int, tuple[float, float]]:
+    """Add ``A y <= b`` to limits on single outputs, which is what the closed forms take."""
+    for weights, bound in zip(*inequalities or (), strict=True):
+        outputs = weights.nonzero().flatten().tolist()
+        if len(outputs) != 1:
+            raise ValueError(
+                "A closed-form criterion cannot honour a scalarized outcome constraint. "
+                "Use qProbabilityNonDominated."
+            )
+        _narrow(limits, outputs[0], float(weights[outputs[0]]), float(bound))
+    return limits
+
+
+def _narrow(limits: dict[int, tuple[float, float]], i: int, weight: float, bound: float) -> None:
+    """Add ``weight * y[i] <= bound``."""
+    low, high = limits.get(i, (-math.inf, math.inf))
+    edge = bound / weight
+    limits[i] = (low, min(high, edge)) if weight > 0 else (max(low, edge), high)
+
+
+def _refuse_standardized(datasets: list[SupervisedDataset]) -> None:
+    if all((d.Y.mean(0).abs() <= 1e-9 * d.Y.abs().amax(0)).all() for d in datasets):
+        raise ValueError(
+            "SumOfCoefficientsOfVariation divides by the mean, and StandardizeY has moved that to "
+            "0. Add 'transforms': MBM_X_trans (from ax.adapter.registry) to the generator_kwargs."
+        )
+
+
+for _criterion in CRITERIA:
+    # BoTorch's decorator would refuse every option that the constructor does not name.
+    ACQF_INPUT_CONSTRUCTOR_REGISTRY[_criterion] = partial(construct_inputs, _criterion)
+    register_acquisition_function(_criterion)

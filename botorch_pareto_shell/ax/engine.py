@@ -1,0 +1,70 @@
+"""A pool and a strategy's settings, applied to an experiment as it now stands."""
+
+from dataclasses import dataclass, replace
+
+from ax.core.experiment import Experiment
+
+from ..planner import MethodChoice, ModelChoice, Planner
+from ..tables.goals import Goal, Hit
+from ..tables.pool import CandidatePool
+from .goals import goal_of, hit_goal
+from .rows import RowSpace
+
+
+@dataclass(frozen=True)
+class Settings:
+    """All that is stored of a strategy. The rest follows from the pool and the trials."""
+
+    fingerprint: str
+    method: MethodChoice
+    model: ModelChoice
+    seed: int
+    hit: Hit | None
+    budget: int | None
+
+
+class Engine:
+    """Keeps the row space and the planners, with their fits, while the experiment suits them."""
+
+    def __init__(self, pool: CandidatePool, settings: Settings) -> None:
+        self.pool, self.settings = pool, settings
+        self._space: RowSpace | None = None
+        self._tracking: dict[str, Planner] = {}
+        # A stand-in for the experiment's goal, so that a bad setting is refused at once.
+        objectives = _unnamed_goal().objectives if settings.hit is None else None
+        self._planner = self._plan(Goal.parse(objectives, hit=settings.hit, budget=settings.budget))
+
+    def space(self, experiment: Experiment) -> RowSpace:
+        """The pool within the experiment's search space."""
+        if self._space is None or self._space.search_space != experiment.search_space:
+            self._space = RowSpace(self.pool, experiment.search_space)
+        return self._space
+
+    def planner(self, experiment: Experiment) -> Planner:
+        """The planner of the experiment's goal."""
+        goal, hit = goal_of(experiment), self.settings.hit
+        goal = goal if hit is None else hit_goal(goal, hit)
+        unknown = [name for name in goal.outcomes if name not in experiment.metrics]
+        if unknown and experiment.completed_trials:
+            raise ValueError(
+                f"The hit names {unknown[0]!r}, which no completed trial has reported. If its "
+                "values come later, declare it with configure_tracking_metrics."
+            )
+        goal = replace(goal, budget=self._planner.goal.budget)
+        if goal != self._planner.goal or goal.outcomes != self._planner.goal.outcomes:
+            self._planner = self._plan(goal)
+        return self._planner
+
+    def tracking_planner(self, metric: str) -> Planner:
+        """A planner that only predicts one metric outside the goal."""
+        if metric not in self._tracking:
+            self._tracking[metric] = Planner(self.pool, _unnamed_goal(), seed=self.settings.seed)
+        return self._tracking[metric]
+
+    def _plan(self, goal: Goal) -> Planner:
+        settings = self.settings
+        return Planner(self.pool, goal, settings.method, settings.model, settings.seed)
+
+
+def _unnamed_goal() -> Goal:
+    return Goal({object(): "max"})

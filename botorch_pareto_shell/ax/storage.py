@@ -1,0 +1,74 @@
+"""Loading a saved experiment, from a JSON file or a database."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from os import PathLike, fspath
+
+from ax.api.client import Client
+from ax.api.configs import StorageConfig
+
+from ..errors import import_extra
+from ..planner import MethodChoice, ModelChoice
+from ..tables.pool import CandidatePool
+from .encoding import restored
+from .rows import check_pool
+from .strategy import PoolNode, PoolStrategy
+
+
+def load_client(
+    source: str | PathLike[str],
+    pool: CandidatePool,
+    *,
+    storage_config: StorageConfig | None = None,
+    method: MethodChoice | None = None,
+    model: ModelChoice | None = None,
+) -> Client:
+    """Load a client that ran a ``pool_strategy``, to go on where it stopped.
+
+    Args:
+        source: A file from ``save_to_json_file``, or with ``storage_config`` an experiment's name.
+        pool: The same candidates, with the same features in the same order of rows.
+        storage_config: The database to load from and go on saving to.
+        method: Replaces the saved method.
+        model: Replaces the saved model. A function is saved by its name alone, and must be given
+            here unless it is at the top level of a module that has been imported.
+    """
+    check_pool(pool)
+    if storage_config is None:
+        client = Client.load_from_json_file(fspath(source))
+    else:
+        client = Client.load_from_database(fspath(source), storage_config)
+    saved = client._maybe_generation_strategy
+    if saved is None or not isinstance(node := saved.current_node, PoolNode):
+        raise ValueError(
+            f"{fspath(source)!r} was saved without a pool strategy. Load it with Ax's Client, "
+            "then call set_generation_strategy(pool_strategy(pool))."
+        )
+    if node.settings.fingerprint != pool.fingerprint:
+        raise ValueError(
+            f"{fspath(source)!r} was saved with a different table: the pool's features, their "
+            f"values or the order of the rows have changed. Expected the fingerprint "
+            f"{node.settings.fingerprint[:12]}, got {pool.fingerprint[:12]}."
+        )
+    settings = replace(
+        node.settings,
+        method=method or restored("method", node.settings.method),
+        model=model or restored("model", node.settings.model),
+    )
+    strategy = PoolStrategy(pool, settings)
+    strategy._generator_runs, strategy._db_id = saved._generator_runs, saved._db_id
+    client.set_generation_strategy(strategy)
+    return client
+
+
+def sqlite_storage(path: str | PathLike[str], classes: Sequence[type] = ()) -> StorageConfig:
+    """The ``storage_config`` of a SQLite file, which is made if it is not there.
+
+    ``classes`` are your own runner and metric classes, which Ax must know to store them. Ax keeps
+    one connection in a process, so this moves every client to this file.
+    """
+    for module in ("sqlalchemy", "tabulate"):
+        import_extra(module, "sql")
+    from .database import connect
+
+    return connect(f"sqlite:///{fspath(path)}", classes)

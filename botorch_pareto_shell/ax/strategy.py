@@ -1,0 +1,143 @@
+"""The generation strategy that proposes rows of a table."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from math import isnan
+from time import monotonic
+from typing import Any, NoReturn
+
+import torch
+from ax.adapter.base import Adapter
+from ax.core.arm import Arm
+from ax.core.data import Data
+from ax.core.experiment import Experiment
+from ax.core.generator_run import GeneratorRun
+from ax.core.observation import ObservationFeatures
+from ax.exceptions.core import SearchSpaceExhausted
+from ax.generation_strategy.generation_node import GenerationNode
+from ax.generation_strategy.generation_strategy import GenerationStrategy
+from ax.utils.common.constants import Keys
+
+from ..errors import PoolExhaustedError
+from ..planner import MethodChoice, ModelChoice, Planner
+from ..tables.pool import CandidatePool
+from .adapter import NO_POOL, adapter_of
+from .engine import Engine, Settings
+from .rows import check_pool
+from .trials import TrialEvidence, TrialLog
+
+NAME = "ParetoShell"
+
+
+def pool_strategy(
+    pool: CandidatePool,
+    method: MethodChoice = "auto",
+    *,
+    model: ModelChoice = "auto",
+    hit: str | Iterable[str] | None = None,
+    budget: int | None = None,
+    seed: int = 0,
+) -> "PoolStrategy":
+    """A strategy that proposes only rows of the pool, and none twice, as ``Campaign`` would.
+
+    The experiment's parameters are ``pool_parameters(pool)``, or columns of the table. Its trials
+    are the measurements, and its optimization config is the goal.
+
+    Args:
+        pool: The candidates.
+        method: A method's name, or a function, as for ``Campaign``.
+        model: A model's name, or a function, as for ``Campaign``.
+        hit: What to find the most of, in place of a front: a metric that is 0 or 1, or conditions
+            on metrics such as ``"score <= -9.5"``. Give Ax one of those metrics as its objective.
+        budget: How many rows to try in all. Every trial counts, whatever has become of it.
+        seed: Fixes every random choice, and is saved with the strategy.
+    """
+    hit = hit if hit is None or isinstance(hit, str) else list(hit)
+    settings = Settings(check_pool(pool).fingerprint, method, model, seed, hit, budget)
+    return PoolStrategy(pool, settings)
+
+
+class PoolNode(GenerationNode):
+    """The strategy's one node. Ax stores its settings, and restores it without an engine."""
+
+    def __init__(self, settings: Settings, engine: Engine | None = None) -> None:
+        super().__init__(name=NAME, generator_specs=[], fallback_specs={})
+        self.settings, self.engine = settings, engine
+
+    @property
+    def _fitted_adapter(self) -> Adapter | None:
+        """Made anew on each use, so it is never missing and never stale."""
+        experiment = self.generation_strategy._experiment
+        return None if experiment is None else adapter_of(experiment, self.engine)
+
+    def _fit(self, experiment: Experiment, data: Data | None = None, **kwargs: Any) -> None:
+        """Nothing to do: the planner fits when it is asked and the measurements have changed."""
+
+    def _gen(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Only reached in a strategy that Ax restored by itself."""
+        raise ValueError(NO_POOL)
+
+
+class PoolStrategy(GenerationStrategy):
+    """What ``pool_strategy`` returns. Like a ``Campaign``, it has a planner and evidence."""
+
+    def __init__(self, pool: CandidatePool, settings: Settings) -> None:
+        self._engine = Engine(pool, settings)
+        super().__init__(nodes=[PoolNode(settings, self._engine)], name=NAME)
+
+    @property
+    def planner(self) -> Planner:
+        """The planner of the experiment's goal."""
+        return self._engine.planner(self.experiment)
+
+    @property
+    def evidence(self) -> TrialEvidence:
+        """The measured, pending and free rows, as tensors."""
+        return self._evidence(None)
+
+    def gen(
+        self,
+        experiment: Experiment,
+        data: Data | None = None,
+        n: int | None = None,
+        fixed_features: ObservationFeatures | None = None,
+        num_trials: int = 1,
+    ) -> list[list[GeneratorRun]]:
+        """Plan ``num_trials`` trials of ``n`` rows as one batch, where Ax would go one by one."""
+        start, size = monotonic(), 1 if n is None else n
+        self.experiment = experiment
+        evidence, space = self._evidence(data), self._engine.space(experiment)
+        fixed = experiment.search_space.get_disabled_parameter_fixed_features(fixed_features)
+        values = {} if fixed is None else fixed.parameters
+        evidence = replace(evidence, free=evidence.free & torch.tensor(space.matching(values)))
+        try:
+            rows, scores = self.planner.suggest(evidence, size * max(num_trials, 1))
+        except PoolExhaustedError as error:
+            among = f" Only rows with {values} were considered." if values else ""
+            raise SearchSpaceExhausted(f"{error}{among}") from None
+        batches = list(zip(rows.split(size), scores.split(size), strict=True))
+        runs = [
+            GeneratorRun(
+                arms=[Arm(space.parameters(row)) for row in batch.tolist()],
+                gen_time=(monotonic() - start) / len(batches),
+                generator_key=NAME,
+                generation_node_name=NAME,
+                gen_metadata={
+                    "rows": batch.tolist(),
+                    Keys.EXPECTED_ACQF_VAL.value: [None if isnan(v) else v for v in own.tolist()],
+                },
+            )
+            for batch, own in batches
+        ]
+        self._generator_runs.extend(runs)
+        return [[run] for run in runs]
+
+    def clone_reset(self) -> "PoolStrategy":
+        """A strategy with the same settings and no experiment. The pool is shared."""
+        return PoolStrategy(self._engine.pool, self._engine.settings)
+
+    def _evidence(self, data: Data | None) -> TrialEvidence:
+        space, goal = self._engine.space(self.experiment), self.planner.goal
+        log = TrialLog(self.experiment, data)
+        log.check(goal)
+        return log.evidence(space, goal.outcomes)

@@ -1,0 +1,119 @@
+"""What an experiment's trials say: which rows are taken, and what has been measured."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pandas as pd
+import torch
+from ax.core.data import MAP_KEY, Data
+from ax.core.experiment import Experiment
+from ax.core.trial_status import TrialStatus
+from torch import Tensor
+
+from ..planner import Evidence
+from ..tables.goals import Goal
+from .rows import RowSpace
+
+_ARM = ["trial_index", "arm_name"]
+_FINISHED = (TrialStatus.COMPLETED, TrialStatus.EARLY_STOPPED)
+
+
+@dataclass(frozen=True)
+class TrialEvidence(Evidence):
+    """Evidence, with the trial that each measurement came from."""
+
+    trials: Tensor = field(kw_only=True)
+
+
+class TrialLog:
+    """The arms of an experiment's trials, and the values that count as their measurements.
+
+    Those are a finished trial's latest values, and a running trial's that have no progression.
+    A failed, abandoned or stale trial has none, but its row stays taken.
+
+    Attributes:
+        arms: The ``(trial index, arm name)`` of each.
+        points: Their parameters.
+        data: The values that count, in Ax's long form.
+    """
+
+    def __init__(self, experiment: Experiment, data: Data | None = None) -> None:
+        entries = [
+            (trial, arm, TrialStatus.ABANDONED if arm in abandoned else trial.status)
+            for trial in experiment.trials.values()
+            for abandoned in [trial.abandoned_arms]
+            for arm in trial.arms
+        ]
+        self.arms = pd.MultiIndex.from_tuples(
+            [(trial.index, arm.name) for trial, arm, _ in entries], names=_ARM
+        )
+        self.points = [arm.parameters for _, arm, _ in entries]
+        self._open = np.array([not status.is_terminal for *_, status in entries], bool)
+        finished = np.array([status in _FINISHED for *_, status in entries], bool)
+        long = (experiment.lookup_data() if data is None else data).full_df
+        long = long if MAP_KEY in long else long.assign(**{MAP_KEY: np.nan})
+        # Ax takes a value without a progression as the last, and sorting puts NaN there.
+        long = long.dropna(subset="mean").sort_values(MAP_KEY, kind="stable")
+        long = long.drop_duplicates([*_ARM, "metric_name"], keep="last")
+        arm_of = pd.MultiIndex.from_frame(long[_ARM])
+        final = arm_of.isin(self.arms[self._open]) & long[MAP_KEY].isna().to_numpy()
+        counts = arm_of.isin(self.arms[finished]) | final
+        self.data = long.loc[counts, [*_ARM, "metric_name", "metric_signature", "mean", "sem"]]
+        self._arm_of = self.arms.get_indexer(arm_of[counts])
+
+    def values(self, metrics: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The means and variances of these metrics for each arm, NaN where there is none."""
+        mean, sem = np.full((2, len(self.arms), len(metrics)), np.nan)
+        column = pd.Index(metrics).get_indexer(self.data["metric_name"])
+        at = self._arm_of[column >= 0], column[column >= 0]
+        mean[at], sem[at] = self.data[["mean", "sem"]].to_numpy(float)[column >= 0].T
+        return mean, sem**2
+
+    def check(self, goal: Goal) -> None:
+        """Refuse a value that no model of this goal can take."""
+        Y = self.values(goal.outcomes)[0]
+        wrong = ~np.isnan(Y) & ~np.isin(Y, (0, 1)) if goal.labels else np.isinf(Y)
+        if wrong.any():
+            arm, metric = np.argwhere(wrong)[0]
+            raise ValueError(
+                f"Expected {'0 or 1' if goal.labels else 'a finite number'} for "
+                f"{goal.outcomes[metric]!r} in trial {self.arms[arm][0]}, got {Y[arm, metric]}. "
+                "Replace it with attach_data."
+            )
+
+    def evidence(
+        self, space: RowSpace, metrics: Sequence[str], only: np.ndarray | None = None
+    ) -> TrialEvidence:
+        """The state for a planner of these metrics, with the measurements of ``only`` some arms."""
+        Y, Yvar = self.values(metrics)
+        rows = space.locate(self.points)
+        pending = np.flatnonzero(self._open & np.isnan(Y).any(1))
+        measured = np.flatnonzero(~np.isnan(Y).all(1) & (True if only is None else only))
+        # In the table's order, as in a Campaign, so that both fit the same model.
+        pending, measured = (at[rows[at].argsort(kind="stable")] for at in (pending, measured))
+        free = space.allowed.copy()
+        free[rows[rows >= 0]] = False
+        trials = self.arms.get_level_values(0).to_numpy(int)
+
+        def features(at: np.ndarray) -> Tensor:
+            names = [f"Trial {trial}" for trial in trials[at]]
+            try:
+                return space.encode([self.points[i] for i in at], rows[at], names)
+            except ValueError as error:
+                raise ValueError(
+                    f"{error} To go on without a trial, abandon it: "
+                    "client._experiment.trials[index].mark_abandoned(unsafe=True)."
+                ) from None
+
+        return TrialEvidence(
+            X=features(measured),
+            Y=torch.tensor(Y[measured]),
+            rows=torch.tensor(rows[measured]),
+            X_pending=features(pending),
+            pending_rows=torch.tensor(rows[pending]),
+            free=torch.tensor(free),
+            n_spent=len(rows),
+            Yvar=None if np.isnan(Yvar[measured]).all() else torch.tensor(Yvar[measured]),
+            trials=torch.tensor(trials[measured]),
+        )
