@@ -11,18 +11,28 @@ if TYPE_CHECKING:
     from .optim import score_pool as score_pool
     from .pareto import shell_mask as shell_mask
     from .pareto import strata as strata
+    from .simulation import simulate as simulate
+    from .simulation import stock as stock
+    from .simulation import summarize as summarize
+    from .tables.compositions import composition_features as composition_features
     from .tables.pool import CandidatePool as CandidatePool
+    from .tracking import ShellTracker as ShellTracker
 
 # Names load on first use, so that the command line answers without waiting for PyTorch.
 _HOMES = {
     "Campaign": "campaign",
     "CandidatePool": "tables.pool",
     "PoolExhaustedError": "errors",
+    "ShellTracker": "tracking",
+    "composition_features": "tables.compositions",
     "optimize_acqf_pool": "optim",
     "score_pool": "optim",
     "shell_error": "metrics",
     "shell_mask": "pareto",
+    "simulate": "simulation",
+    "stock": "simulation",
     "strata": "pareto",
+    "summarize": "simulation",
 }
 __all__ = list(_HOMES)
 

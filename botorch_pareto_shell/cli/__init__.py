@@ -4,6 +4,7 @@ import typer
 
 from .console import reporting
 from .demo import demo
+from .simulate import simulate
 from .suggest import suggest
 
 app = typer.Typer(
@@ -12,7 +13,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for command in (suggest, demo):
+for command in (suggest, simulate, demo):
     app.command()(reporting(command))
 
 

@@ -1,0 +1,123 @@
+"""``pareto-shell simulate``."""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import BadParameter, Option, echo
+
+from . import options
+from .console import is_terminal, note, short, show
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_METHODS = (
+    "A method to replay, as for suggest, or qlognehvi or qlognparego. "
+    "Repeatable; by default auto and random."
+)
+
+
+def simulate(
+    table: options.Table,
+    maximise: options.Maximise = None,
+    minimise: options.Minimise = None,
+    targets: options.Targets = None,
+    constraints: options.Constraints = None,
+    hit: options.Hit = None,
+    budget: options.Budget = None,
+    features: options.Features = None,
+    methods: Annotated[list[str] | None, Option("--method", metavar="NAME", help=_METHODS)] = None,
+    model: options.Model = "auto",
+    n_initial: Annotated[int, Option(min=0, help="Random rows to start from.")] = 10,
+    initial_hits: Annotated[int, Option(min=0, help="In a search, the least hits in those.")] = 1,
+    n_steps: Annotated[
+        int | None, Option(min=1, help="Rows to pick: by default the rest of the budget, or 100.")
+    ] = None,
+    batch_size: Annotated[int, Option(min=1, help="Rows picked at a time.")] = 1,
+    repeats: Annotated[int, Option(min=1, help="Sets of initial rows.")] = 20,
+    shell: Annotated[int, Option(min=1, help="Strata that the shell error covers.")] = 3,
+    timing: Annotated[bool, Option("--timing", help="Report CPU seconds too.")] = False,
+    seed: options.Seed = 0,
+    jobs: Annotated[int, Option(help="Repeats to run at once; -1 for all cores.")] = -1,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run the repeats on this Dask cluster.")
+    ] = None,
+    checkpoint: Annotated[
+        Path | None,
+        Option(file_okay=False, help="Keep finished repeats in this folder, to resume."),
+    ] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", dir_okay=False, help="Write every pick here.")
+    ] = None,
+    plot: Annotated[
+        Path | None, Option(dir_okay=False, help="Write the discovery curves to this HTML file.")
+    ] = None,
+) -> None:
+    """Compare methods by replaying campaigns on a table whose outcomes are all known."""
+    objectives = options.objectives_from(maximise, minimise, targets)
+    if not objectives and not hit:
+        raise BadParameter("say what to look for with --max, --min, --target or --hit")
+    for path in filter(None, (output, plot)):
+        if path.exists() and path.samefile(table):
+            raise BadParameter(f"writing to {path} would replace the table")
+        if not path.parent.is_dir():
+            raise BadParameter(f"there is no folder {path.parent} to write {path.name} in")
+
+    import joblib
+
+    from .. import simulation
+    from ..errors import import_extra
+    from ..tables.files import read_table, write_table
+    from ..tables.goals import Goal
+    from ..tables.pool import CandidatePool
+
+    known = read_table(table)
+    goal = Goal.parse(objectives, constraints, known.columns, hit=hit or None)
+    pool = CandidatePool(known, features or None, outcomes=goal.outcomes)
+    note(pool.report)
+    with ExitStack() as stack:
+        if scheduler:
+            stack.enter_context(import_extra("distributed", "cluster").Client(scheduler))
+            stack.enter_context(joblib.parallel_config(backend="dask"))
+        runs = simulation.simulate(
+            known,
+            objectives,
+            constraints=constraints,
+            hit=hit or None,
+            budget=budget,
+            features=pool,
+            methods=[name.strip() for names in methods or () for name in names.split(",")] or None,
+            model=model,
+            n_initial=n_initial,
+            initial_hits=initial_hits,
+            n_steps=n_steps,
+            batch_size=batch_size,
+            repeats=repeats,
+            shell=shell,
+            timing=timing,
+            seed=seed,
+            n_jobs=jobs,
+            checkpoint=checkpoint,
+        )
+    if output:
+        write_table(runs, output)
+    if plot:
+        from ..plots import plot_progress
+
+        plot_progress(runs).write_html(plot)
+    summary = simulation.summarize(runs)
+    note(f"Mean and standard error after {runs['step'].max()} picks, over {repeats} repeats:")
+    if is_terminal():
+        show(_readable(summary))
+    else:
+        echo(summary.to_csv(), nl=False)
+
+
+def _readable(summary: "pd.DataFrame") -> "pd.DataFrame":
+    """A line a metric and a column a method, which fits a terminal."""
+    metrics = [name for name in summary if f"{name}_se" in summary]
+    cells = summary[metrics].map(short)
+    for name in metrics:
+        cells[name] += [f" ± {se:.2g}" if se == se else "" for se in summary[f"{name}_se"]]
+    return cells.T.reset_index(names="")

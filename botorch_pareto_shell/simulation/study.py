@@ -1,0 +1,229 @@
+"""``simulate``: many repeats of several methods, in parallel and resumable."""
+
+import warnings
+from collections.abc import Iterable, Mapping
+from dataclasses import astuple
+from numbers import Integral
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from botorch.acquisition import AcquisitionFunction
+from joblib import Parallel, delayed
+from rich.console import Console
+from rich.progress import MofNCompleteColumn, Progress
+
+from ..campaign import Campaign
+from ..errors import listed
+from ..models.hits import default_hit_model
+from ..planner import MethodChoice
+from ..tables.cells import check_table, read_outcomes
+from ..tables.goals import Goal
+from .baselines import BASELINES, stock
+from .checkpoint import Checkpoint
+from .judges import FrontJudge, HitJudge
+from .replay import Protocol, Replay
+
+Entry = MethodChoice | type[AcquisitionFunction]
+_DEFAULT_STEPS = 100
+
+
+def simulate(
+    table: pd.DataFrame,
+    objectives: Mapping[Any, str | float] | None = None,
+    *,
+    methods: Entry | Iterable[Entry] | Mapping[str, Entry] | None = None,
+    n_initial: int = 10,
+    initial_hits: int = 1,
+    n_steps: int | None = None,
+    repeats: int = 20,
+    batch_size: int = 1,
+    shell: int = 3,
+    error_every: int | None = 1,
+    timing: bool = False,
+    seed: int = 0,
+    n_jobs: int | None = None,
+    checkpoint: str | PathLike[str] | None = None,
+    progress: bool = True,
+    **options: Any,
+) -> pd.DataFrame:
+    """Replay campaigns on a table whose outcomes are all known.
+
+    Each repeat hides the outcomes, reveals those of some random rows, and then reveals each row
+    that a ``Campaign`` suggests. Within a repeat all methods have the same initial rows and seed.
+
+    Args:
+        table: Every outcome cell holds a value, or ``"failed"``.
+        objectives: As for ``Campaign``.
+        methods: Names, BoTorch acquisition classes (see ``stock``) or functions of a
+            ``Situation``; a mapping labels them. By default ``auto`` and ``random``.
+        n_initial: How many random rows a repeat starts from.
+        initial_hits: In a search for hits, at least this many of those rows are hits.
+        n_steps: How many rows it then picks. By default the rest of ``budget``, or else 100.
+        repeats: How many sets of initial rows.
+        batch_size: How many rows are picked before their outcomes are revealed.
+        shell: The shell error is taken over this many strata.
+        error_every: The errors are taken at every so many steps and at the last, or never.
+        timing: Add ``seconds``, the campaign's CPU time so far: the one column that varies
+            between equal calls.
+        seed: Fixes the initial rows and every other random choice.
+        n_jobs: Repeats to run at once; -1 for all cores. By default ``joblib.parallel_config``
+            decides, which also sends the repeats to a Dask cluster.
+        checkpoint: A folder that keeps each finished repeat, for the same call to go on from.
+        progress: Show a progress bar, in a terminal or a notebook.
+        options: For ``Campaign``, such as ``constraints``, ``hit``, ``features`` and ``model``.
+            The ``budget`` of a search is by default ``n_initial + n_steps``.
+
+    Returns:
+        One line a pick: ``method``, ``repeat`` (from 0), ``step`` (from 1), ``row`` (its index
+        label), ``stratum``, ``n_front``, ``mean_stratum``, ``hypervolume``, ``global_error`` and
+        ``shell_error``; for hits, ``hit`` and ``n_hits`` in place of the last six. The counts
+        cover the picks, not the initial rows.
+    """
+    _whole(1, repeats=repeats, batch_size=batch_size, shell=shell)
+    _whole(
+        0, n_initial=n_initial, initial_hits=initial_hits, seed=seed, error_every=error_every or 0
+    )
+    if methods is not None and "method" in options:
+        raise ValueError("Expected either method or methods, got both.")
+    entries = _labelled(options.pop("method", ["auto", "random"]) if methods is None else methods)
+
+    hit, budget = options.get("hit"), options.get("budget")
+    columns = check_table(table).columns
+    goal = Goal.parse(objectives, options.get("constraints"), columns, hit=hit, budget=budget)
+    Y = _known_outcomes(table, goal)
+    judge = HitJudge(Y, goal) if goal.seeks_hits else FrontJudge(Y, goal, shell)
+    blank = table.copy()
+    blank[goal.outcomes] = np.nan
+    options["objectives"] = objectives
+    pool = options["features"] = Campaign(blank, **options).pool
+    n_steps = _steps_that_fit(n_steps, n_initial, int(pool.usable.sum()), goal.budget)
+    options["budget"] = goal.budget or n_initial + n_steps
+    # A campaign for each method refuses a wrong name now, and not after hours of the others.
+    campaigns = [Campaign(blank, method=method, **options) for method in entries.values()]
+    if goal.seeks_hits:
+        _find_neighbours_once(campaigns[0], n_initial + n_steps)
+    hits = initial_hits if goal.seeks_hits else 0
+    protocol = Protocol(n_initial, hits, n_steps, batch_size, error_every, seed)
+    replay = Replay(blank, table[goal.outcomes], options, judge, protocol)
+
+    store = None
+    if checkpoint is not None:
+        stated = {**options, "features": pool.fingerprint, "callbacks": None}
+        store = Checkpoint(checkpoint, [Y, shell, astuple(protocol), sorted(stated.items())])
+    finished = _run_all(replay, entries, repeats, n_jobs, store, progress)
+    ordered = {(name, i): finished[name, i] for name in entries for i in range(repeats)}
+    runs = pd.concat(ordered, names=["method", "repeat"]).reset_index(["method", "repeat"])
+    runs["row"] = table.index.to_flat_index()[runs["row"]]
+    return runs.drop(columns=[] if timing else "seconds").reset_index(drop=True)
+
+
+def _run_all(
+    replay: Replay,
+    entries: dict[str, MethodChoice],
+    repeats: int,
+    n_jobs: int | None,
+    store: Checkpoint | None,
+    progress: bool,
+) -> dict[tuple[str, int], pd.DataFrame]:
+    # Repeat by repeat, so that an interrupted study has about as many of each method.
+    tasks = [(name, repeat) for repeat in range(repeats) for name in entries]
+    finished = {}
+    for name, repeat in tasks if store else ():
+        if store and (lines := store.load(name, entries[name], repeat)) is not None:
+            finished[name, repeat] = lines
+    calls = [
+        delayed(_run_one)(replay, name, entries[name], repeat)
+        for name, repeat in tasks
+        if (name, repeat) not in finished
+    ]
+    console = Console(stderr=True)
+    seen = progress and (console.is_terminal or console.is_jupyter)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(*columns, console=console, disable=not seen, transient=True) as bar:
+        task = bar.add_task("Repeats", total=len(tasks), completed=len(finished))
+        # Batches of one: joblib would otherwise hold finished repeats back until their batch ends.
+        parallel = Parallel(n_jobs, return_as="generator_unordered", batch_size=1)
+        for name, repeat, lines in parallel(calls):
+            if store:
+                store.save(name, entries[name], repeat, lines)
+            finished[name, repeat] = lines
+            bar.advance(task)
+    return finished
+
+
+def _run_one(
+    replay: Replay, name: str, method: MethodChoice, repeat: int
+) -> tuple[str, int, pd.DataFrame]:
+    return name, repeat, replay.run(method, repeat)
+
+
+def _labelled(methods: Entry | Iterable[Entry] | Mapping[str, Entry]) -> dict[str, MethodChoice]:
+    if not isinstance(methods, Mapping):
+        entries = [methods] if isinstance(methods, str) or callable(methods) else list(methods)
+        methods = {_label(entry): entry for entry in entries}
+        if len(methods) < len(entries):
+            raise ValueError(
+                f"Expected methods of distinct names, got {listed(map(_label, entries))}. "
+                "Label them in a dict."
+            )
+    if not methods:
+        raise ValueError("Expected at least one method, got none.")
+    return {str(name): _as_method(entry) for name, entry in methods.items()}
+
+
+def _label(entry: Entry) -> str:
+    # What stock() returns is a partial call whose first argument is the class.
+    named = next(iter(getattr(entry, "args", ())), getattr(entry, "func", entry))
+    return getattr(named, "__name__", str(named))
+
+
+def _as_method(entry: Entry) -> MethodChoice:
+    if isinstance(entry, type) and issubclass(entry, AcquisitionFunction):
+        return stock(entry)
+    return BASELINES.get(entry, entry) if isinstance(entry, str) else entry
+
+
+def _find_neighbours_once(campaign: Campaign, n_measured: int) -> None:
+    """Have the pool keep its graph before it is copied to workers, if the model will need it."""
+    pool, model = campaign.pool, campaign.planner.model
+    if model == "auto":
+        model = default_hit_model(len(pool), n_measured, campaign.goal.labels)
+    if model == "neighbors":
+        _ = pool.graph
+
+
+def _known_outcomes(table: pd.DataFrame, goal: Goal) -> torch.Tensor:
+    cells = read_outcomes(table, goal.outcomes, goal.labels)
+    unknown = np.isnan(cells.values) & ~cells.failed.any(1, keepdims=True)
+    if unknown.any():
+        column = int(unknown.any(0).argmax())
+        raise ValueError(
+            f"A replay needs every outcome, but {goal.outcomes[column]!r} has no value in row "
+            f"{listed(table.index[unknown[:, column]])}. Keep only the measured rows."
+        )
+    return torch.from_numpy(cells.values)
+
+
+def _steps_that_fit(n_steps: int | None, n_initial: int, n_rows: int, budget: int | None) -> int:
+    within_budget = budget is not None and budget < n_rows
+    left = min(n_rows, budget or n_rows) - n_initial
+    if left < 1:
+        limit = f"the budget of {budget}" if within_budget else f"the table's {n_rows} rows"
+        raise ValueError(f"Expected n_initial below {limit}, got {n_initial}.")
+    if n_steps is None:
+        return left if budget else min(_DEFAULT_STEPS, left)
+    _whole(1, n_steps=n_steps)
+    if n_steps > left:
+        source = "budget" if within_budget else "table"
+        message = f"After {n_initial} initial rows the {source} leaves {left} of {n_steps} steps."
+        warnings.warn(message, stacklevel=3)
+    return min(n_steps, left)
+
+
+def _whole(least: int, **numbers: object) -> None:
+    for name, value in numbers.items():
+        if not isinstance(value, Integral) or int(value) < least:
+            raise ValueError(f"Expected {name} as a whole number from {least}, got {value!r}.")
