@@ -68,12 +68,11 @@ def choose_rows(
 ) -> tuple[Tensor, Tensor]:
     """``optimize_acqf_pool`` among the ``free`` rows, without its pass to check the choices."""
     if isinstance(acq, ProbabilityOfHit) and acq.ends_search(q):
-        scores = choices.new_full((len(choices),), torch.nan)
+        require_rows(int(free.sum()), q, "each is excluded or scores NaN")
         if complete:
-            scores = acq.last_scores(choices).to(scores)
-        elif free.any():
-            scores[free] = acq.last_scores(choices[free]).to(scores)
-        return _top_rows(scores, free, int(q))
+            return acq.likeliest(choices, free, int(q))
+        order, p = acq.likeliest(choices[free], free[free], int(q))
+        return free.nonzero()[order, 0], p
     # One NaN row would spread to its block, as kernels centre their inputs.
     prunes, free = hasattr(acq, "argmax") and complete, free.clone()
     pending = getattr(acq, "X_pending", None)
@@ -107,14 +106,6 @@ def require_rows(left: int, wanted: int, reason: str) -> None:
         raise PoolExhaustedError(f"No row is left to choose: {reason}.")
     if left < wanted:
         warnings.warn(f"Only {left} of the {wanted} rows asked for are left.", stacklevel=3)
-
-
-def _top_rows(scores: Tensor, free: Tensor, q: int) -> tuple[Tensor, Tensor]:
-    rows = (free & ~scores.isnan()).nonzero().squeeze(-1)
-    require_rows(len(rows), q, "each is excluded or scores NaN")
-    # Both ways give the first of equal rows.
-    order = scores[rows].argmax()[None] if q == 1 else (-scores[rows]).argsort(stable=True)[:q]
-    return rows[order], scores[rows[order]]
 
 
 def _argmax(

@@ -170,7 +170,7 @@ class Planner:
         X, Y = evidence.X, evidence.Y
         if not callable(name := self.model):
             if name == "auto" and self.goal.seeks_hits:
-                name = default_hit_model(len(self.pool), len(X), self.goal.labels)
+                name = default_hit_model(len(self.pool), Y, self.goal.labels)
             if name == "neighbors":
                 labels = Y if self.goal.labels else soft_labels(Y, self.goal.constraints)
                 return NeighborClassifier(X, labels, self.pool.graph)

@@ -76,6 +76,10 @@ class HitModel(ABC):
     def hit_probability(self, X: Tensor) -> Tensor:
         """The ``N`` probabilities that ``N x d`` rows are hits."""
 
+    def log_hit_probability(self, X: Tensor) -> Tensor:
+        """Their logarithms, which still rank the rows where the probabilities underflow."""
+        return self.hit_probability(X).log()
+
     def probability_quantile(self, X: Tensor, share: float) -> Tensor:
         """A quantile of each of those probabilities, for a model that is unsure of them."""
         return self.hit_probability(X)

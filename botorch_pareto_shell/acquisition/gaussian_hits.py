@@ -100,6 +100,14 @@ class GaussianHits(HitModel):
         variance = marginals.std[self.outputs].square() + self.probit
         return _within(marginals.mean[self.outputs], variance, limits)
 
+    def log_hit_probability(self, X: Tensor) -> Tensor:
+        marginals, limits = self._marginals(X, self.noisy)
+        std = (marginals.std[self.outputs].square() + self.probit).sqrt()
+        low, high = (std.new_tensor(limits).T[..., None] - marginals.mean[self.outputs]) / std
+        # Mirrored into the lower tail, where the logarithm of the CDF keeps its digits.
+        near, far = (torch.special.log_ndtr(z) for z in (high.minimum(-low), low.minimum(-high)))
+        return (near + (-(far - near).expm1()).log()).sum(0)
+
     @torch.no_grad()
     def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         marginals, limits = self._marginals(X, False)
@@ -112,9 +120,8 @@ class GaussianHits(HitModel):
             noise = noise[self.outputs].expand_as(mean)
         else:
             noise = (self._marginals(X, True)[0].std[self.outputs].square() - variance).relu()
-        moments = (moment.numpy(force=True) for moment in (mean, variance, noise))
-        beliefs = GaussianBeliefs(self, X, *moments, limits, unobserved, reach)
-        return beliefs, np.arange(len(X))
+        moments = torch.stack([mean, variance, noise]).numpy(force=True)
+        return GaussianBeliefs(self, X, moments, limits, unobserved, reach), np.arange(len(X))
 
     @torch.no_grad()
     def covariance_with(self, B: Tensor) -> Callable[[Tensor], np.ndarray]:
@@ -156,13 +163,12 @@ class GaussianBeliefs(Beliefs):
         self,
         hits: GaussianHits,
         X: Tensor,
-        mean: np.ndarray,
-        variance: np.ndarray,
-        noise: np.ndarray,
+        moments: np.ndarray,
         limits: list[tuple[float, float]],
         unobserved: np.ndarray,
         reach: int,
     ) -> None:
+        mean, variance, noise = moments
         self._hits, self._X, self._limits = hits, X, limits
         self._mean, self._variance, self._noise = mean, variance, noise
         self._blur = noise if hits.noisy or hits.probit else np.zeros_like(noise)

@@ -34,6 +34,8 @@ MAX_LEAVES = 300_000
 _REACH = 1024
 # Such a model scores every row while rows^2 x futures stays within this.
 _EXHAUSTIVE = 512**2
+# Below this, probabilities are about to become equal zeros.
+_UNDERFLOW = 1e-250
 
 
 class ProbabilityOfHit(AcquisitionFunction):
@@ -68,9 +70,14 @@ class ProbabilityOfHit(AcquisitionFunction):
         """Whether nothing learned from a batch of ``q`` can be used, so that it is the top rows."""
         return True
 
-    def last_scores(self, choices: Tensor) -> Tensor:
-        """The ``N`` scores of ``N x d`` rows when no observation follows."""
-        return self._hits[0].hit_probability(choices)
+    def likeliest(self, choices: Tensor, free: Tensor, q: int) -> tuple[Tensor, Tensor]:
+        """The indices and probabilities of the ``q`` likeliest ``free`` rows."""
+        rows, hits = free.nonzero().squeeze(-1), self._hits[0]
+        keys = p = hits.hit_probability(choices)[rows]
+        if (p > _UNDERFLOW).sum() < q:
+            keys = hits.log_hit_probability(choices)[rows]
+        order = keys.argmax()[None] if q == 1 else (-keys).argsort(stable=True)[:q]
+        return rows[order], p[order].to(choices)
 
 
 class _Scene(NamedTuple):
@@ -119,14 +126,17 @@ class _Nonmyopic(ProbabilityOfHit):
     @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor with no gradient."""
-        flat = X.detach().squeeze(-2).flatten(0, -2)
         if self._horizon() == 0:
-            return self.last_scores(flat).view(X.shape[:-2]).to(X)
-        taken = set(self._pending_rows())
-        rows = np.array([self._row(key, taken) for key in row_keys(flat)], dtype=int)
-        scene = self._imagine(flat[torch.from_numpy(rows < 0)])
+            return super().forward(X.detach())
+        flat = X.detach().squeeze(-2).flatten(0, -2)
+        taken, keys = set(self._pending_rows()), row_keys(flat)
+        rows = np.array([self._row(key, taken) for key in keys], dtype=int)
+        # These take no row from the pool. One that equals a spent row borrows that row's place.
         is_new = rows < 0
-        rows[is_new] = len(scene.points) - is_new.sum() + np.arange(is_new.sum())
+        rows[is_new] = [self._rows_by_key.get(keys[i], [-1])[0] for i in np.flatnonzero(is_new)]
+        outside = np.flatnonzero(rows < 0)
+        scene = self._imagine(flat[torch.from_numpy(outside)])
+        rows[outside] = len(scene.points) - len(outside) + np.arange(len(outside))
         scores = [
             self._score(scene, point, new)
             for point, new in zip(scene.points[rows].tolist(), is_new.tolist(), strict=True)
@@ -146,9 +156,12 @@ class _Nonmyopic(ProbabilityOfHit):
             scores = self(choices[candidates].unsqueeze(-2))
             return int(candidates[int(scores.argmax())]), scores.max()
         scene = self._imagine(choices[:0])
-        if choices is self.X_pool:
+        if choices is self.X_pool and scene.pending:
             rows = self._free_twins(rows, scene.pending)
         points, today = scene.points[rows], scene.today
+        if today.p[points].max() < _UNDERFLOW:
+            index, p = self.likeliest(choices, free, 1)
+            return int(index), p[0]
         bounds = today.p[points] + self._future_bounds(scene)[points]
         # A row that is pending itself is scored as one more row equal to it.
         is_new = scene.futures[0][1].counts[points] == 0
@@ -193,13 +206,13 @@ class _Nonmyopic(ProbabilityOfHit):
     def _rows_by_key(self) -> dict[bytes, list[int]]:
         rows = defaultdict(list)
         for row, key in enumerate(row_keys(self.X_pool)):
-            if self._unobserved[row]:
-                rows[key].append(row)
+            rows[key].append(row)
         return rows
 
     def _row(self, key: bytes, taken: set[int]) -> int:
-        """The first row of the pool that has this key and is not taken, or -1."""
-        return next((row for row in self._rows_by_key.get(key, ()) if row not in taken), -1)
+        """The first unobserved row of the pool that has this key and is not taken, or -1."""
+        equal = self._rows_by_key.get(key, ())
+        return next((row for row in equal if self._unobserved[row] and row not in taken), -1)
 
     def _pending_rows(self) -> list[int]:
         """A distinct row of the pool for each pending point, or -1 where there is none."""
@@ -317,7 +330,8 @@ class Lookahead(_Nonmyopic):
         if self._horizon() > 1:
             self._refuse_large_tree(2)
             today = self._imagine(X_pool[:0]).today
-            self._refuse_large_tree(max(len(today.outcomes(i).weights) for i in today.ranking[:1]))
+            for point in today.ranking[:1]:
+                self._refuse_large_tree(len(today.outcomes(point).weights))
 
     def _future(self, beliefs: Beliefs, point: int) -> float:
         return optimal_future(beliefs, point, min(self._horizon(), int(beliefs.counts.sum()) - 1))

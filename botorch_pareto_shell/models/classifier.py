@@ -5,7 +5,7 @@ import math
 import numpy as np
 import torch
 from botorch.models import SingleTaskGP
-from gpytorch.kernels import Kernel, ScaleKernel
+from gpytorch.kernels import Kernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
 from scipy.linalg import cholesky, solve_triangular
 from scipy.special import ndtri
@@ -14,9 +14,12 @@ from torch import Tensor
 from ..acquisition.beliefs import Beliefs, HitModel
 from ..acquisition.cross_covariance import covariance
 from ..acquisition.gaussian_hits import GaussianHits, probit_moments
-from .gp import fit_gp
-from .layout import Layout
+from .gp import MAX_FIT_ROWS
+from .kernel import MaternTrendKernel
+from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
+from .likelihood import MarginalLikelihood
 from .neighbors import as_labels
+from .tanimoto import FingerprintKernel, fingerprint_terms
 
 _MAX_SWEEPS, _TOLERANCE, _DAMPING = 50, 1e-3, 0.7
 # A label that the others already imply has a precision near 0. This keeps its variance finite.
@@ -24,6 +27,7 @@ _LEAST_PRECISION = 1e-6
 # Before any label, hits are taken to be this rare, with the weight of so many labels.
 _PRIOR_RATE, _PRIOR_LABELS = 0.05, 10
 _LATENT_VARIANCE = (1.0, 9.0)
+_LEAST_DISTANCE = 2.5  # in length scales
 
 
 class GPClassifier(SingleTaskGP, HitModel):
@@ -74,18 +78,43 @@ def fit_gp_classifier(
 ) -> GPClassifier:
     """Fit a classifier to ``n x 1`` labels on ``n x d`` features, scaled as for ``fit_gp``.
 
-    The kernel is that of a regression on the labels. Its ratio of signal to noise becomes the
-    variance of ``f``, and its mean, in which a cluster of rows counts about once, the hit rate.
+    The kernel is Matern 3/2, plus Tanimoto for molecules, with the hyperparameters of a regression
+    on the labels. Its ratio of signal to noise becomes the variance of ``f``, and its mean, in
+    which a cluster of rows counts about once, the hit rate.
     """
     y = as_labels(X, Y)
-    regression = fit_gp(X, Y.to(X), None, layout, seed).models[0]
-    signal = float(covariance(regression.covar_module, X, diag=True).mean())
-    variance = float(np.clip(signal / float(regression.likelihood.noise), *_LATENT_VARIANCE))
-    kernel = ScaleKernel(regression.covar_module).to(X)
-    kernel.outputscale = variance / signal
-    level = y.mean() + y.std() * float(regression.mean_module.constant)
-    rate = np.clip(level, y.mean() / 4, y.mean())
+    layout = numeric_layout(X.shape[-1]) if layout is None else layout
+    spans, columns = fingerprint_spans(layout), plain_columns(layout)
+    widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
+    rows = np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS]
+    feature = np.repeat(np.arange(len(widths)), widths)
+    similarities = [K.numpy(force=True) for K in fingerprint_terms(X[rows], X[rows], spans)]
+    best = MarginalLikelihood(
+        X=X[rows][:, columns].numpy(force=True),
+        feature=feature,
+        grams=np.reshape(similarities, (-1, len(rows), len(rows))),
+        y=(y[rows] - y.mean()) / (y.std() or 1.0),
+    ).maximise()
+
+    amplitude = best.amplitude if widths else 0.0
+    signal = amplitude + best.variances.sum()
+    variance = float(np.clip(signal / best.noise, *_LATENT_VARIANCE))
+    terms: list[Kernel] = []
+    if spans:
+        terms.append(FingerprintKernel(spans, (best.variances * variance / signal).tolist()))
+    if widths:
+        # A run of misses is best explained by one long length scale, which would rule out all but
+        # the table's edges. Hits are local, so two random rows are kept far enough apart.
+        spread = np.array([1 / 6 if width == 1 else 2 / width for width in widths])[feature]
+        distance = math.sqrt(spread @ best.lengthscales**-2)
+        lengthscales = X.new_tensor(best.lengthscales * min(1.0, distance / _LEAST_DISTANCE))
+        centre, scale = X[:, columns].mean(0), amplitude * variance / signal
+        terms.append(
+            MaternTrendKernel(centre, lengthscales, scale, 0, active_dims=columns.tolist())
+        )
+    rate = np.clip(y.mean() + y.std() * best.mean, y.mean() / 4, y.mean())
     rate = (len(y) * rate + _PRIOR_LABELS * _PRIOR_RATE) / (len(y) + _PRIOR_LABELS)
+    kernel = terms[0] if len(terms) == 1 else terms[0] + terms[1]
     return GPClassifier(X, Y, kernel, float(ndtri(rate)) * math.sqrt(1 + variance))
 
 

@@ -70,13 +70,28 @@ class NeighborGraph:
             raise ValueError(f"Expected {self.X.shape[-1]} features, got {X.shape[-1]}.")
         points = np.array([self._known.get(key, -1) for key in row_keys(X)], dtype=int)
         if (new := points < 0).any():
-            points[new] = self._nearest(X[new].double().numpy(force=True), 1)[1][:, 0]
+            points[new] = self._nearest(X.double().numpy(force=True)[new], 1)[1][:, 0]
         return points
 
     def moved_by(self, point: int) -> tuple[np.ndarray, np.ndarray]:
         """The tier of ``point`` for each point that has it as a neighbour, and those points."""
         start, stop = self.reach.indptr[point : point + 2]
         return np.divmod(self.reach.indices[start:stop], len(self))
+
+    def credit(self, tier: int, values: np.ndarray) -> np.ndarray:
+        """For each point, the sum of ``values`` over the points that have it in this tier."""
+        by_source, by_target = self._tier_matrices[tier]
+        # The far tiers hold most of the edges, and lift few points enough to have a value.
+        active = np.flatnonzero(values > 0)
+        if 8 * len(active) < len(self) and by_target.nnz > 50_000:
+            return values[active] @ by_target[active]
+        return by_source @ values
+
+    @cached_property
+    def _tier_matrices(self) -> list[tuple[csr_array, csr_array]]:
+        P = len(self)
+        blocks = [self.reach[:, tier * P : (tier + 1) * P] for tier in range(len(TIER_RANKS))]
+        return [(block, block.T.tocsr()) for block in blocks]
 
     @cached_property
     def step(self) -> csr_array:

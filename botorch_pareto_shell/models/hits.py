@@ -5,18 +5,25 @@ from collections.abc import Mapping
 import torch
 from torch import Tensor
 
-# From this many rows on, neighbours find more hits in labels than the GP classifier does.
-_NEIGHBORS_FROM = 2_000
-# Finding the neighbours of more rows than this takes minutes, and fitting a GP to more
-# observations than that takes seconds at every step.
-_NEIGHBORS_UP_TO, _GP_OBSERVATIONS_UP_TO = 100_000, 3_000
+from .graph import MAX_POINTS
+
+# The GP classifier learns which features matter, which pays on a small table. From this many rows
+# on, the neighbours' exact and cheap rollout is taken instead.
+_NEIGHBORS_FROM = 5_000
+# Finding the neighbours of more rows than this takes minutes.
+_NEIGHBORS_UP_TO = 100_000
+# Past this many observations a GP takes seconds at every step.
+_GP_OBSERVATIONS_UP_TO = 3_000
 
 
-def default_hit_model(n_rows: int, n_observed: int, labels: bool) -> str:
-    """``"gp"`` or ``"neighbors"``. A measured value goes to a GP, which learns the most from it."""
-    if n_observed > _GP_OBSERVATIONS_UP_TO:
+def default_hit_model(n_rows: int, Y: Tensor, labels: bool) -> str:
+    """``"gp"`` or ``"neighbors"``, for a pool of ``n_rows`` with ``n x m`` observations."""
+    if len(Y) > _GP_OBSERVATIONS_UP_TO and n_rows <= MAX_POINTS:
         return "neighbors"
-    return "neighbors" if labels and _NEIGHBORS_FROM <= n_rows <= _NEIGHBORS_UP_TO else "gp"
+    if not labels or n_rows > _NEIGHBORS_UP_TO:
+        return "gp"
+    # With nothing but misses to go on, a GP heads for the outliers.
+    return "neighbors" if n_rows >= _NEIGHBORS_FROM or not Y.any() else "gp"
 
 
 def soft_labels(Y: Tensor, bounds: Mapping[int, tuple[float, float]]) -> Tensor:

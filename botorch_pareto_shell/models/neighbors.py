@@ -157,15 +157,17 @@ class _NeighborBeliefs(Beliefs):
         self.p = self._hits / self._total
 
     def gain_bounds(self, level: float, horizon: int) -> np.ndarray:
-        graph, w = self._graph, self._weights[:, None]
-        excess = np.maximum(self.p - level, 0)
-        # What a hit in each tier adds to each point's excess over the level.
-        rise = (self._hits + w) / (self._total + w)
-        rise -= level + excess
-        np.maximum(rise, 0, out=rise)
-        own, largest = rise[0].copy(), rise.max()
-        rise *= self.counts
-        after_hit = np.minimum(graph.reach @ rise.ravel() - own, horizon * largest)
+        graph, counts, floor = self._graph, self.counts.astype(float), np.maximum(self.p, level)
+        excess, after_hit, largest = floor - level, np.zeros(len(graph)), 0.0
+        for tier, w in enumerate(self._weights):
+            # What a hit in this tier adds to each point's excess over the level.
+            rise = self._hits + w
+            rise /= self._total + w
+            rise -= floor
+            np.maximum(rise, 0, out=rise)
+            largest = max(largest, rise.max())
+            after_hit += graph.credit(tier, rise * counts) if tier else rise * (counts - 1)
+        np.minimum(after_hit, horizon * largest, out=after_hit)
         # A miss lowers only the few points that are above the level.
         top = np.flatnonzero((excess > 0) & (self.counts > 0))
         tiers = graph.tiers[top]
@@ -173,7 +175,7 @@ class _NeighborBeliefs(Beliefs):
         fall = np.maximum(lowered - level, 0) - excess[top, None]
         fall *= self.counts[top, None] - (tiers == 0)
         after_miss = np.bincount(graph.neighbors[top].ravel(), fall.ravel(), len(graph))
-        return self.p * after_hit + (1 - self.p) * after_miss
+        return after_miss + self.p * (after_hit - after_miss)
 
 
 def as_labels(train_X: Tensor, train_Y: Tensor) -> np.ndarray:

@@ -1,0 +1,106 @@
+import numpy as np
+import pytest
+import torch
+from scipy.spatial.distance import cdist
+
+from botorch_pareto_shell.models import NeighborClassifier, NeighborGraph, NeighborSettings
+from botorch_pareto_shell.models.hits import default_hit_model, soft_labels
+from botorch_pareto_shell.models.layout import Block
+
+
+def test_unit_weights_give_the_share_of_hits_among_the_fifty_nearest():
+    X = torch.rand(300, 3, dtype=torch.double)
+    y = (torch.rand(80, 1) < 0.3).double()
+    model = NeighborClassifier(X[:80], y, X[80:], NeighborSettings(0.05 / 1.05, 1.05, 0, False))
+    nearest = cdist(X[80:], X).argsort(1)[:, 1:51]
+    labels = np.pad(y[:, 0].numpy(), (0, 220))
+    expected = (0.05 + labels[nearest].sum(1)) / (1.05 + (nearest < 80).sum(1))
+    np.testing.assert_allclose(model.hit_probability(X[80:]), expected)
+
+
+@pytest.mark.parametrize("n_numbers", [0, 2])
+def test_fingerprints_are_compared_by_tanimoto_similarity(n_numbers):
+    counts = torch.poisson(torch.full((150, 40), 0.7)).double()
+    X = torch.cat([counts, torch.rand(150, n_numbers).double()], 1)
+    numbers = [Block(str(i), "number", 40 + i, 41 + i) for i in range(n_numbers)]
+    graph = NeighborGraph(X, (Block("smiles", "fingerprint", 0, 40), *numbers))
+    shared = counts @ counts.T
+    similarity = shared / (shared.diag()[:, None] + shared.diag() - shared)
+    squares = (2 - 2 * similarity + (X[:, None, 40:] - X[:, 40:]).square().sum(-1)).numpy()
+    found = np.take_along_axis(squares, graph.neighbors, 1)
+    np.testing.assert_allclose(found, np.sort(squares)[:, :51], atol=1e-5)
+    assert graph.locate(X[[7]] + torch.eye(1, X.shape[1])).tolist() == [7]
+
+
+def test_equal_rows_share_a_point_and_a_new_row_takes_the_nearest():
+    graph = NeighborGraph(torch.tensor([[0.0], [1.0], [-0.0], [3.0]]))
+    assert graph.points.tolist() == [0, 1, 0, 2]
+    assert graph.locate(torch.tensor([[2.6], [1.0]])).tolist() == [2, 1]
+
+
+def test_a_far_row_counts_for_less_with_its_neighbours_than_they_do_with_each_other():
+    X = torch.cat([torch.rand(200, 2), torch.tensor([[9.0, 9.0]])])
+    tiers = NeighborGraph(X).tiers
+    assert tiers[-1, 1] > np.median(tiers[:-1, 1]) + 2
+
+
+def test_the_settings_follow_the_labels():
+    X = torch.rand(1500, 2, dtype=torch.double)
+    graph = NeighborGraph(X)
+    rare, noise, patches = (
+        NeighborClassifier(X[:600], y.double()[:, None], graph).settings
+        for y in (torch.rand(600) < 0.01, torch.rand(600) < 0.2, (12 * X[:600]).sin().prod(1) > 0.4)
+    )
+    assert rare.rate < 0.03 < 0.12 < noise.rate
+    assert noise.strength > 4 * patches.strength
+
+
+def test_the_regional_prior_reaches_beyond_the_neighbours():
+    X = torch.linspace(0, 1, 1000).double()[:, None]
+    model = NeighborClassifier(X[:3], torch.ones(3, 1), X[3:])
+    beyond, far = model.hit_probability(X[[60, 900]])
+    assert beyond > 2 * far
+    assert far == pytest.approx(model.settings.rate)
+
+
+def test_the_order_of_the_observations_does_not_matter():
+    X = torch.randint(8, (200, 2)).double()
+    y, order, graph = (torch.rand(60, 1) < 0.3).double(), torch.randperm(60), NeighborGraph(X)
+    one, other = NeighborClassifier(X[:60], y, graph), NeighborClassifier(X[order], y[order], graph)
+    assert torch.equal(one.hit_probability(X), other.hit_probability(X))
+
+
+def test_the_posterior_has_botorch_shapes_and_the_probability_as_its_mean():
+    X = torch.rand(30, 2, dtype=torch.double)
+    model = NeighborClassifier(X[:6], (X[:6, :1] > 0.5).double(), X[6:])
+    posterior = model.posterior(X.view(5, 6, 2))
+    assert posterior.rsample(torch.Size([4])).shape == (4, 5, 6, 1)
+    torch.testing.assert_close(posterior.mean.flatten(), model.hit_probability(X))
+
+
+def test_bad_labels_features_and_sizes_are_named(monkeypatch):
+    X = torch.rand(9, 2)
+    with pytest.raises(ValueError, match=r"labels from 0 to 1, got -1\.0 in row 0"):
+        NeighborClassifier(X[:1], -torch.ones(1, 1), X)
+    with pytest.raises(ValueError, match="finite features"):
+        NeighborGraph(X / 0)
+    monkeypatch.setattr("botorch_pareto_shell.models.graph.MAX_POINTS", 8)
+    with pytest.raises(ValueError, match="at most 8 distinct rows"):
+        NeighborGraph(X)
+
+
+def test_a_near_miss_counts_for_more_than_a_far_one():
+    Y = torch.tensor([[5.0], [4.9], [3.0], [0.0], [torch.nan]])
+    hit, near, middling, far, unknown = soft_labels(Y, {0: (5.0, torch.inf)})[:, 0]
+    assert hit == 1 > 0.5 > near > middling > far
+    assert unknown == 0.5
+
+
+def test_the_default_model_follows_the_size_and_the_kind_of_the_table():
+    few, many = torch.ones(10, 1), torch.ones(10_000, 1)
+    assert default_hit_model(40_000, few, labels=True) == "neighbors"
+    assert default_hit_model(100, few, labels=True) == "gp"
+    assert default_hit_model(100, 0 * few, labels=True) == "neighbors"
+    assert default_hit_model(40_000, few, labels=False) == "gp"
+    assert default_hit_model(40_000, many, labels=False) == "neighbors"
+    assert default_hit_model(1_000_000, many, labels=True) == "gp"

@@ -1,0 +1,43 @@
+import pytest
+import torch
+from botorch.models import SingleTaskGP
+from gpytorch.kernels import ScaleKernel
+from scipy.spatial.distance import cdist
+
+from botorch_pareto_shell.acquisition.marginals import Predictor
+from botorch_pareto_shell.models import TanimotoKernel, fit_gp
+from botorch_pareto_shell.models.layout import Block
+
+
+@pytest.mark.parametrize("rows", [5, 200])
+def test_on_bits_it_is_the_jaccard_index(rows):
+    a, b = (torch.rand(2, rows, 30) < 0.2).double()
+    a[0] = b[0] = 0
+    expected = torch.from_numpy(1 - cdist(a.bool(), b.bool(), "jaccard"))
+    kernel = TanimotoKernel()
+    torch.testing.assert_close(kernel(a, b).to_dense(), expected)
+    torch.testing.assert_close(kernel(a[None], b[None]).to_dense(), expected[None])
+    torch.testing.assert_close(kernel(a, b, diag=True), expected.diag())
+
+
+def test_on_counts_it_is_a_covariance_that_a_stock_gp_takes():
+    X = torch.poisson(torch.ones(40, 12)).double()
+    assert torch.linalg.eigvalsh(TanimotoKernel()(X).to_dense()).min() > -1e-9
+    model = SingleTaskGP(X, X[:, :1], covar_module=ScaleKernel(TanimotoKernel()))
+    assert (model.posterior(X[:, None]).mean[:, 0] - X[:, :1]).abs().max() < 0.2
+
+
+@pytest.mark.parametrize("with_number", [False, True])
+def test_the_gp_learns_from_two_molecules_and_a_number(with_number):
+    X = torch.cat([torch.poisson(torch.ones(160, 16)), torch.rand(160, 1)], 1).double()
+    layout = (Block("a", "fingerprint", 0, 8), Block("b", "fingerprint", 8, 16))
+    y = X[:, :1] - X[:, 9:10]
+    if with_number:
+        layout, y = (*layout, Block("t", "number", 16, 17)), y + 6 * X[:, 16:]
+    else:
+        X = X[:, :16]
+    model = fit_gp(X[:120], y[:120], None, layout)
+    fast, posterior = Predictor(model)(X[120:]), model.posterior(X[120:])
+    assert (fast.mean.T - y[120:]).square().mean() < 0.15 * y.var()
+    torch.testing.assert_close(fast.mean.T, posterior.mean)
+    torch.testing.assert_close(fast.std.T.square(), posterior.variance)
