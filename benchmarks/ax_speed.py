@@ -67,7 +67,7 @@ def main() -> None:
             seconds = seconds_a_trial(stock, 3 if is_ordered else 1)
             source = stock.client._generation_strategy.last_generator_run._generator_key
             print(
-                f"  stock Ax, {is_ordered=}: {seconds:.2f} s ({source}), {seconds / ours:.0f} times",
+                f"  stock, {is_ordered=}: {seconds:.2f} s ({source}), {seconds / ours:.0f} times",
                 flush=True,
             )
 

@@ -1,5 +1,6 @@
 """The planner's models, as Ax's predictions, fronts and analyses ask for them."""
 
+import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
@@ -13,6 +14,7 @@ import pandas as pd
 import torch
 from ax.adapter.base import Adapter
 from ax.adapter.data_utils import ExperimentData
+from ax.adapter.random import RandomAdapter
 from ax.adapter.torch import TorchAdapter
 from ax.core.arm import Arm
 from ax.core.data import Data
@@ -21,6 +23,7 @@ from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.search_space import SearchSpace
 from ax.core.types import TModelPredict, TModelPredictArm
 from ax.exceptions.analysis import AnalysisNotApplicableStateError
+from ax.generators.random.uniform import UniformGenerator
 from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
 from torch import Tensor
 
@@ -29,7 +32,7 @@ from ..acquisition.marginals import InexactPosteriorError, Predictor
 from ..planner import Evidence, Planner
 from ..tracking import folds
 from .engine import Engine
-from .goals import goal_of, no_model
+from .goals import goal_of
 from .trials import TrialLog
 
 NO_POOL = "This strategy was loaded without its table. Load it with load_client(source, pool)."
@@ -45,8 +48,8 @@ class _NoSurface(BoTorchGenerator):
 
 
 def _is_news(record: LogRecord) -> bool:
-    """Ax logs a traceback for a card that turns out not to apply."""
-    return _NO_SURFACE not in record.getMessage()
+    """Ax logs an error, while it handles ours, for a card that merely does not apply."""
+    return str(sys.exception()) != _NO_SURFACE
 
 
 getLogger("ax.analysis.analysis").addFilter(_is_news)
@@ -58,7 +61,7 @@ def adapter_of(experiment: Experiment, engine: Engine | None) -> Adapter:
     if adapter.is_moo_problem or len(adapter.complete_arms) > 1:
         return adapter
     # Ax cross-validates a TorchAdapter to find the best trial, and fails on a single arm.
-    return no_model(experiment)
+    return RandomAdapter(experiment=experiment, generator=UniformGenerator(), fit_on_init=False)
 
 
 class PoolAdapter(TorchAdapter):

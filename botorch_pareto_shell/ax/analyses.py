@@ -51,7 +51,12 @@ class _ShellAnalysis(Analysis):
         generation_strategy: Any = None,
         adapter: Adapter | None = None,
     ) -> PlotlyAnalysisCard:
-        return create_plotly_analysis_card(type(self).__name__, *self._card(generation_strategy))
+        title, subtitle, df, figure = self._card(generation_strategy)
+        if self.truth is None:
+            # Nobody knows yet whether these rows are on the table's front.
+            found = {"title_text": "Front rows found"}
+            figure.update_yaxes(title_text="Size of the measured front", selector=found)
+        return create_plotly_analysis_card(type(self).__name__, title, subtitle, df, figure)
 
     @abstractmethod
     def _card(self, strategy: PoolStrategy) -> _Card:

@@ -2,7 +2,7 @@
 
 import math
 
-from ax.adapter.random import RandomAdapter
+from ax.adapter.base import Adapter
 from ax.adapter.transforms.utils import derelativize_optimization_config_with_raw_status_quo
 from ax.core.experiment import Experiment
 from ax.core.optimization_config import OptimizationConfig, PreferenceOptimizationConfig
@@ -18,7 +18,8 @@ def goal_of(experiment: Experiment) -> Goal:
     """The objectives, with outcome constraints and objective thresholds both as bounds."""
     config = _config(experiment)
     if any(constraint.relative for constraint in config.all_constraints):
-        config = derelativize_optimization_config_with_raw_status_quo(config, no_model(experiment))
+        reader = Adapter(experiment=experiment, generator=UniformGenerator(), fit_on_init=False)
+        config = derelativize_optimization_config_with_raw_status_quo(config, reader)
     objective = config.objective
     if len(objective.metric_names) > len(objective._parsed[1]):
         raise _not_one_metric("objective", objective.expression)
@@ -54,11 +55,6 @@ def conditions(goal: Goal) -> list[str]:
         for operator, end in zip((">=", "<="), ends, strict=True)
         if math.isfinite(end)
     ]
-
-
-def no_model(experiment: Experiment) -> RandomAdapter:
-    """The adapter of Ax's own random start, which holds the data and predicts nothing."""
-    return RandomAdapter(experiment=experiment, generator=UniformGenerator(), fit_on_init=False)
 
 
 def _config(experiment: Experiment) -> OptimizationConfig:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from math import isnan
 from time import monotonic
 from typing import Any, NoReturn
+from warnings import warn
 
 import torch
 from ax.adapter.base import Adapter
@@ -110,6 +111,9 @@ class PoolStrategy(GenerationStrategy):
         fixed = experiment.search_space.get_disabled_parameter_fixed_features(fixed_features)
         values = {} if fixed is None else fixed.parameters
         evidence = replace(evidence, free=evidence.free & torch.tensor(space.matching(values)))
+        noisy = evidence.Yvar is not None and bool((evidence.Yvar > 0).any())
+        if noisy and callable(self._engine.settings.model):
+            warn("A model function is given X and Y alone, not the trials' sem.", stacklevel=2)
         try:
             rows, scores = self.planner.suggest(evidence, size * max(num_trials, 1))
         except PoolExhaustedError as error:

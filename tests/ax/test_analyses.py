@@ -19,6 +19,7 @@ def test_the_cards_show_the_trackers_numbers_and_say_what_they_rest_on(lab, know
     for card in cards:
         assert ("measured rows only" in card.title) != knows_truth
         assert card.get_figure().data
+    assert ("measured front" in progress.get_figure().layout.yaxis.title.text) != knows_truth
 
 
 def test_the_strata_card_keeps_equal_rows_and_marks_infeasible_ones(make_lab, table):
