@@ -39,7 +39,7 @@ def plot_strata(
     (Y, stratum), objectives = _measured(table, goal), goal.objectives
     blues = sample_colorscale([BLUE, "#A6D4F0"], np.linspace(0, 1, max(shell - 1, 2)))
     layers = [
-        ("Infeasible", stratum == 0, {"color": GREY, "size": 5, "symbol": "x"}),
+        ("Infeasible", stratum == 0, {"color": "#999999", "size": 5, "symbol": "x-thin-open"}),
         (f"Beyond the {shell}-shell", stratum > shell, {"color": GREY, "size": 4}),
         *(
             (f"Stratum {s}", stratum == s, {"color": blues[s - 2], "size": 6})
@@ -77,7 +77,7 @@ def plot_selection_density(
     _known_rows(Y, runs["row"])
     methods = runs.groupby("method", sort=False)
     cases = [(str(name), own, pair) for pair in _pairs(objectives) for name, own in methods]
-    figure, cells = panels([name for name, _, _ in cases], min(len(methods), 4))
+    figure, cells = panels([name for name, _, _ in cases], len(methods))
     for (_, own, (x, y)), cell in zip(cases, cells, strict=True):
         share = own["row"].value_counts(ascending=True) / own["repeat"].nunique()
         picked, front = Y.loc[share.index], Y[stratum == 1]
@@ -88,6 +88,8 @@ def plot_selection_density(
         _draw_rows(figure, cell, front[x], front[y], "Front", ring)
         figure.update_xaxes(_axis(Y[x], objectives[x]), **cell)
         figure.update_yaxes(_axis(Y[y], objectives[y]), **cell)
+        if cell["col"] > 1:
+            figure.update_yaxes(title="", **cell)
     bar = {"title": "Share of<br>repeats", "thickness": 12}
     scale = ["#CFE6F5", BLUE, "#001A33"]
     return figure.update_layout(
@@ -122,7 +124,7 @@ def plot_search_map(
         picked = table.loc[rows]
         draw(cell, picked[~is_hit[rows]], "Picked, a miss", "#333333", 4)
         draw(cell, picked[is_hit[rows]], "Picked, a hit", RED, 5)
-    return figure.update_xaxes(title=text(x)).update_yaxes(title=text(y))
+    return figure.update_xaxes(title=text(x)).update_yaxes(title=text(y), col=1)
 
 
 def _measured(table: pd.DataFrame, goal: Goal) -> tuple[pd.DataFrame, np.ndarray]:

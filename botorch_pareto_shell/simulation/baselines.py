@@ -55,11 +55,9 @@ def _build(
     objective, Y = situation.objective, situation.Y_baseline
     # BoTorch's smoothing temperatures are absolute, and made for standardised outcomes.
     if not _IN_UNITS & given.keys():
-        objective = TargetObjective(objective.weights / _spread(objective(Y)), objective.targets)
-    constraints = [
-        lambda samples, excess=excess, unit=_spread(excess(Y)): excess(samples) / unit
-        for excess in constraint_functions(situation.constraints)
-    ]
+        weights = objective.get_buffer("weights") / _spread(objective(Y))
+        objective = TargetObjective(weights, objective.targets)
+    constraints = [_scaled(excess, Y) for excess in constraint_functions(situation.constraints)]
     values, feasible = objective(Y), is_feasible(Y, constraints)
     ref_point = torch.as_tensor(given.get("ref_point", values.amin(0))).to(values)
     known: dict[str, Any] = {
@@ -95,6 +93,11 @@ def _build(
     return acquisition(**arguments)
 
 
+def _scaled(excess: Callable[[Tensor], Tensor], Y: Tensor) -> Callable[[Tensor], Tensor]:
+    unit = _spread(excess(Y))
+    return lambda samples: excess(samples) / unit
+
+
 def _spread(values: Tensor) -> Tensor:
     deviation = values.std(0, correction=0)
     return deviation.where(deviation > 0, 1.0)
@@ -104,7 +107,7 @@ def _refuse_mismatch(
     acquisition: type, situation: Situation, parameters: set[str], given: set[str]
 ) -> None:
     """Refuse a class that would quietly pursue another goal than the user's."""
-    name, M = acquisition.__name__, len(situation.objective.weights)
+    name, M = acquisition.__name__, len(situation.objective.targets)
     if M == 0:
         raise ValueError(f"{name} is for objectives. For hits, pass a function of a Situation.")
     if situation.constraints and "constraints" not in parameters:
@@ -119,7 +122,7 @@ def _refuse_mismatch(
         )
     if "objective" not in parameters and any(t is not None for t in situation.objective.targets):
         raise ValueError(f"{name} cannot aim at a target. Use its Monte Carlo version.")
-    if not takes_signs and (situation.objective.weights < 0).any():
+    if not takes_signs and (situation.objective.get_buffer("weights") < 0).any():
         raise ValueError(f"{name} can only maximise. Negate the columns to minimise.")
 
 

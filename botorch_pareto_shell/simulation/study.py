@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import astuple
 from numbers import Integral
 from os import PathLike
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -183,7 +183,7 @@ def _label(entry: Entry) -> str:
 def _as_method(entry: Entry) -> MethodChoice:
     if isinstance(entry, type) and issubclass(entry, AcquisitionFunction):
         return stock(entry)
-    return BASELINES.get(entry, entry) if isinstance(entry, str) else entry
+    return BASELINES.get(entry, entry) if isinstance(entry, str) else cast(MethodChoice, entry)
 
 
 def _find_neighbours_once(campaign: Campaign, n_measured: int) -> None:
