@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from .simulation import stock as stock
     from .simulation import summarize as summarize
     from .tables.compositions import composition_features as composition_features
+    from .tables.files import read_table as read_table
+    from .tables.files import write_table as write_table
     from .tables.pool import CandidatePool as CandidatePool
     from .tracking import ShellTracker as ShellTracker
 
@@ -26,12 +28,14 @@ _HOMES = {
     "ShellTracker": "tracking",
     "composition_features": "tables.compositions",
     "optimize_acqf_pool": "optim",
+    "read_table": "tables.files",
     "score_pool": "optim",
     "shell_error": "metrics",
     "shell_mask": "pareto",
     "simulate": "simulation",
     "stock": "simulation",
     "strata": "pareto",
+    "write_table": "tables.files",
     "summarize": "simulation",
 }
 __all__ = list(_HOMES)

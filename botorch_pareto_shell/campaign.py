@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from .planner import Evidence, MethodChoice, ModelChoice, Planner
-from .tables.cells import check_table
-from .tables.goals import Goal, Hit
-from .tables.ledger import Ledger
+from .tables.goals import Hit
+from .tables.ledger import open_ledger, with_columns
 from .tables.pool import CandidatePool
 
 
@@ -29,11 +28,14 @@ class Campaign:
         hit: In place of objectives, what to find the most of: a column of labels (0/1, true/false,
             yes/no), a condition such as ``"score <= -9.5"``, or several that must all hold.
         budget: How many rows to measure in all, those measured, pending or failed included.
+        results: Measurements kept apart from the table, which then needs no outcome columns.
+        on: The column of identifiers that both have. By default rows are matched by their index.
         features: The columns that describe a row; by default see ``CandidatePool``. A pool made
             from the same rows is used as it is.
-        method: ``"auto"``, ``"pnd"``, ``"hpi"``, ``"pje"``, ``"scv"``, ``"ehvi"``, ``"random"``,
-            or a function from a ``Situation`` to an acquisition function. For hits, ``"auto"``,
-            ``"greedy"``, ``"lookahead"``, ``"rollout"`` or ``"random"``.
+        ignore: Columns to leave out of the default features.
+        method: ``"auto"``, ``"pnd"``, ``"ppo"``, ``"hpi"``, ``"pje"``, ``"scv"``, ``"ehvi"``,
+            ``"random"``, or a function from a ``Situation`` to an acquisition function. For hits,
+            ``"auto"``, ``"greedy"``, ``"lookahead"``, ``"rollout"`` or ``"random"``.
         model: ``"auto"``, ``"gp"``, ``"forest"``, for hits ``"neighbors"``, or a function
             ``(X, Y) -> Model`` that returns a fitted BoTorch model.
         seed: Fixes every random choice.
@@ -48,19 +50,29 @@ class Campaign:
         constraints: Iterable[str] | str | None = None,
         hit: Hit | None = None,
         budget: int | None = None,
+        results: pd.DataFrame | None = None,
+        on: Hashable | None = None,
         features: Iterable[Hashable] | CandidatePool | None = None,
+        ignore: Iterable[Hashable] = (),
         method: MethodChoice = "auto",
         model: ModelChoice = "auto",
         seed: int = 0,
         callbacks: Iterable[Callable[["Campaign"], object]] = (),
     ) -> None:
-        self._table = check_table(table).copy()
-        self.goal = Goal.parse(objectives, constraints, table.columns, hit=hit, budget=budget)
-        self._ledger = Ledger(self._table, self.goal.outcomes, self.goal.labels)
+        self._ledger = open_ledger(
+            table,
+            results,
+            on,
+            objectives=objectives,
+            constraints=constraints,
+            hit=hit,
+            budget=budget,
+        )
+        self._table, self.goal = self._ledger.table, self._ledger.goal
         if not isinstance(features, CandidatePool):
-            candidates = ~self._ledger.cells.taken
+            current = self._table if results is None else self._ledger.rows(slice(len(table)))
             features = CandidatePool(
-                table, features, outcomes=self.goal.outcomes, candidates=candidates
+                current, features, outcomes=self.goal.outcomes, ignore=ignore, identifier=on
             )
         elif not features.table.index.equals(table.index):
             raise ValueError("Expected a pool made from the table's rows, but its index differs.")
@@ -71,7 +83,12 @@ class Campaign:
     @property
     def table(self) -> pd.DataFrame:
         """The table as it now stands, to save."""
-        return self._ledger.written_into(self._table)
+        return self._ledger.rows()
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many rows are ``measured``, ``pending``, ``failed`` and still ``open``."""
+        return self._ledger.counts
 
     @property
     def evidence(self) -> Evidence:
@@ -106,13 +123,14 @@ class Campaign:
         self._ledger.mark_pending(rows)
         return picks
 
-    def observe(self, results: pd.DataFrame) -> None:
+    def observe(self, results: pd.DataFrame, on: Hashable | None = None) -> None:
         """Enter results: rows with the table's index and a column for each outcome.
 
         A cell holds a number, ``"failed"``, ``"pending"``, or nothing for a value that was not
-        measured. A second, different value for a row is kept as a repeat, in a new row.
+        measured. A second, different value for a row is kept as a repeat, in a new row. With
+        ``on``, rows are matched by that column of identifiers and not by their index.
         """
-        self._ledger.record(results)
+        self._ledger.record(results, on)
         for callback in self.callbacks:
             callback(self)
 
@@ -128,7 +146,7 @@ class Campaign:
             ledger = self._ledger
             labels = [rows] if np.isscalar(rows) else rows
             at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
-            frame, X = self.table.iloc[at], self.pool.X[ledger.source[at]]
+            frame, X = ledger.rows(at), self.pool.X[ledger.source[at]]
         evidence = self.evidence
         return self._annotated(frame, self.planner.score(evidence, X), evidence, X)
 
@@ -137,15 +155,7 @@ class Campaign:
 
         In a search for hits, they are the hits found so far.
         """
-        if shells < 1:
-            raise ValueError(f"Expected at least 1 shell, got {shells}.")
-        values = self._ledger.cells.values
-        numbers = self.goal.strata(torch.from_numpy(values)).numpy()
-        rows = np.flatnonzero((numbers >= 1) & (numbers <= shells))
-        rows = rows[numbers[rows].argsort(kind="stable")]
-        front = self.table.iloc[rows].copy()
-        front[self.goal.outcomes] = values[rows]
-        return _with_columns(front, {"stratum": numbers[rows]})
+        return self._ledger.front(shells)
 
     def _annotated(
         self, rows: pd.DataFrame, values: Tensor, evidence: Evidence, X: Tensor
@@ -157,14 +167,4 @@ class Campaign:
         for i, name in enumerate(self.goal.outcomes):
             for suffix, quantile in zip(("pred", "low", "high"), prediction, strict=True):
                 columns[f"{name}_{suffix}"] = quantile[:, i].numpy(force=True)
-        return _with_columns(rows, columns)
-
-
-def _with_columns(rows: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """Append columns. A name that the rows already have gains an underscore."""
-    added = {}
-    for name, values in columns.items():
-        while name in rows.columns:
-            name += "_"
-        added[name] = values
-    return pd.concat([rows, pd.DataFrame(added, index=rows.index)], axis=1)
+        return with_columns(rows, columns)

@@ -13,6 +13,7 @@ from botorch.models.model import Model, ModelList
 from botorch.utils.sampling import manual_seed
 from torch import Tensor
 
+from . import limits
 from .acquisition.beliefs import HitModel
 from .acquisition.gaussian_hits import as_hit_model, is_classifier
 from .acquisition.marginals import InexactPosteriorError, Predictor
@@ -92,6 +93,7 @@ class Planner:
         # One label is enough to go on: a search often starts from a single known hit.
         if (~evidence.Y.isnan()).sum(0).min() < (1 if self.goal.labels else MIN_OBSERVATIONS):
             return None
+        limits.OBSERVATIONS.check(len(evidence.X))
         if self._fitted is None or not _same_measurements(self._fitted[0], evidence):
             with torch.enable_grad():
                 model = self._fit(evidence)
@@ -110,7 +112,7 @@ class Planner:
                 f"{evidence.n_spent} rows are measured, pending or failed, of a budget of {budget}"
             )
         require_rows(left, n, reason)
-        n = min(n, left)
+        limits.BATCH.check(n := min(n, left))
         with manual_seed(self._step_seed(evidence)):
             if (acq := self._criterion(evidence, evidence.X_pending)) is not None:
                 return choose_rows(acq, self.pool.X, n, evidence.free)

@@ -4,6 +4,8 @@ import typer
 
 from .console import reporting
 from .demo import demo
+from .front import front
+from .predict import predict
 from .simulate import simulate
 from .suggest import suggest
 
@@ -12,8 +14,10 @@ app = typer.Typer(
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (suggest, simulate, demo):
+for command in (suggest, front, predict, simulate, demo):
     app.command()(reporting(command))
 
 

@@ -1,23 +1,28 @@
 """What the commands print: tables on standard output, and everything else on standard error."""
 
+import re
 import sys
+import time
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import wraps
 from typing import TYPE_CHECKING, Any
 
 import typer
-from rich import box
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
+
+from ..progress import listener
 
 if TYPE_CHECKING:
     import pandas as pd
 
+# A cell or a column name could otherwise move the cursor, or recolour the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_SECONDS_BETWEEN_LINES = 5
+
 
 def note(message: object) -> None:
-    typer.echo(message, err=True)
+    print(_CONTROL.sub("?", str(message)), file=sys.stderr)
 
 
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
@@ -26,29 +31,57 @@ def reporting(command: Callable[..., None]) -> Callable[..., None]:
     @wraps(command)
     def run(**options: Any) -> None:
         with warnings.catch_warnings():
-            warnings.showwarning = lambda message, *_, **__: note(f"Note: {message}")
+            warnings.showwarning = lambda message, *_, **__: note(f"Warning: {message}")
             try:
                 command(**options)
-            except BrokenPipeError:
+            except (BrokenPipeError, typer.BadParameter):
                 raise
-            except (ValueError, OSError, ModuleNotFoundError) as error:
-                note(f"Error: {error}")
+            except Exception as error:
+                note(f"Error: {_explained(error)}")
                 raise typer.Exit(1) from None
 
     return run
+
+
+@contextmanager
+def working() -> Iterator[None]:
+    """Show progress: a live line on a terminal, and in a log a line every few seconds."""
+    with ExitStack() as stack:
+        listen = stack.enter_context(_live_line()) if sys.stderr.isatty() else _log_lines()
+        stack.callback(listener.reset, listener.set(listen))
+        yield
 
 
 def is_terminal() -> bool:
     return sys.stdout.isatty()
 
 
+def fits(frame: "pd.DataFrame") -> bool:
+    """Whether ``show`` can print the table without breaking a cell."""
+    from rich.console import Console
+
+    widths = [
+        max(len(line) for cell in (name, *column) for line in short(cell).split("\n"))
+        for name, column in frame.items()
+    ]
+    return sum(widths) + 2 * len(widths) <= Console().width
+
+
 def show(frame: "pd.DataFrame") -> None:
     """Print a table for people to read. Cells are text, never Rich's markup."""
+    from rich import box
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    def text(cell: object) -> Text:
+        return Text(_CONTROL.sub("?", short(cell)))
+
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name in frame.columns:
-        table.add_column(Text(str(name)), overflow="fold")
+        table.add_column(text(name), overflow="fold")
     for row in frame.itertuples(index=False):
-        table.add_row(*(Text(short(cell)) for cell in row))
+        table.add_row(*map(text, row))
     Console().print(table)
 
 
@@ -57,3 +90,39 @@ def short(cell: object) -> str:
     if not isinstance(cell, float):
         return str(cell)
     return "" if cell != cell else f"{cell:.0f}" if 100 <= abs(cell) < 1e7 else f"{cell:.3g}"
+
+
+def _explained(error: Exception) -> str:
+    if isinstance(error, MemoryError):
+        return "There is not enough memory for this table. Use fewer rows or features."
+    if isinstance(error, ValueError | OSError | ModuleNotFoundError):
+        return str(error)
+    return f"{type(error).__name__}: {error}. This is a fault in pareto-shell."
+
+
+@contextmanager
+def _live_line() -> Iterator[Callable[[str, int, int], None]]:
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
+
+    columns = SpinnerColumn(), TextColumn("{task.description}", markup=False), TimeElapsedColumn()
+    console = Console(stderr=True)
+    with Progress(*columns, console=console, transient=True, redirect_stdout=False) as progress:
+        line = progress.add_task("Starting", total=None)
+        yield lambda *state: progress.update(line, description=_described(*state))
+
+
+def _log_lines() -> Callable[[str, int, int], None]:
+    last = time.monotonic()
+
+    def listen(task: str, done: int, total: int) -> None:
+        nonlocal last
+        if time.monotonic() - last > _SECONDS_BETWEEN_LINES:
+            last = time.monotonic()
+            note(f"{_described(task, done, total)}...")
+
+    return listen
+
+
+def _described(task: str, done: int, total: int) -> str:
+    return _CONTROL.sub("?", f"{task}: {done:,} of {total:,}" if total > 1 else task)

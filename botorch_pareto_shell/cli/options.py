@@ -1,7 +1,7 @@
 """The options that several commands share."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Option
 
@@ -36,6 +36,40 @@ Budget = Annotated[
 Features = Annotated[
     list[str] | None,
     Option("--feature", metavar="COL", help="Use just these columns as features. Repeatable."),
+]
+Ignore = Annotated[
+    list[str] | None, Option("--ignore", metavar="COL", help="Leave this column out. Repeatable.")
+]
+Categories = Annotated[
+    list[str] | None,
+    Option("--category", metavar="COL", help="Read this column as labels. Repeatable."),
+]
+Results = Annotated[
+    Path | None,
+    Option(dir_okay=False, help="A file of the measurements. TABLE is then a read-only library."),
+]
+Identifier = Annotated[
+    str | None, Option("--id", metavar="COL", help="The column that names each row.")
+]
+Sheet = Annotated[str | None, Option(metavar="NAME", help="The sheet of a workbook to read.")]
+Decimal = Annotated[
+    Literal["point", "comma"] | None,
+    Option(help="The decimal mark, if the numbers do not show it."),
+]
+Encoding = Annotated[str, Option(metavar="NAME", help="That of a text file, such as cp1252.")]
+Count = Annotated[int, Option("-n", min=1, metavar="N", help="How many rows to suggest.")]
+Output = Annotated[
+    Path | None,
+    Option(
+        "--output", "-o", dir_okay=False, help="Write the rows to a CSV, Excel or Parquet file."
+    ),
+]
+Method = Annotated[
+    str,
+    Option(
+        help="auto, pnd, ppo, hpi, pje, scv, ehvi or random; "
+        "for hits auto, greedy, lookahead, rollout or random."
+    ),
 ]
 Model = Annotated[str, Option(help="auto, gp or forest; for hits also neighbors.")]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]

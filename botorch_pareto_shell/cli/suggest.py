@@ -3,104 +3,84 @@
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
-from typer import BadParameter, Option, echo
+from typer import BadParameter, Option
 
+from ..progress import report_progress
 from . import options
-from .console import is_terminal, note, short, show
+from .console import note, working
+from .output import check_outputs, counted, display, predictions, write
+from .source import Plan, Source, grouped, same_file
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ..campaign import Campaign
 
+_SAVE = "Write the table here, with the suggestions pending. With --results, write those."
 
+
+@grouped
 def suggest(
-    table: options.Table,
-    maximise: options.Maximise = None,
-    minimise: options.Minimise = None,
-    targets: options.Targets = None,
-    constraints: options.Constraints = None,
-    hit: options.Hit = None,
-    budget: options.Budget = None,
-    n: Annotated[int, Option("-n", min=1, help="How many rows to suggest.")] = 1,
-    features: options.Features = None,
-    method: Annotated[
-        str,
-        Option(
-            help="auto, pnd, hpi, pje, scv, ehvi or random; "
-            "for hits auto, greedy, lookahead, rollout or random."
-        ),
-    ] = "auto",
-    model: options.Model = "auto",
-    seed: options.Seed = 0,
-    output: Annotated[
-        Path | None, Option("--output", "-o", dir_okay=False, help="Write the suggestions here.")
-    ] = None,
-    save_table: Annotated[
-        Path | None,
-        Option(dir_okay=False, help="Write the whole table here, with the suggestions pending."),
-    ] = None,
+    source: Source,
+    plan: Plan,
+    n: options.Count = 1,
+    output: options.Output = None,
+    save_table: Annotated[Path | None, Option(dir_okay=False, help=_SAVE)] = None,
 ) -> None:
     """Suggest the rows to measure next. A row with empty outcome cells is a candidate."""
-    objectives = options.objectives_from(maximise, minimise, targets)
-    if not objectives and not hit:
-        raise BadParameter("name at least one objective with --max, --min or --target, or a --hit")
-    if output and output.exists() and output.samefile(table):
-        raise BadParameter("that would replace the table with the suggestions", param_hint="-o")
-
-    from ..campaign import Campaign
-    from ..tables.files import read_table, write_table
-
-    campaign = Campaign(
-        read_table(table),
-        objectives,
-        constraints=constraints,
-        hit=hit or None,
-        budget=budget,
-        features=features or None,
-        method=method,
-        model=model,
-        seed=seed,
-    )
-    note(campaign.pool.report)
-    if hit:
-        note(_progress(campaign))
-    picks = campaign.suggest(n)
-    if campaign.planner.fit(campaign.evidence) is None:
-        note("There are too few measurements for a model, so these rows have no predictions.")
-    if output:
-        write_table(picks, output)
-    if save_table:
-        write_table(campaign.table, save_table)
-    if is_terminal():
-        show(_readable(picks, campaign))
-    elif not output:
-        echo(picks.to_csv(index=False), nl=False)
+    source.protect(output, "-o")
+    if same_file(output, save_table):
+        raise BadParameter("-o and --save-table name the same file")
+    if source.results and same_file(save_table, source.table):
+        raise BadParameter(
+            "with --results it is the results that are saved, not the library",
+            param_hint="--save-table",
+        )
+    source.starts_results = same_file(save_table, source.results)
+    with working():
+        check_outputs(output, save_table)
+        campaign = source.campaign(plan)
+        note(standing(campaign))
+        report_progress("Fitting the model and choosing rows")
+        picks = campaign.suggest(n)
+        if campaign.planner.fit(campaign.evidence) is None:
+            note("There are too few measurements for a model, so these rows have no predictions.")
+        write(picks, output)
+        if save_table:
+            report_progress(f"Writing {save_table.name}")
+            _save(source, picks, campaign.goal.outcomes, save_table)
+            note(f"Marked {counted(len(picks), 'row')} as pending in {save_table}.")
+    display(picks, output, predictions(picks, campaign.goal), campaign.pool.describing)
 
 
-def _progress(campaign: "Campaign") -> str:
-    spent, budget = campaign.evidence.n_spent, campaign.goal.budget
-    found = f"Hits so far: {len(campaign.front())}, with {spent} rows measured, pending or failed"
-    if budget is None:
-        return f"{found}. Give --budget to plan for the whole search."
-    return f"{found} of a budget of {budget}."
+def standing(campaign: "Campaign") -> str:
+    """How far the campaign is, in a line."""
+    counts, goal = campaign.counts, campaign.goal
+    line = f"Rows: {', '.join(f'{count:,} {state}' for state, count in counts.items() if count)}."
+    if goal.seeks_hits:
+        line += f" Hits so far: {len(campaign.front())}."
+    if goal.budget is not None:
+        return f"{line} Spent: {campaign.evidence.n_spent} of a budget of {goal.budget}."
+    return f"{line} Give --budget to plan for the whole search." if goal.seeks_hits else line
 
 
-def _readable(picks: "pd.DataFrame", campaign: "Campaign") -> "pd.DataFrame":
-    """What fits a terminal: what tells the rows apart, the score and the predictions."""
-    pool = campaign.pool
-    names = [name for name, why in pool.left_out.items() if "identifier" in why or "label" in why]
-    shown = picks[names[:1] + pool.features[: 4 if len(pool.features) <= 4 else 1]].copy()
-    shown.insert(0, "row", picks.index, allow_duplicates=True)
-    added = picks.iloc[:, len(pool.table.columns) :].to_numpy()
-    shown.insert(shown.shape[1], "score", added[:, 0], allow_duplicates=True)
-    if campaign.goal.seeks_hits:
-        if not campaign.goal.labels:
-            shown.insert(shown.shape[1], "P(hit)", added[:, 1], allow_duplicates=True)
-        added = added[:, 1:]
-    for i, name in enumerate(campaign.goal.outcomes):
-        shown[f"{name}\n(90% interval)"] = [
-            f"{short(median)}\n({short(low)}, {short(high)})" if short(median) else ""
-            for median, low, high in added[:, 1 + 3 * i : 4 + 3 * i]
-        ]
-    return shown
+def _save(source: Source, picks: "pd.DataFrame", outcomes: list[str], path: Path) -> None:
+    from ..tables.cells import PENDING, find_column
+    from ..tables.files import write_table
+    from ..tables.identifiers import identifiers
+
+    if not source.results:
+        source.library.save(path, dict.fromkeys(picks.index, dict.fromkeys(outcomes, PENDING)))
+        return
+    names = identifiers(picks, source.identifier)
+    if (log := source.log) is None:
+        write_table(names.to_frame().assign(**dict.fromkeys(outcomes, PENDING)), path)
+        return
+    marks = {find_column(name, log.table.columns): PENDING for name in outcomes}
+    listed = identifiers(log.table, source.identifier)
+    # A row that is listed without a result is marked on its line, and the others get new lines.
+    lines = dict(zip(listed, listed.index, strict=True))
+    new = [name for name in names if name not in lines]
+    edits = {lines[name]: marks for name in names if name in lines}
+    edits |= {row: {listed.name: name, **marks} for row, name in enumerate(new, log.next_row)}
+    log.save(path, edits)

@@ -11,6 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from .. import limits
 from ..acquisition.objectives import TargetObjective, constraint_functions, is_feasible
 from ..pareto import strata
 from .cells import find_column
@@ -38,6 +39,10 @@ class Goal:
     bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
     labels: bool = False
     budget: int | None = None
+
+    def __post_init__(self) -> None:
+        limits.OBJECTIVES.check(len(self.objectives))
+        limits.OUTCOMES.check(len({*self.objectives, *self.bounds}))
 
     @classmethod
     def parse(

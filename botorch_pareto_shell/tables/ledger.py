@@ -1,39 +1,62 @@
 """The outcome cells of a table as a campaign fills them in."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
+import torch
 
+from .. import limits
 from ..errors import listed
-from .cells import FAILED, LABEL_WORDS, PENDING, Outcomes, check_table, find_column, read_outcomes
+from .cells import (
+    FAILED,
+    LABEL_WORDS,
+    PENDING,
+    Outcomes,
+    check_table,
+    find_column,
+    name_key,
+    read_outcomes,
+)
+from .goals import Goal
+from .identifiers import match_identifiers
 
 
 class Ledger:
     """The outcomes of a table's rows, and of the repeat measurements appended to it.
 
     Attributes:
+        table: The table as it was given.
         cells: The outcome cells as they now stand.
         index: The label of each row.
         source: The position in the original table of the candidate that each row measures.
     """
 
-    def __init__(
-        self, table: pd.DataFrame, outcomes: Sequence[Hashable], labels: bool = False
-    ) -> None:
+    def __init__(self, table: pd.DataFrame, goal: Goal) -> None:
         if table.index.has_duplicates:
             repeated = listed(table.index[table.index.duplicated()].unique())
             raise ValueError(
                 f"Expected a distinct index label for each row, but these repeat: {repeated}. "
                 "Use table.reset_index(drop=True)."
             )
-        self.outcomes = list(outcomes)
-        self.cells = read_outcomes(table, outcomes, labels)
-        self._labels = labels
-        self._spelling = _label_spelling(table, self.outcomes[0]) if labels else None
+        self.table, self.goal = table, goal
+        self.cells = read_outcomes(table, goal.outcomes, goal.labels)
+        self._spelling = _label_spelling(table, goal.outcomes[0]) if goal.labels else None
         self.index = table.index
         self.source = np.arange(len(table))
         self._edited = np.zeros_like(self.cells.pending)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        """How many rows are measured (in part, at least), pending, failed and open."""
+        measured = ~np.isnan(self.cells.values).all(1)
+        pending = self.cells.pending.any(1) & ~measured
+        failed = self.cells.taken & ~measured & ~pending
+        states = {"measured": measured, "pending": pending, "failed": failed}
+        return {
+            name: int(rows.sum()) for name, rows in {**states, "open": ~self.cells.taken}.items()
+        }
 
     def positions(self, labels: pd.Index) -> np.ndarray:
         """Where these labels are. Any that is not in the table is named."""
@@ -46,56 +69,113 @@ class Ledger:
     def mark_pending(self, rows: np.ndarray) -> None:
         self.cells.pending[rows] = self._edited[rows] = True
 
-    def record(self, results: pd.DataFrame) -> None:
-        """Enter results. Bad ones change nothing, and no measured value is ever replaced."""
-        new = read_outcomes(check_table(results, "the results"), self.outcomes, self._labels)
-        rows = self.positions(results.index)
-        if not new.taken.all():
-            raise ValueError(
-                f"Expected a value, {PENDING!r} or {FAILED!r} in each row of the results, "
-                f"got none in row {listed(results.index[~new.taken])}."
-            )
-        if self._labels and self._spelling is None:
-            self._spelling = _label_spelling(results, self.outcomes[0])
-        for row, values, pending, failed in zip(rows, *new, strict=True):
+    def record(self, results: pd.DataFrame, on: Hashable | None = None) -> None:
+        """Enter results, matched by index or by the column ``on``.
+
+        Bad ones change nothing, and no measured value is ever replaced.
+        """
+        goal = self.goal
+        check_table(results, "the results")
+        try:
+            new = read_outcomes(results, goal.outcomes, goal.labels)
+        except ValueError as error:
+            raise ValueError(f"In the results: {error}") from None
+        if on is not None:
+            rows = match_identifiers(self.table, results, on, new)
+            rows, new = rows[new.taken], Outcomes(*(part[new.taken] for part in new))
+        else:
+            rows = self.positions(results.index)
+            if not new.taken.all():
+                raise ValueError(
+                    f"Expected a value, {PENDING!r} or {FAILED!r} in each row of the results, "
+                    f"got none in row {listed(results.index[~new.taken])}."
+                )
+        if goal.labels and self._spelling is None:
+            self._spelling = _label_spelling(results, goal.outcomes[0])
+        repeats = []
+        for line, (row, values, pending, failed) in enumerate(zip(rows, *new, strict=True)):
             # A comparison with NaN is false, so this is true only of two different numbers.
             if (np.abs(self.cells.values[row] - values) > 0).any():
-                row = self._append_repeat(row)
+                repeats.append(line)
+                continue
             empty = np.isnan(self.cells.values[row])
             self.cells.values[row, empty] = values[empty]
             self.cells.pending[row] = empty & pending
             self.cells.failed[row] |= failed
             self.cells.failed[row] &= np.isnan(self.cells.values[row]) & ~pending
             self._edited[row] |= empty
+        if repeats:
+            self._append(rows[repeats], Outcomes(*(part[repeats] for part in new)))
 
-    def written_into(self, table: pd.DataFrame) -> pd.DataFrame:
-        """A copy of the original table with the cells that have changed, and the repeats."""
-        result = table.iloc[self.source].set_axis(self.index)
-        for i, name in enumerate(self.outcomes):
-            if (edited := self._edited[:, i]).any():
-                now = self.cells.values[:, i].astype(object)
+    def rows(self, at: np.ndarray | slice = slice(None)) -> pd.DataFrame:
+        """A copy of the rows at these positions, with their cells as they now stand."""
+        result = self.table.iloc[self.source[at]].set_axis(self.index[at])
+        for i, name in enumerate(self.goal.outcomes):
+            if (edited := self._edited[at, i]).any():
+                values, pending, failed = (part[at, i] for part in self.cells)
+                now = values.astype(object)
                 for value, word in enumerate(self._spelling or ()):
-                    now[self.cells.values[:, i] == value] = word
-                now[self.cells.pending[:, i]] = PENDING
-                now[self.cells.failed[:, i]] = FAILED
+                    now[values == value] = word
+                now[pending], now[failed] = PENDING, FAILED
                 column = np.where(edited, now, result[name].to_numpy(object, na_value=np.nan))
-                result[name] = pd.Series(column, self.index, dtype=object).infer_objects()
+                result[name] = pd.Series(column, result.index, dtype=object).infer_objects()
         return result
 
-    def _append_repeat(self, row: int) -> int:
+    def front(self, shells: int = 1) -> pd.DataFrame:
+        """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``."""
+        if shells < 1:
+            raise ValueError(f"Expected at least 1 shell, got {shells}.")
+        values = self.cells.values
+        numbers = self.goal.strata(torch.from_numpy(values)).numpy()
+        rows = np.flatnonzero((numbers >= 1) & (numbers <= shells))
+        rows = rows[numbers[rows].argsort(kind="stable")]
+        front = self.rows(rows)
+        front[self.goal.outcomes] = values[rows]
+        return with_columns(front, {"stratum": numbers[rows]})
+
+    def _append(self, rows: np.ndarray, cells: Outcomes) -> None:
         if pd.api.types.is_integer_dtype(self.index):
-            label = self.index.max() + 1
+            labels = list(self.index.max() + 1 + np.arange(len(rows)))
         else:
-            label = self.index[row]
-            while label in self.index:
-                label = (*label[:-1], f"{label[-1]}+") if isinstance(label, tuple) else f"{label}+"
-        self.index = self.index.insert(len(self.index), label)
-        self.source = np.append(self.source, self.source[row])
-        pad = ((0, 1), (0, 0))
-        blanks = zip(self.cells, (np.nan, False, False), strict=True)
-        self.cells = Outcomes(*(np.pad(a, pad, constant_values=blank) for a, blank in blanks))
-        self._edited = np.pad(self._edited, pad, constant_values=True)
-        return len(self.index) - 1
+            labels = []
+            for label in self.index[rows]:
+                while label in self.index or label in labels:
+                    is_tuple = isinstance(label, tuple)
+                    label = (*label[:-1], f"{label[-1]}+") if is_tuple else f"{label}+"
+                labels.append(label)
+        self.index = self.index.append(pd.Index(labels)).set_names(self.index.names)
+        self.source = np.append(self.source, self.source[rows])
+        self.cells = Outcomes(*map(np.concatenate, zip(self.cells, cells, strict=True)))
+        self._edited = np.pad(self._edited, ((0, len(rows)), (0, 0)), constant_values=True)
+
+
+def open_ledger(
+    table: pd.DataFrame, results: pd.DataFrame | None, on: Hashable | None, **goal: Any
+) -> Ledger:
+    """A ledger of a copy of the table, with the results entered. ``goal`` is for ``Goal.parse``."""
+    limits.ROWS.check(len(check_table(table)))
+    known = set(map(name_key, table.columns))
+    further = [] if results is None else check_table(results, "the results").columns
+    columns = [*table.columns, *(name for name in further if name_key(name) not in known)]
+    parsed = Goal.parse(columns=columns, **goal)
+    table = table.copy()
+    for name in parsed.outcomes:
+        if name not in table.columns:
+            table[name] = np.nan
+    ledger = Ledger(table, parsed)
+    if results is not None:
+        ledger.record(results, on)
+    return ledger
+
+
+def with_columns(rows: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Append columns. A name that the rows already have gains an underscore."""
+    added: dict[str, np.ndarray] = {}
+    for name, values in columns.items():
+        while name in rows.columns or name in added:
+            name += "_"
+        added[name] = values
+    return pd.concat([rows, pd.DataFrame(added, index=rows.index)], axis=1)
 
 
 def _label_spelling(table: pd.DataFrame, name: Hashable) -> tuple[object, ...] | None:

@@ -2,7 +2,7 @@
 
 import hashlib
 import warnings
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -11,13 +11,23 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from .. import limits
 from ..errors import listed
 from ..models.graph import NeighborGraph
 from ..models.layout import Block, Layout, fingerprint_spans
-from .cells import check_table, find_column, read_numbers
-from .encoding import fit_encoder
-from .molecules import looks_like_smiles
-from .selection import reasons_to_leave_out
+from ..progress import report_progress
+from .cells import TEXT, check_table, find_column, plain_numbers
+from .encoding import Category, Encoder, Number, fit_encoder
+from .molecules import holds_molecules, looks_like_smiles
+from .names import has_codes, is_unnamed, names_key
+from .selection import (
+    IDENTIFIER,
+    LABEL,
+    ONLY_MEASURED,
+    Roles,
+    is_only_measured,
+    reasons_to_leave_out,
+)
 
 
 class CandidatePool:
@@ -28,9 +38,11 @@ class CandidatePool:
         features: The columns that describe a candidate. Numbers are scaled to the unit interval,
             SMILES strings become fingerprints, and other text is one-hot encoded. Give a column
             pandas' ``category`` type to have it read as labels. By default, every column that is
-            not an outcome, an identifier, constant, or mostly empty for the candidates.
+            not an outcome, an identifier, a date, constant, or mostly empty for the candidates.
         outcomes: The measured columns, which are never features.
-        candidates: Marks the rows not yet measured. By default, all.
+        candidates: Marks the rows not yet measured. By default, those with no outcome filled.
+        ignore: Columns to leave out of the default features.
+        identifier: A column known to name the rows. It is left out too, unless it holds SMILES.
 
     Attributes:
         X: The ``N x d`` encoded features.
@@ -46,29 +58,47 @@ class CandidatePool:
         *,
         outcomes: Iterable[Hashable] = (),
         candidates: np.ndarray | None = None,
+        ignore: Iterable[Hashable] = (),
+        identifier: Hashable | None = None,
     ) -> None:
-        self.table = check_table(table).copy()
+        limits.ROWS.check(len(check_table(table)))
         if len(table) == 0:
             raise ValueError("Expected a table with at least one row, got none.")
+        self.table = table.copy()
         measured = [find_column(name, table.columns) for name in outcomes]
+        roles = Roles.of(table[measured])
+        roles = roles if candidates is None else roles._replace(candidates=candidates)
         self.left_out: dict[Hashable, str] = {}
         if features is None:
-            others = table.drop(columns=measured)
-            unmeasured = np.ones(len(table), bool) if candidates is None else candidates
-            self.left_out = reasons_to_leave_out(others, unmeasured)
-            features = [name for name in others.columns if name not in self.left_out]
-        names = [features] if isinstance(features, str) else features
-        self.features = list(dict.fromkeys(find_column(name, table.columns) for name in names))
+            ignore = [ignore] if isinstance(ignore, str) else ignore
+            self.left_out = {find_column(name, table.columns): "as asked" for name in ignore}
+            if identifier is not None:
+                key = find_column(identifier, table.columns)
+                self.left_out |= {} if holds_molecules(table[key]) else {key: IDENTIFIER}
+            others = [name for name in table if name not in measured and name not in self.left_out]
+            columns = _parsed(self.table, others)
+            self.left_out |= reasons_to_leave_out(columns, roles)
+        else:
+            names = [features] if isinstance(features, str) else features
+            columns = _parsed(self.table, [find_column(name, table.columns) for name in names])
+        self.features = [name for name in columns if name not in self.left_out]
         if not self.features:
             raise ValueError(f"No column describes the candidates. {self._left_out()}".strip())
         self.refuse_outcomes(measured)
-        self._encoders = [fit_encoder(self.table[name]) for name in self.features]
+        for name in self.features if features is not None else ():
+            if is_only_measured(columns[name], roles, words=False):
+                raise ValueError(f"The column {name!r} cannot be a feature: it is {ONLY_MEASURED}.")
+        self._encoders: list[Encoder] = []
+        for name in self.features:
+            report_progress("Encoding the features", len(self._encoders), len(self.features))
+            self._encoders.append(fit_encoder(columns[name]))
         ends = pairwise(accumulate((encoder.width for encoder in self._encoders), initial=0))
         self.layout: Layout = tuple(
             Block(str(encoder.name), encoder.kind, *span)
             for encoder, span in zip(self._encoders, ends, strict=True)
         )
-        self.X = self.encode(self.table)
+        limits.FEATURES.check(self.layout[-1].stop)
+        self.X = self._encoded(columns, len(table))
         self.usable = self.is_usable(self.X)
         if set_aside := self._set_aside():
             warnings.warn(set_aside, stacklevel=2)
@@ -79,11 +109,8 @@ class CandidatePool:
     def encode(self, rows: pd.DataFrame) -> Tensor:
         """The features of any rows that have the feature columns, encoded as the pool's are."""
         check_table(rows, "the rows")
-        X = np.empty((len(rows), self.layout[-1].stop))
-        for encoder, block in zip(self._encoders, self.layout, strict=True):
-            name = encoder.name if encoder.name in rows else find_column(encoder.name, rows.columns)
-            X[:, block.start : block.stop] = encoder.encode(rows[name])
-        return torch.from_numpy(X)
+        columns = {name: rows[find_column(name, rows.columns)] for name in self.features}
+        return self._encoded(columns, len(rows))
 
     def is_usable(self, X: Tensor) -> Tensor:
         """Which of ``n x d`` encoded rows have every one of their molecules."""
@@ -115,19 +142,30 @@ class CandidatePool:
         return digest.hexdigest()
 
     @property
+    def describing(self) -> list[Hashable]:
+        """The columns by which people know a row: its identifiers, then its features."""
+        names = [name for name, why in self.left_out.items() if why in (IDENTIFIER, LABEL)]
+        return sorted(names, key=is_unnamed) + self.features
+
+    @property
     def report(self) -> str:
         """What is used, what is left out and which gaps are filled, in a few lines."""
         kinds: dict[str, list[str]] = {}
         for block in self.layout:
             kinds.setdefault(block.kind, []).append(block.name)
         used = "; ".join(f"{listed(names, 4)} (as {kind})" for kind, names in kinds.items())
-        gaps = [
-            f"{encoder.name} ({count})"
-            for encoder in self._encoders
-            if encoder.kind == "number"
-            and (count := np.isnan(read_numbers(self.table[encoder.name])).sum())
-        ]
-        filled = f"Gaps filled with the median: {listed(gaps, 4)}." if gaps else ""
+        numbers = [encoder for encoder in self._encoders if isinstance(encoder, Number)]
+        categories = [encoder for encoder in self._encoders if isinstance(encoder, Category)]
+        notes = {
+            "Gaps filled with the median": [f"{e.name} ({e.n_gaps})" for e in numbers if e.n_gaps],
+            "Gaps kept as a category": [f"{e.name} ({e.n_gaps})" for e in categories if e.n_gaps],
+            "Stray spellings": [
+                f"{slip!r} read as {level!r} in {encoder.name}"
+                for encoder in categories
+                for slip, level in encoder.slips.items()
+            ],
+        }
+        filled = "\n".join(f"{what}: {listed(cases, 4)}." for what, cases in notes.items() if cases)
         fragments = [
             encoder.name
             for encoder in self._encoders
@@ -138,6 +176,13 @@ class CandidatePool:
         aside = f"Rows set aside: {count}." if count else ""
         lines = [self._left_out(), filled, aside, hint if fragments else ""]
         return "\n".join(filter(None, [f"Features: {used}.", *lines]))
+
+    def _encoded(self, columns: Mapping[Hashable, pd.Series], n: int) -> Tensor:
+        limits.VALUES.check(n * self.layout[-1].stop)
+        X = np.empty((n, self.layout[-1].stop))
+        for encoder, block in zip(self._encoders, self.layout, strict=True):
+            X[:, block.start : block.stop] = encoder.encode(columns[encoder.name])
+        return torch.from_numpy(X)
 
     def _set_aside(self) -> str:
         rows = (~self.usable).nonzero()[:, 0].tolist()
@@ -152,3 +197,19 @@ class CandidatePool:
     def _left_out(self) -> str:
         reasons = [f"{name} ({reason})" for name, reason in self.left_out.items()]
         return f"Left out: {listed(reasons, 6)}." if reasons else ""
+
+
+def _parsed(table: pd.DataFrame, names: list[Hashable]) -> dict[Hashable, pd.Series]:
+    """These columns, with text that is all numbers converted once, and not at each look at it."""
+    limits.FEATURES.check(len(names))
+    limits.VALUES.check(len(names) * len(table))
+    columns = {}
+    for name in names:
+        column = columns[name] = table[name]
+        if column.dtype == object:  # It may hold anything, such as lists.
+            column = columns[name] = column.astype(TEXT)
+        if column.dtype == TEXT and not names_key(name) and not has_codes(column):
+            numbers = plain_numbers(column)
+            if numbers is not None and not np.isinf(numbers).any():
+                columns[name] = pd.Series(numbers, table.index, name=name, copy=False)
+    return columns

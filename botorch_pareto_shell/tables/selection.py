@@ -1,73 +1,138 @@
-"""Which columns of a table describe the candidates, when the user has not said."""
+"""Which columns of a table describe the candidates."""
 
-import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from .cells import as_text, split_numbers
-from .encoding import holds_numbers
+from .cells import BLANKS, FAILED, PENDING, as_text, split_numbers
+from .encoding import holds_numbers, holds_quantities
 from .molecules import holds_molecules
+from .names import has_codes, is_unnamed, names_counter, names_date, names_key
 
-_IDENTIFIER = re.compile(
-    r"(^|[\W_])(id|index|idx|name|label|barcode|cas|key)$|^(id[\W_]|unnamed|#?$)"
-)
-# These also name real quantities, so they count only for whole numbers that never repeat.
-_COUNTER = re.compile(
-    r"(^|[\W_])(no|nr|number|code|row|run|entry|sample|serial|candidate|compound|experiment)\.?$"
-)
+IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
+ONLY_MEASURED = "filled only for measured rows"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR = r"(19|20)\d\d"
+_DATE = (
+    rf"({_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?[/.]\d\d?[/.]\d\d"
+    rf"|\d\d?[ .-]+{_MONTH}[ -]\d+|{_MONTH} \d\d?,? {_YEAR})([ t]\d\d?:\d\d.*)?"
+)
 
 
-def reasons_to_leave_out(table: pd.DataFrame, candidates: np.ndarray) -> dict[Hashable, str]:
-    """Why each column that is no feature is none. ``candidates`` marks the unmeasured rows."""
-    rows = candidates if candidates.any() else np.ones_like(candidates)
+class Roles(NamedTuple):
+    """Marks of the rows that are still candidates, and of those that have a measured value."""
+
+    candidates: np.ndarray
+    measured: np.ndarray
+
+    @classmethod
+    def of(cls, outcomes: pd.DataFrame) -> "Roles":
+        taken, measured = np.zeros((2, len(outcomes)), bool)
+        for _, column in outcomes.items():
+            numbers, words = split_numbers(column)
+            filled = ~np.isnan(numbers) | (words != "")
+            taken |= filled
+            measured |= filled & (words != PENDING) & (words != FAILED)
+        return cls(~taken, measured)
+
+
+def reasons_to_leave_out(
+    columns: Mapping[Hashable, pd.Series], roles: Roles
+) -> dict[Hashable, str]:
+    """Why each column that is no feature is none."""
     reasons, numbers, labels = {}, {}, {}
-    for name, column in table.items():
-        numeric = holds_numbers(column)
-        if numeric:
-            values, words = split_numbers(column)
-            filled = ~np.isnan(values) | (words != "")
-            distinct = len(pd.unique(values[~np.isnan(values)])) + len(set(words) - {""})
-        else:
-            text = as_text(column)
-            filled = (text != "").to_numpy()
-            distinct = text[filled].nunique()
-        if filled[rows].mean() < 0.5:
-            reasons[name] = "mostly empty for the candidates"
-        elif distinct + (not numeric and not filled.all()) < 2:
-            reasons[name] = "constant"
-        elif pd.api.types.is_datetime64_any_dtype(column):
-            reasons[name] = "a date"
-        elif holds_molecules(column):
-            continue
-        elif _is_identifier(name, distinct, int(filled.sum()), values if numeric else None):
-            reasons[name] = "an identifier"
-        elif numeric:
-            numbers[name] = values
-        elif distinct > _MANY_LEVELS:
-            labels[name] = text.to_numpy()
+    for name, column in columns.items():
+        if reason := _reason(column, roles):
+            reasons[name] = reason
+        elif holds_quantities(column):
+            numbers[name] = column
+        elif (names_key(name) or column.nunique() > _MANY_LEVELS) and not holds_molecules(column):
+            labels[name] = column
     for name, label in labels.items():
-        if numbers and _is_described(label, pd.DataFrame(numbers)):
-            reasons[name] = "a label that the numbers describe"
+        if _is_described(label, numbers):
+            reasons[name] = LABEL
     return reasons
 
 
-def _is_identifier(name: Hashable, distinct: int, filled: int, numbers: np.ndarray | None) -> bool:
-    words = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name).strip()).lower()
+def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> bool:
+    """Whether measured rows have a value, and the candidates nothing but a placeholder.
+
+    With ``words``, "planned" is one too, if many candidates have it and no measured row does.
+    """
+    if not roles.candidates.any() or not roles.measured.any():
+        return False
+    if pd.api.types.is_numeric_dtype(column):
+        filled = column.notna().to_numpy()
+        return not filled[roles.candidates].any() and filled[roles.measured].any()
+    waiting = set(as_text(column[roles.candidates]).str.lower().unique()[:20].tolist())
+    others = waiting - {*BLANKS, "-", "?", "tbd"}
+    allowed = int(words and roles.candidates.sum() >= 10)
+    if len(others) > allowed or any(map(str.isdigit, "".join(others))):
+        return False
+    done = set(as_text(column[roles.measured]).str.lower())
+    return bool(done - waiting) and not done & (waiting - {""})
+
+
+def _reason(column: pd.Series, roles: Roles) -> str | None:
+    if is_only_measured(column, roles):
+        return ONLY_MEASURED
+    numbers = None
+    if holds_numbers(column):
+        numbers, words = split_numbers(column)
+        filled = ~np.isnan(numbers) | (words != "")
+        values = numbers[~np.isnan(numbers)]
+        is_constant = not (words != "").any() and (values == values[:1]).all()
+    else:
+        text = as_text(column)
+        filled, is_constant = (text != "").to_numpy(), text.nunique() < 2
+    if not filled.any():
+        return "empty"
+    if filled[roles.candidates if roles.candidates.any() else slice(None)].mean() < 0.5:
+        return "mostly empty for the candidates"
+    if is_constant:
+        return "constant"
+    if holds_molecules(column):
+        return None
+    if _holds_dates(column, filled):
+        return "a date"
+    if _is_identifier(column, filled, numbers):
+        return IDENTIFIER
+    return "without a name" if is_unnamed(column.name) else None
+
+
+def _holds_dates(column: pd.Series, filled: np.ndarray) -> bool:
+    if names_date(column.name) or pd.api.types.is_datetime64_any_dtype(column):
+        return True
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    sample = as_text(column.iloc[np.flatnonzero(filled)[:200]])
+    return bool(sample.str.lower().str.fullmatch(_DATE).mean() > 0.8)
+
+
+def _is_identifier(column: pd.Series, filled: np.ndarray, numbers: np.ndarray | None) -> bool:
+    name, count = column.name, filled.sum()
+    is_key = names_key(name) or is_unnamed(name)
     if numbers is None:
-        return distinct == filled or (2 * distinct > filled > 20)
-    whole = not np.nan_to_num(numbers % 1).any()
-    return whole and (
-        (bool(_IDENTIFIER.search(words)) and 2 * distinct > filled)
-        or (bool(_COUNTER.search(words)) and distinct >= 0.95 * filled)
-    )
+        distinct = as_text(column)[filled].nunique()
+        return distinct == count or (2 * distinct > count and (is_key or count > 20))
+    if not (is_key or names_counter(name) or has_codes(column)):
+        return False
+    is_whole = not np.nan_to_num(numbers[np.isfinite(numbers)] % 1).any()
+    distinct = column[filled].nunique()
+    return (is_whole or names_key(name)) and distinct > (0.5 if is_key else 0.8) * count
 
 
-def _is_described(label: np.ndarray, numbers: pd.DataFrame) -> bool:
+def _is_described(label: pd.Series, numbers: Mapping[Hashable, pd.Series]) -> bool:
     """Whether the numbers that follow from the label tell most of its levels apart."""
-    groups = numbers.groupby(label)
-    descriptors = groups.first().loc[:, groups.nunique().max() <= 1]
-    return descriptors.shape[1] > 1 and len(descriptors.drop_duplicates()) >= 0.9 * groups.ngroups
+    codes = pd.factorize(as_text(label))[0]
+    first = np.unique(codes, return_index=True)[1]
+    descriptors = []
+    for column in numbers.values():
+        values = split_numbers(column)[0]
+        if np.array_equal(values, values[first][codes], equal_nan=True):
+            descriptors.append(np.nan_to_num(values[first]))
+    return len(descriptors) > 1 and np.unique(descriptors, axis=1).shape[1] >= 0.9 * len(first)

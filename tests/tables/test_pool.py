@@ -44,7 +44,7 @@ def test_the_fingerprint_tells_tables_apart():
     table = pd.DataFrame({"a": [1.0, 2.0, 4.0], "b": list("xyx")})
     prints = [
         CandidatePool(t).fingerprint
-        for t in (table, table.assign(a=table.a + [0, 1e-15, 0]), table[::-1])
+        for t in (table, table.assign(a=table.a + np.array([0, 1e-15, 0])), table[::-1])
     ]
     assert prints[0] == prints[1] != prints[2]
 

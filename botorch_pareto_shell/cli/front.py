@@ -1,0 +1,38 @@
+"""``pareto-shell front``."""
+
+from typing import Annotated
+
+from typer import Option
+
+from . import options
+from .console import note, working
+from .output import check_outputs, counted, display, write
+from .source import Source, grouped
+
+
+@grouped
+def front(
+    source: Source,
+    shells: Annotated[int, Option(min=1, help="How many strata to list. The front is 1.")] = 1,
+    output: options.Output = None,
+) -> None:
+    """List the best measured rows: the Pareto front and its shells, or the hits."""
+    source.protect(output, "-o")
+    with working():
+        from ..tables.cells import find_column
+
+        check_outputs(output)
+        ledger = source.ledger()
+        goal, rows = ledger.goal, ledger.front(shells)
+        strata, measured = rows.iloc[:, -1], counted(ledger.counts["measured"], "measured row")
+        if goal.seeks_hits:
+            note(f"{counted(len(rows), 'hit')} among {measured}.")
+        else:
+            behind = f", and {(strata > 1).sum():,} in the shells behind it" if shells > 1 else ""
+            note(f"Of {measured}, {(strata == 1).sum():,} on the front{behind}.")
+        write(rows, output)
+        names = [name for name in ledger.table.columns if name not in goal.outcomes]
+        if source.identifier:
+            names.insert(0, names.pop(names.index(find_column(source.identifier, names))))
+    figures = rows[goal.outcomes + [strata.name] * (not goal.seeks_hits)]
+    display(rows, output, [figures.map("{:.6g}".format)], names)

@@ -1,0 +1,104 @@
+"""Rows to a file, to a pipe as CSV, or to a terminal as the columns that fit it."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from typer import echo
+
+from .console import fits, is_terminal, note, short, show
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..tables.goals import Goal
+
+_MOST_ROWS, _MOST_DESCRIPTIONS = 400, 8
+
+
+def check_outputs(*paths: Path | None) -> None:
+    from ..tables.files import check_table_path
+
+    for path in filter(None, paths):
+        check_table_path(path)
+
+
+def write(rows: "pd.DataFrame", output: Path | None) -> None:
+    from ..tables.files import write_table
+
+    if output:
+        write_table(rows, output)
+        note(f"Wrote {counted(len(rows), 'row')} to {output}.")
+
+
+def display(
+    rows: "pd.DataFrame",
+    output: Path | None,
+    figures: list["pd.DataFrame"],
+    names: list[object],
+) -> None:
+    """Print the rows: for a pipe all their columns, unless they went to a file.
+
+    A terminal gets each row's number, as many of the columns ``names`` as fit, and the first of
+    ``figures`` that leaves room for them, or else the last.
+    """
+    import pandas as pd
+
+    if not is_terminal():
+        if not output:
+            echo(rows.to_csv(index=False, lineterminator="\n").encode(), nl=False)
+        return
+    head = rows[:_MOST_ROWS]
+    described = head[names[:_MOST_DESCRIPTIONS]].map(_setting)
+    described.insert(0, "row", head.index, allow_duplicates=True)
+
+    def layouts() -> Iterator["pd.DataFrame"]:
+        for count in range(described.shape[1], 0, -1):
+            for numbers in figures[:2] if count > 2 else figures:
+                yield pd.concat([described.iloc[:, :count], numbers[:_MOST_ROWS]], axis=1)
+
+    for layout in layouts():
+        if fits(layout):
+            break
+    if len(rows):
+        show(layout)
+    if len(rows) > _MOST_ROWS:
+        note(f"These are the first {_MOST_ROWS} of {len(rows):,} rows. -o writes them all.")
+
+
+def predictions(rows: "pd.DataFrame", goal: "Goal") -> list["pd.DataFrame"]:
+    """The columns that ``Campaign`` adds to rows, in layouts that grow narrower."""
+    import pandas as pd
+
+    head = rows[:_MOST_ROWS]
+    width = 3 * len(goal.outcomes)
+    added = head.iloc[:, -width - 1 - goal.seeks_hits :].to_numpy(float)
+    scores = {"score": added[:, 0]}
+    if goal.seeks_hits and not goal.labels:
+        scores["P(hit)"] = added[:, 1]
+    names = ["P(hit)"] if goal.labels else goal.outcomes
+    layouts = []
+    for title, cell in (
+        ("{}\n(90% interval)", "{} ({} to {})"),
+        ("{}\n(90% interval)", "{}\n({} to {})"),
+        ("{}", "{}"),
+    ):
+        columns = [pd.Series(values, head.index, name=name) for name, values in scores.items()]
+        for i, name in enumerate(names):
+            triples = added[:, -width:][:, 3 * i : 3 * i + 3]
+            texts = [cell.format(*map(short, t)) if short(t[0]) else "" for t in triples]
+            columns.append(pd.Series(texts, head.index, name=title.format(name)))
+        layout = pd.concat(columns, axis=1)
+        layouts.append(layout.loc[:, (layout.map(short) != "").any()])
+    return layouts
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _setting(cell: object) -> str:
+    """A feature's value, with the digits that it takes to set up the experiment."""
+    import pandas as pd
+
+    return "" if pd.isna(cell) else f"{cell:.7g}" if isinstance(cell, float) else str(cell)

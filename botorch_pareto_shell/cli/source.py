@@ -1,0 +1,162 @@
+"""The files and the goal that a command works on, from the options that all of them take."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property, wraps
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from typer import BadParameter
+
+from ..progress import report_progress
+from . import options
+from .console import note
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from ..campaign import Campaign
+    from ..tables.files import Sheet
+    from ..tables.ledger import Ledger
+
+
+@dataclass
+class Source:
+    table: options.Table
+    maximise: options.Maximise = None
+    minimise: options.Minimise = None
+    targets: options.Targets = None
+    constraints: options.Constraints = None
+    hit: options.Hit = None
+    results: options.Results = None
+    identifier: options.Identifier = None
+    sheet: options.Sheet = None
+    decimal: options.Decimal = None
+    encoding: options.Encoding = "utf-8"
+
+    def __post_init__(self) -> None:
+        objectives = options.objectives_from(self.maximise, self.minimise, self.targets)
+        if not objectives and not self.hit:
+            raise BadParameter(
+                "name at least one objective with --max, --min or --target, or a --hit"
+            )
+        if objectives and self.hit:
+            raise BadParameter("give objectives or --hit, not both")
+        if self.results and not self.identifier:
+            raise BadParameter("--results needs --id, the column that both files have")
+        self.goal: dict[str, Any] = {
+            "objectives": objectives,
+            "constraints": self.constraints,
+            "hit": self.hit or None,
+        }
+        #: Whether a results file that does not exist yet is about to be written.
+        self.starts_results = False
+
+    def protect(self, path: Path | None, option: str) -> None:
+        """Refuse to write over an input."""
+        for given, what in ((self.table, "table"), (self.results, "results")):
+            if same_file(path, given):
+                raise BadParameter(f"that would replace the {what}", param_hint=option)
+
+    @cached_property
+    def library(self) -> "Sheet":
+        return self.read(self.table, self.sheet)
+
+    @cached_property
+    def log(self) -> "Sheet | None":
+        """The results file, once there is one."""
+        if self.results is None or (self.starts_results and not self.results.exists()):
+            return None
+        if not self.results.exists():
+            raise ValueError(
+                f"There is no file {self.results}. To start it, run suggest with "
+                f"--save-table {self.results}."
+            )
+        return self.read(self.results)
+
+    def read(self, path: Path, sheet: str | None = None) -> "Sheet":
+        from ..tables.files import read_sheet
+
+        report_progress(f"Reading {path.name}")
+        wanted = [*self._outcomes, *filter(None, [self.identifier])]
+        decimal = {None: None, "point": ".", "comma": ","}[self.decimal]
+        return read_sheet(path, wanted=wanted, sheet=sheet, decimal=decimal, encoding=self.encoding)
+
+    def ledger(self) -> "Ledger":
+        from ..tables.ledger import open_ledger
+
+        return open_ledger(self.library.table, self._results(), self.identifier, **self.goal)
+
+    def campaign(self, plan: "Plan") -> "Campaign":
+        """The campaign that the files hold. Says which columns it uses."""
+        from ..campaign import Campaign
+        from ..tables.cells import find_column
+
+        table = self.library.table
+        labels = [find_column(name, table.columns) for name in plan.categories or ()]
+        campaign = Campaign(
+            table.astype(dict.fromkeys(labels, "category")) if labels else table,
+            **self.goal,
+            budget=plan.budget,
+            results=self._results(),
+            on=self.identifier,
+            features=plan.features or None,
+            ignore=plan.ignore or (),
+            method=plan.method,
+            model=plan.model,
+            seed=plan.seed,
+        )
+        note(campaign.pool.report)
+        return campaign
+
+    @cached_property
+    def _outcomes(self) -> list[str]:
+        from ..tables.goals import Goal
+
+        return Goal.parse(**self.goal).outcomes
+
+    def _results(self) -> "pd.DataFrame | None":
+        import pandas as pd
+
+        if self.log is not None:
+            return self.log.table
+        return pd.DataFrame(columns=[self.identifier, *self._outcomes]) if self.results else None
+
+
+@dataclass
+class Plan:
+    """How rows are modelled and chosen."""
+
+    budget: options.Budget = None
+    features: options.Features = None
+    ignore: options.Ignore = None
+    categories: options.Categories = None
+    method: options.Method = "auto"
+    model: options.Model = "auto"
+    seed: options.Seed = 0
+
+
+def same_file(a: Path | None, b: Path | None) -> bool:
+    if a is None or b is None:
+        return False
+    return a.samefile(b) if a.exists() and b.exists() else a.resolve() == b.resolve()
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Have Typer see the fields of a ``Source`` or a ``Plan`` argument as options of their own."""
+    own = inspect.signature(command).parameters
+    groups = {name: p.annotation for name, p in own.items() if p.annotation in (Source, Plan)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+    flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
+
+    @wraps(command)
+    def run(**given: Any) -> None:
+        for name, group in groups.items():
+            given[name] = group(**{field: given.pop(field) for field in fields[name]})
+        command(**given)
+
+    keywords = [p.replace(kind=p.KEYWORD_ONLY) for p in flat]
+    run.__signature__ = inspect.Signature(keywords)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in flat}
+    return run

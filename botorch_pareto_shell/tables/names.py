@@ -1,0 +1,50 @@
+"""What a column's name, or the way its numbers are written, gives away."""
+
+import re
+from collections.abc import Hashable
+
+import pandas as pd
+import pyarrow.compute as pc
+
+from .cells import trimmed
+
+_KEY = re.compile(r"(^|[\W_])(id|identifier|barcode|cas|cid|key|uuid)$|^id[\W_]")
+# These also name real quantities, so they count only for whole numbers that hardly repeat.
+_COUNTER = re.compile(
+    r"(^|[\W_])(index|idx|name|label|no|nr|number|code|row|run|entry|sample|serial|candidate"
+    r"|compound|experiment|well)\.?$|^(#|n°|№)$"
+)
+_DATE = re.compile(r"(^|[\W_])(date|timestamp)($|[\W_])")
+
+
+def unnamed(position: int) -> str:
+    """What pandas, too, calls a column with an empty header."""
+    return f"Unnamed: {position}"
+
+
+def is_unnamed(name: Hashable) -> bool:
+    return bool(re.fullmatch(r"(unnamed: \d+)?", _words(name)))
+
+
+def names_key(name: Hashable) -> bool:
+    """Whether the name says that the cells identify something: ``id``, ``SampleID``, ``CAS``."""
+    return bool(_KEY.search(_words(name)))
+
+
+def names_counter(name: Hashable) -> bool:
+    return bool(_COUNTER.search(_words(name)))
+
+
+def names_date(name: Hashable) -> bool:
+    return bool(_DATE.search(_words(name)))
+
+
+def has_codes(column: pd.Series) -> bool:
+    """Whether some cells are digits that a number would not keep: ``007``, or 16 and more."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    return bool(pc.any(pc.match_substring_regex(trimmed(column), r"^(0\d+|\d{16,})$")).as_py())
+
+
+def _words(name: Hashable) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name).strip()).lower()
