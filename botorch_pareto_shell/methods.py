@@ -6,25 +6,24 @@ from typing import Any, NamedTuple
 
 from botorch.acquisition import AcquisitionFunction
 from botorch.models.model import Model
-from botorch.sampling.get_sampler import get_sampler
-from torch import Size, Tensor
+from torch import Tensor
 
 from .acquisition import (
     BatchRollout,
     HyperplaneProbabilityOfImprovement,
-    InexactPosteriorError,
     Lookahead,
     PoolExpectedHypervolumeImprovement,
     ProbabilityNonDominated,
     ProbabilityOfHit,
     ProbabilityOfJointExceedance,
+    ProbabilityParetoOptimal,
     SumOfCoefficientsOfVariation,
     TargetObjective,
     qProbabilityNonDominated,
     qProbabilityOfJointExceedance,
 )
 from .acquisition.gaussian_hits import is_classifier
-from .acquisition.marginals import FastPosteriorModel, Predictor
+from .acquisition.monte_carlo import exact_or_sampled
 
 
 @dataclass(frozen=True)
@@ -68,21 +67,18 @@ def _closed_form(
 ) -> Callable[[Situation], AcquisitionFunction]:
     """Build ``exact``, or its Monte Carlo twin for a model that has no closed form."""
 
-    def build(situation: Situation) -> AcquisitionFunction:
-        model, Y, probe = situation.model, situation.Y_baseline, situation.X[:1]
-        try:
-            acq = exact(model, Y, **situation.options)
-            if not Predictor(model).is_exact_gp:
-                acq(probe)
-        except InexactPosteriorError:
-            if sampled is None:
-                raise
-            posterior = FastPosteriorModel(model).posterior(probe)
-            sampler = get_sampler(posterior, Size([128]), seed=situation.seed)
-            acq = sampled(model, Y, sampler, **situation.options)
-        return acq
+    def build(s: Situation) -> AcquisitionFunction:
+        if sampled is None:
+            return exact(s.model, s.Y_baseline, **s.options)
+        return exact_or_sampled(exact, sampled, s.model, s.Y_baseline, s.X[:1], s.seed, **s.options)
 
     return build
+
+
+def _ppo(s: Situation) -> AcquisitionFunction:
+    return ProbabilityParetoOptimal(
+        s.model, s.Y_baseline, s.X, unobserved=s.free, seed=s.seed, **s.options
+    )
 
 
 _PND = Method(_closed_form(ProbabilityNonDominated, qProbabilityNonDominated))
@@ -90,6 +86,7 @@ _PND = Method(_closed_form(ProbabilityNonDominated, qProbabilityNonDominated))
 METHODS = {
     "auto": _PND,
     "pnd": _PND,
+    "ppo": Method(_ppo),
     "hpi": Method(_closed_form(HyperplaneProbabilityOfImprovement), gaussian=True),
     "pje": Method(_closed_form(ProbabilityOfJointExceedance, qProbabilityOfJointExceedance)),
     "scv": Method(lambda s: SumOfCoefficientsOfVariation(s.model, **s.options), gaussian=True),

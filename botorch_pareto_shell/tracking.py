@@ -2,8 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from copy import copy
-from dataclasses import replace
 from math import ceil, nan
 from typing import Any
 
@@ -12,6 +10,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from .assessment import held_out, measurements_at
 from .errors import listed
 from .metrics import UndefinedMetricError, mnde
 from .pareto import as_outcomes
@@ -21,7 +20,6 @@ from .tables.goals import Goal
 
 Rows = Tensor | np.ndarray | Sequence[int]
 Key = tuple[int, int, int]
-_FOLDS = 5
 _COLUMNS = ["step", "row", "stratum", "n_front", "mean_stratum"]
 
 
@@ -141,7 +139,7 @@ class ShellTracker:
             so_far = measurements_at(evidence, torch.tensor(sorted(old + chunk)))
             if self._truth is None:
                 scorecard = Scorecard(so_far.Y, planner.goal, self.shell)
-                Y_pred = held_out_median(planner, so_far)
+                Y_pred = held_out(planner, so_far).median
             else:
                 scorecard = self._true_scorecard(planner)
                 Y_pred = planner.predict(so_far, planner.pool.X).median
@@ -242,29 +240,6 @@ def true_outcomes(truth: pd.DataFrame | Tensor, planner: Planner) -> Tensor:
             f"got shape {tuple(truth.shape)}."
         )
     return truth
-
-
-def measurements_at(evidence: Evidence, at: Tensor) -> Evidence:
-    """The evidence of some of the measurements, given as indices or a mask."""
-    Yvar = None if evidence.Yvar is None else evidence.Yvar[at]
-    return replace(evidence, X=evidence.X[at], Y=evidence.Y[at], rows=evidence.rows[at], Yvar=Yvar)
-
-
-def folds(X: Tensor) -> list[Tensor]:
-    """Masks that split ``n x d`` points for cross-validation. Repeats of one stay together."""
-    points = X.unique(dim=0, return_inverse=True)[1]
-    order = torch.randperm(int(points.max()) + 1, generator=torch.Generator().manual_seed(0))
-    fold = order[points] % _FOLDS
-    return [fold == k for k in fold.unique()]
-
-
-def held_out_median(planner: Planner, evidence: Evidence) -> Tensor:
-    """Each measurement as predicted by a model that was fitted without its fold."""
-    # A copy, so that the planner keeps the fit that it will need for the next suggestion.
-    planner, median = copy(planner), torch.empty_like(evidence.Y)
-    for fold in folds(evidence.X):
-        median[fold] = planner.predict(measurements_at(evidence, ~fold), evidence.X[fold]).median
-    return median
 
 
 def _state_of(source: Any) -> tuple[Planner, Evidence]:

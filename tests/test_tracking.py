@@ -6,10 +6,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botorch_pareto_shell import Campaign
+from botorch_pareto_shell.assessment import folds
 from botorch_pareto_shell.metrics import global_error, shell_error
 from botorch_pareto_shell.pareto import dominates
 from botorch_pareto_shell.tables.goals import Goal
-from botorch_pareto_shell.tracking import Scorecard, ShellTracker, folds
+from botorch_pareto_shell.tracking import Scorecard, ShellTracker
 
 OBJECTIVES = {"gain": "max", "cost": "min"}
 SIGNS = torch.tensor([1.0, -1.0])

@@ -12,6 +12,7 @@ from .hypervolume import PoolExpectedHypervolumeImprovement
 from .marginals import FastPosteriorModel, InexactPosteriorError
 from .monte_carlo import qProbabilityNonDominated, qProbabilityOfJointExceedance
 from .objectives import TargetObjective
+from .pareto_optimal import ProbabilityParetoOptimal
 from .search import BatchRollout, Lookahead, ProbabilityOfHit
 
 __all__ = [
@@ -26,6 +27,7 @@ __all__ = [
     "ProbabilityNonDominated",
     "ProbabilityOfHit",
     "ProbabilityOfJointExceedance",
+    "ProbabilityParetoOptimal",
     "SumOfCoefficientsOfVariation",
     "TargetObjective",
     "qProbabilityNonDominated",

@@ -112,48 +112,52 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         Rows that a bound rules out are not scored. Of the scored rows that tie, as when several
         are certain to be non-dominated, the most standard deviations clear of the front wins.
         """
-        rows = free.nonzero().squeeze(-1)
-        if len(rows) < _SCREEN_FROM or not (self._is_below_pnd and self._predictor.is_exact_gp):
-            row, score = self._best(rows, self._marginals(choices, self.X_pending)[rows])
-        else:
-            row, score = self._best_after_screening(rows, choices)
-        return row, self._value(score).to(choices)
+        screens = self._is_below_pnd and self._predictor.is_exact_gp and free.sum() >= _SCREEN_FROM
+        rows, scores = self._screened(choices, free) if screens else self.top(choices, free, 1)
+        return int(rows[0]), self._value(scores[0]).to(choices)
 
-    def _best_after_screening(self, rows: Tensor, choices: Tensor) -> tuple[int, Tensor]:
-        """Compute variances, the costly part, only for rows that their means leave a chance."""
+    @torch.no_grad()
+    def top(self, choices: Tensor, free: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """The ``k`` best free rows in order, and their scores: for a probability, its logarithm."""
+        rows = free.nonzero().squeeze(-1)
+        return self._top(rows, self._marginals(choices, self.X_pending)[rows], k)
+
+    def _screened(self, choices: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
+        """The best row, with variances, the costly part, only where the mean leaves a chance."""
+        rows = free.nonzero().squeeze(-1)
         hope = self._clearance(self._predictor.cautious(choices))[rows]
         first = rows[hope.topk(_SCREEN_FROM // 8).indices.sort().values]
-        row, score = self._best(first, self._marginals(choices[first], self.X_pending))
+        row, score = self._top(first, self._marginals(choices[first], self.X_pending), 1)
         if score < -_TIE:
             # Too large a variance overstates the clearance of a dominated mean, but not of others.
             rows = rows[(hope > 0) | (log_pnd_bound(hope, len(self.axes)) > score)]
             if len(rows):
-                rival = self._best(rows, self._marginals(choices[rows], self.X_pending), score)
-                row, score = rival if rival[1] > score + _TIE else (row, score)
+                rival = self._top(rows, self._marginals(choices[rows], self.X_pending), 1, score)
+                row, score = rival if (rival[1] > score + _TIE).any() else (row, score)
         return row, score
 
-    def _best(
-        self, rows: Tensor, marginals: Marginals, to_beat: Tensor | float = -torch.inf
-    ) -> tuple[int, Tensor]:
-        """The best row and its score, which is NaN or no better if none is above ``to_beat``."""
+    def _top(
+        self, rows: Tensor, marginals: Marginals, k: int, to_beat: Tensor | float = -torch.inf
+    ) -> tuple[Tensor, Tensor]:
+        """Score rows in falling order of clearance, until no other can be among the best ``k``."""
         clear = self._clearance(marginals)
         bound = torch.full_like(clear, torch.inf)
         if self._is_below_pnd:
             bound = log_pnd_bound(clear, len(self.axes))
             bound += log_feasible(marginals, self.other_bounds)
-        scores = torch.full_like(clear, torch.nan)
-        order = (bound >= to_beat).nonzero().squeeze(-1)
-        if len(order) == 0:
-            return int(rows[0]), scores[0]
-        order = order[clear[order].argsort(descending=True, stable=True)]
-        waiting, best, size = order, -torch.inf, 32 if self._is_below_pnd else len(order)
+        waiting = (~(bound < to_beat)).nonzero().squeeze(-1)
+        waiting = waiting[clear[waiting].argsort(descending=True, stable=True)]
+        best, scores = waiting[:0], clear[:0]
+        size = max(32, 2 * k) if self._is_below_pnd else len(waiting)
         while len(waiting):
             now, waiting = waiting[:size], waiting[size:]
-            scores[now] = self._blockwise(self._score, marginals[now])
-            best = max(best, float(scores[now].nan_to_num(-torch.inf, None, -torch.inf).max()))
-            waiting, size = waiting[bound[waiting] > best + _TIE], 8 * size
-        winner = order[(scores[order] >= best - _TIE).byte().argmax()]
-        return int(rows[winner]), scores[winner]
+            best = torch.cat([best, now])
+            scores = torch.cat([scores, self._blockwise(self._score, marginals[now])])
+            ranks = (scores / _TIE).round().nan_to_num(-torch.inf)
+            order = ranks.argsort(descending=True, stable=True)[:k]
+            best, scores = best[order], scores[order]
+            waiting, size = waiting[~(bound[waiting] <= scores[-1] + _TIE)], 4 * size
+        return rows[best], scores
 
     def _clearance(self, marginals: Marginals) -> Tensor:
         return self._blockwise(

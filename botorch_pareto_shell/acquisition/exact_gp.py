@@ -148,12 +148,6 @@ class ExactPosterior:
         """The variance of a new measurement (``m x 1``): with known noise, its mean."""
         return self.model.likelihood.noise.detach().double().view(self._m, -1).mean(-1, True)
 
-    def held_out(self) -> tuple[Tensor, Tensor]:
-        """Leave-one-out means and variances, with noise, of the training targets (``m x n``)."""
-        factor = self._factor()
-        variance = factor.L_inverse.square().sum(-2).reciprocal()
-        return self.model.train_targets - factor.alpha.squeeze(-2) * variance, variance
-
     def shift_and_scale(self) -> tuple[Tensor, Tensor]:
         """What ``Standardize`` took out of each output (``m x 1``)."""
         transform = getattr(self.model, "outcome_transform", None)

@@ -1,12 +1,14 @@
 """The frontier criteria by sampling, for any posterior, objective, constraint and batch size."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any
 
 import torch
 from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisitionFunction
 from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
 from botorch.models.model import Model
 from botorch.sampling import ListSampler, MCSampler
+from botorch.sampling.get_sampler import get_sampler
 from botorch.utils.safe_math import fatmoid
 from botorch.utils.transforms import (
     average_over_ensemble_models,
@@ -16,7 +18,7 @@ from botorch.utils.transforms import (
 from torch import Tensor
 
 from ..pareto import pareto_front
-from .marginals import FastPosteriorModel
+from .marginals import FastPosteriorModel, InexactPosteriorError, Predictor
 from .objectives import (
     DEFAULT_MARGIN,
     Bounds,
@@ -113,12 +115,12 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
             baseline = drawn.masked_fill((drawn_feasible < 0.5).unsqueeze(-1), -(_FAR**2))
         alive = feasible
         if baseline.shape[-2]:
-            alive = alive * _step(self._beyond(Y, baseline, temperature))
+            alive = alive * soft_step(self._beyond(Y, baseline, temperature))
 
         def covers(rivals: Tensor) -> Tensor:
             """How surely each rival covers each point of the batch: ``S x b x q x r``."""
             reach = rivals + margins(rivals.median(0).values, observed, self.margin)
-            return _step(-_leads(Y, reach, temperature))
+            return soft_step(-largest_leads(Y, reach, temperature))
 
         if sizes[1]:
             alive = alive * (1 - pending_feasible.unsqueeze(-2) * covers(pending)).prod(-1)
@@ -131,7 +133,7 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
 
     def _beyond(self, Y: Tensor, baseline: Tensor, temperature: Tensor) -> Tensor:
         """Positive where no baseline point dominates: a point that equals one is not dominated."""
-        leads = _leads(Y, baseline, temperature)
+        leads = largest_leads(Y, baseline, temperature)
         return leads.masked_fill(leads.isneginf(), torch.inf).amin(-1)
 
     def _feasible(self, Y: Tensor) -> Tensor:
@@ -142,7 +144,7 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         for constraint in self.constraints or []:
             excess = constraint(samples)
             slack = (-excess / self._temperature(excess)).masked_fill(excess == 0, _FAR)
-            feasible = feasible * _step(slack)
+            feasible = feasible * soft_step(slack)
         return feasible
 
     def _temperature(self, samples: Tensor, floor: Tensor | float = 0.0) -> Tensor:
@@ -161,7 +163,21 @@ class qProbabilityOfJointExceedance(qProbabilityNonDominated):
         return lead.masked_fill(lead == 0, -torch.inf).amin(-1)
 
 
-def _leads(Y: Tensor, rivals: Tensor, temperature: Tensor) -> Tensor:
+def exact_or_sampled(
+    exact: type, sampled: type, model: Model, Y: Tensor, probe: Tensor, seed: int, **options: Any
+) -> Any:
+    """Build a closed-form criterion, or its Monte Carlo twin where that would be wrong."""
+    try:
+        acq = exact(model, Y, **options)
+        if not Predictor(model).is_exact_gp:
+            acq(probe)
+    except InexactPosteriorError:
+        posterior = FastPosteriorModel(model).posterior(probe)
+        acq = sampled(model, Y, get_sampler(posterior, torch.Size([128]), seed=seed), **options)
+    return acq
+
+
+def largest_leads(Y: Tensor, rivals: Tensor, temperature: Tensor) -> Tensor:
     """Each point's largest lead over each rival (``S x b x q x r``); ``-inf`` where they are equal.
 
     An objective in which they tie is passed over: it neither gives a lead nor takes one away.
@@ -175,5 +191,6 @@ def _leads(Y: Tensor, rivals: Tensor, temperature: Tensor) -> Tensor:
     return largest
 
 
-def _step(x: Tensor) -> Tensor:
+def soft_step(x: Tensor) -> Tensor:
+    """From 0 to 1 around 0, with polynomial tails."""
     return fatmoid(x.clamp(-_FAR, _FAR))

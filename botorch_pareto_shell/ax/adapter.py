@@ -29,8 +29,8 @@ from torch import Tensor
 
 from ..acquisition.gaussian_hits import is_classifier
 from ..acquisition.marginals import InexactPosteriorError, Predictor
+from ..assessment import folds
 from ..planner import Evidence, Planner
-from ..tracking import folds
 from .engine import Engine
 from .goals import goal_of
 from .trials import TrialLog

@@ -1,0 +1,100 @@
+"""Joint posterior draws of many rows, without a covariance matrix over all of them."""
+
+from functools import cached_property
+
+import torch
+from botorch.models.model import Model
+from botorch.sampling.get_sampler import get_sampler
+from botorch.utils.sampling import manual_seed
+from linear_operator.utils.cholesky import psd_safe_cholesky
+from torch import Tensor
+
+from .exact_gp import ExactPosterior
+from .marginals import Predictor, unwarp
+
+
+class PoolDraws:
+    """``S`` joint draws of the outcomes at ``L x d`` anchor rows, and draws elsewhere to match.
+
+    Attributes:
+        values: ``S x L x m`` outcomes at the anchors.
+    """
+
+    def __init__(
+        self, model: Model, anchors: Tensor, S: int, seed: int, observation_noise: bool = False
+    ) -> None:
+        self._model, self._anchors, self._S, self._seed = model, anchors, S, seed
+        self._noisy = observation_noise
+        predictor = Predictor(model)
+        self._parts: list[ExactPosterior] = predictor.parts if predictor.is_exact_gp else []
+        self._generator = torch.Generator(anchors.device).manual_seed(seed)
+        with torch.no_grad():
+            self.values = self._draw_exactly() if self._parts else self._draw_from(anchors)
+
+    def at(self, X: Tensor, together: bool = False) -> Tensor:
+        """``S x N x m`` draws at ``N x d`` other rows.
+
+        With an exact GP each is conditioned on the anchors' draw, and otherwise independent of it.
+        What the anchors leave open takes the same random numbers for every row, so that a row's
+        draws depend on it alone. Rows that compete ``together`` each get their own.
+        """
+        if not self._parts:
+            if together:
+                return self._draw_from(X)
+            posterior = self._model.posterior(X.unsqueeze(-2), observation_noise=self._noisy)
+            sampler = get_sampler(posterior, torch.Size([self._S]), seed=self._seed + 1)
+            return self._one_model_each(sampler(posterior).squeeze(-2).movedim(1, -2))
+        latents = []
+        for part, (root, normals, shared), covariance in zip(
+            self._parts, self._factors, self._covariances, strict=True
+        ):
+            mean, variance = part.marginals(X)
+            weights = torch.linalg.solve_triangular(root, covariance(X).mT, upper=False).mT
+            rest = (variance - weights.square().sum(-1)).clamp_min(1e-12)
+            rest = rest + part.noise() if self._noisy else rest
+            own = self._normals(len(mean), len(X)) if together else shared
+            latents.append(mean[..., None] + weights @ normals + rest.sqrt()[..., None] * own)
+        return self._outcomes(latents)
+
+    def _draw_exactly(self) -> Tensor:
+        latents, self._factors = [], []
+        for part in self._parts:
+            mean, covariance = (moment[0] for moment in part.joint(self._anchors[None]))
+            if self._noisy:
+                covariance = covariance + part.noise().expand_as(mean).diag_embed()
+            root, normals = psd_safe_cholesky(covariance, max_tries=6), self._normals(*mean.shape)
+            latents.append(mean[..., None] + root @ normals)
+            self._factors.append((root, normals, self._normals(len(mean), 1)))
+        return self._outcomes(latents)
+
+    @cached_property
+    def _covariances(self) -> list:
+        with torch.no_grad():
+            return [part.covariance_with(self._anchors) for part in self._parts]
+
+    def _normals(self, m: int, N: int) -> Tensor:
+        """``m x N x S`` standard normals, in pairs of opposite sign. Floats are quicker."""
+        device = self._anchors.device
+        half = torch.randn(m, N, (self._S + 1) // 2, generator=self._generator, device=device)
+        return torch.cat([half, -half], -1)[..., : self._S].double()
+
+    def _outcomes(self, latents: list[Tensor]) -> Tensor:
+        columns = []
+        for part, latent in zip(self._parts, latents, strict=True):
+            shift, scale = part.shift_and_scale()
+            values = (shift[..., None] + scale[..., None] * latent).permute(2, 1, 0)
+            columns.append(unwarp(values, [part.warp] * len(latent)))
+        return torch.cat(columns, -1)
+
+    def _draw_from(self, X: Tensor) -> Tensor:
+        seed = torch.randint(2**31, (), generator=self._generator, device=X.device)
+        with manual_seed(int(seed)):
+            posterior = self._model.posterior(X, observation_noise=self._noisy)
+            return self._one_model_each(posterior.rsample(torch.Size([self._S])))
+
+    def _one_model_each(self, samples: Tensor) -> Tensor:
+        """Of an ensemble's ``S x members x N x m`` draws, keep each member's in turn."""
+        if samples.ndim == 4:
+            turn = torch.arange(self._S, device=samples.device)
+            samples = samples[turn, turn % samples.shape[1]]
+        return samples.double()

@@ -1,0 +1,241 @@
+"""The probability of being on the front of the whole pool, not only beyond what is measured."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import moocore
+import numpy as np
+import torch
+from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisitionFunction
+from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
+from botorch.models.model import Model
+from botorch.utils.transforms import t_batch_mode_transform
+from torch import Tensor
+
+from ..pareto import pareto_front
+from .analytic import LogProbabilityNonDominated
+from .beliefs import row_keys
+from .draws import PoolDraws
+from .monte_carlo import exact_or_sampled, largest_leads, qProbabilityNonDominated, soft_step
+from .objectives import (
+    DEFAULT_MARGIN,
+    Bounds,
+    as_baseline,
+    as_bounds,
+    constraint_functions,
+    is_feasible,
+    margins,
+)
+
+# Comparisons held at a time.
+_BLOCK = 2**20
+# In a batch, a draw counts this much less for each pending row that is on its front.
+_HEDGE = 0.8
+# The objectives of an infeasible draw, which anything feasible dominates.
+_INFEASIBLE = -1e150
+
+
+class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
+    """``P(f(x) is feasible, and neither a measurement nor a row of the pool dominates it)``.
+
+    That is never above PND, so PND gives a shortlist. The shortlist is drawn jointly, and a row's
+    value is the share of draws in which it is on the front. Rows outside the shortlist are no
+    rivals, which overstates the values when many rows are in the running. PND counts as one more
+    draw, which keeps rows that never made a front in order.
+
+    Pending rows stay rivals. A row does not count in a draw where it is within the margin of a
+    pending one, and draws in which pending rows succeed count for less, so a batch spreads
+    its bets.
+
+    Args:
+        model: A fitted model with ``m`` outputs.
+        Y_baseline: The ``n x m`` measurements, in the units and order of the model's outputs.
+        X_pool: The ``N x d`` unobserved candidates. Equal rows have equal outcomes, and share a
+            place on the front.
+        objective, constraints, X_pending, margin: As for ``qProbabilityNonDominated``.
+        unobserved: ``N`` booleans, if ``X_pool`` also holds rows that are no candidates.
+        shortlist: How many rows are drawn jointly.
+        n_samples: How many draws.
+        seed: Fixes the draws.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        Y_baseline: Tensor,
+        X_pool: Tensor,
+        *,
+        objective: MCMultiOutputObjective | None = None,
+        constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None = None,
+        X_pending: Tensor | None = None,
+        margin: float = DEFAULT_MARGIN,
+        unobserved: Tensor | None = None,
+        shortlist: int = 400,
+        n_samples: int = 256,
+        seed: int = 0,
+    ) -> None:
+        Y = as_baseline(Y_baseline, model.num_outputs).double()
+        if X_pool.ndim != 2 or len(X_pool) == 0 or not X_pool.sum().isfinite():
+            raise ValueError(f"Expected a finite X_pool of shape N x d, got {tuple(X_pool.shape)}.")
+        if shortlist < 1 or n_samples < 2:
+            raise ValueError(f"Expected a shortlist and samples, got {shortlist} and {n_samples}.")
+        options = {"objective": objective, "constraints": constraints, "margin": margin}
+        if isinstance(constraints, Mapping):
+            constraints = constraint_functions(as_bounds(constraints, model.num_outputs))
+        super().__init__(model, objective=objective, constraints=constraints)
+        self.X_pool, self.margin = X_pool, margin
+        self.pnd = non_dominated(model, Y, X_pool[:1], seed, **options)
+        self._observed = self.objective(Y)
+        self._measured = pareto_front(self._observed[is_feasible(Y, self.constraints or [])])
+
+        free = torch.ones_like(X_pool[:, 0], dtype=torch.bool) if unobserved is None else unobserved
+        self._rows, self._pnd = likeliest_rows(self.pnd, X_pool, free, shortlist)
+        listed = X_pool[self._rows]
+        rivals = listed if X_pending is None else torch.cat([listed, X_pending.detach()])
+        first, slots = _slots_of(rivals, rivals).unique(return_inverse=True)
+        self._anchors, self._slots = rivals[first], slots[: len(listed)]
+        self._draws = PoolDraws(model, self._anchors, n_samples, seed)
+        self._values = feasible_objectives(self._draws.values, self.objective, self.constraints)
+        self._on_front = on_front(self._values, self._measured)
+        self.set_X_pending(X_pending)
+
+    @t_batch_mode_transform(expected_q=1)
+    def forward(self, X: Tensor) -> Tensor:
+        """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        rows = X.reshape(-1, X.shape[-1])
+        values, wins = self._draws_at(rows)
+        pnd = self.pnd(rows.unsqueeze(-2)).double()
+        pnd = pnd.exp() if self.pnd._log else pnd
+        value = self._value(wins * self._is_apart(values, self._pending_values), pnd)
+        return value.view(X.shape[:-2]).to(X)
+
+    @torch.no_grad()
+    def set_X_pending(self, X_pending: Tensor | None = None) -> None:
+        """Discount what the ``p x d`` rows that are being measured stand to find."""
+        before, self.X_pending = self.X_pending, None if X_pending is None else X_pending.clone()
+        # A batch adds one row at a time, and then only that row is new work.
+        if before is None or X_pending is None or not torch.equal(before, X_pending[: len(before)]):
+            before, self._pending_values = None, self._values[:, :0]
+            self._counted, self._weights = (
+                self._on_front.double(),
+                self._values.new_ones(len(self._values)),
+            )
+        if X_pending is not None and len(new := X_pending[0 if before is None else len(before) :]):
+            values, wins = self._draws_at(new)
+            self._pending_values = torch.cat([self._pending_values, values], 1)
+            self._counted = self._counted * self._is_apart(self._values, values)
+            self._weights = self._weights * _HEDGE ** wins.sum(1)
+            self._weights = self._weights / self._weights.mean()
+
+    @torch.no_grad()
+    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
+        """The index and value of the best ``free`` row of the shortlist, or else by PND."""
+        if choices is self.X_pool:
+            rows, slots, pnd = self._rows, self._slots, self._pnd
+        else:
+            rows, pnd = likeliest_rows(self.pnd, choices, free, len(self._rows))
+            slots = None
+        if not free[rows].any():
+            self.pnd.set_X_pending(self.X_pending)
+            rows, pnd = likeliest_rows(self.pnd, choices, free, 1)
+            self.pnd.set_X_pending(None)
+            slots = None
+        if slots is None:
+            values = self(choices[rows].unsqueeze(-2))
+        else:
+            values = self._value(self._counted[:, slots], pnd)
+        # The rows are in falling order of PND, so that decides a tie.
+        best = values.masked_fill(~free[rows], -1).argmax()
+        return int(rows[best]), values[best].to(choices)
+
+    def _value(self, wins: Tensor, pnd: Tensor) -> Tensor:
+        return torch.minimum((self._weights @ wins + pnd) / (len(wins) + 1), pnd)
+
+    def _draws_at(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """The ``S x N x M`` objectives of ``N x d`` rows, and whether each is on the front."""
+        slots = _slots_of(X.detach(), self._anchors)
+        values, wins = self._values[:, slots], self._on_front[:, slots].double()
+        if (others := slots < 0).any():
+            drawn = feasible_objectives(self._draws.at(X[others]), self.objective, self.constraints)
+            values[:, others], wins[:, others] = drawn, self._escapes(drawn)
+        return values, wins
+
+    def _escapes(self, values: Tensor) -> Tensor:
+        """Whether ``S x N x M`` draws escape each draw's front, smoothed to have a gradient."""
+        S, _, M = values.shape
+        order = self._on_front.byte().argsort(dim=1, descending=True, stable=True)
+        order = order[:, : max(1, int(self._on_front.sum(1).max()))]
+        fronts = self._values.gather(1, order[..., None].expand(-1, -1, M))
+        fronts = torch.cat([fronts, self._measured.expand(S, -1, -1)], 1)
+        feasible = values[..., :1] > _INFEASIBLE
+        # The middle of a row's feasible draws stands in for the others, to give their spread.
+        middle = values.where(feasible, torch.nan).detach().nanmedian(0).values.nan_to_num()
+        values = values.where(feasible, middle)
+        temperature = 0.01 * (values.var(0) + 1e-200).sqrt()
+        size = max(1, _BLOCK // (S * fronts.shape[1]))
+        blocks = zip(values.split(size, 1), temperature.split(size), strict=True)
+        nearest = torch.cat(
+            [largest_leads(block, fronts, scale).amin(-1) for block, scale in blocks], 1
+        )
+        return soft_step(nearest) * feasible[..., 0]
+
+    def _is_apart(self, values: Tensor, pending: Tensor) -> Tensor:
+        """Where ``S x N x M`` draws differ from every pending row's by more than its margin."""
+        apart = torch.ones_like(values[..., 0], dtype=torch.bool)
+        for row in pending.unbind(1):
+            reach = margins(
+                row.quantile(0.75, 0, interpolation="higher"), self._observed, self.margin
+            )
+            apart &= ((values - row[:, None]).abs() > reach).any(-1) | (row[:, :1] == _INFEASIBLE)
+        return apart
+
+
+def feasible_objectives(
+    samples: Tensor,
+    objective: MCMultiOutputObjective,
+    constraints: Sequence[Callable[[Tensor], Tensor]] | None,
+) -> Tensor:
+    """The objectives of ``... x m`` outcomes, ``_INFEASIBLE`` where a constraint fails."""
+    values = objective(samples)
+    if not constraints:
+        return values
+    return values.masked_fill(~is_feasible(samples, constraints).unsqueeze(-1), _INFEASIBLE)
+
+
+def on_front(values: Tensor, measured: Tensor) -> Tensor:
+    """Which of ``S x N x M`` draws are feasible, and on the front with ``P x M`` measurements."""
+    S, N, M = values.shape
+    points = -torch.cat([values, measured.expand(S, -1, -1)], 1)
+    if M == 1:
+        best = (points == points.amin(1, keepdim=True))[..., 0]
+    else:
+        draws = np.ascontiguousarray(points.numpy(force=True))
+        masks = np.stack([moocore.is_nondominated(draw, keep_weakly=True) for draw in draws])
+        best = torch.as_tensor(masks, device=values.device)
+    return best[:, :N] & (values[..., 0] > _INFEASIBLE)
+
+
+def non_dominated(model: Model, Y: Tensor, probe: Tensor, seed: int, **options: Any) -> Any:
+    """Exact log PND where the model allows it, as tried on ``1 x d`` rows, else Monte Carlo PND."""
+    return exact_or_sampled(
+        LogProbabilityNonDominated, qProbabilityNonDominated, model, Y, probe, seed, **options
+    )
+
+
+@torch.no_grad()
+def likeliest_rows(pnd: Any, X: Tensor, free: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The ``k`` free rows most likely to be non-dominated, best first, and those probabilities."""
+    if isinstance(pnd, LogProbabilityNonDominated):
+        rows, scores = pnd.top(X, free, k)
+        return rows, scores.exp()
+    rows = free.nonzero().squeeze(-1)
+    scores = torch.cat([pnd(X[chunk].unsqueeze(-2)) for chunk in rows.split(256)]).double()
+    order = scores.argsort(descending=True, stable=True)[:k]
+    return rows[order], scores[order]
+
+
+def _slots_of(X: Tensor, anchors: Tensor) -> Tensor:
+    """The position of the first anchor that equals each row, or -1."""
+    keys = row_keys(anchors)
+    known = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
+    return torch.tensor([known.get(key, -1) for key in row_keys(X)], device=X.device)

@@ -1,0 +1,179 @@
+"""Whether to trust the model, and when to stop: all from the measured rows alone."""
+
+from copy import copy
+from dataclasses import replace
+from math import nan, sqrt
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from scipy.stats import rankdata
+from torch import Tensor
+
+from .acquisition.draws import PoolDraws
+from .acquisition.objectives import constraint_functions
+from .acquisition.pareto_optimal import feasible_objectives, likeliest_rows, non_dominated, on_front
+from .metrics import UndefinedMetricError, mnde
+from .pareto import pareto_front
+from .planner import Evidence, Planner, Prediction
+
+_FOLDS = 5
+#: Fewer held-out values than this cannot tell a model with skill from one without.
+MIN_ROWS_FOR_SKILL = 15
+# The check for skill takes at most this many rows, and is repeated when they have grown so much.
+_SKILL_ROWS, _SKILL_GROWTH = 300, 1.5
+# Hidden front rows are counted among this many candidates, of which the first are drawn jointly.
+_CONTENDERS, _ANCHORS, _DRAWS = 20_000, 1000, 100
+# The model is surer of itself than replays bear out, so its interval is widened by this factor.
+_WIDENING = 1.3
+
+
+class Estimate(NamedTuple):
+    """A value and a 90% interval. NaN where it is undefined."""
+
+    value: float = nan
+    low: float = nan
+    high: float = nan
+
+
+class Assessment(NamedTuple):
+    """How well a model predicts measurements that it was fitted without."""
+
+    held_out: Prediction  # each n x m, for evidence.Y
+    global_error: Estimate
+    shell_error: Estimate
+    skill: dict[Any, bool | None]  # for each outcome; None with too few rows to tell
+    coverage: float  # the share of the values that lie in their 90% interval
+
+
+def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment | None:
+    """Cross-validate the planner's model. The shell is that of the measured rows."""
+    if planner.fit(evidence) is None:
+        return None
+    goal, Y = planner.goal, evidence.Y
+    prediction = held_out(planner, evidence)
+    compared = torch.clone if goal.seeks_hits else goal.objective
+    true, predicted = compared(Y), compared(prediction.median)
+    known, numbers = ~(true + predicted).isnan().any(-1), goal.strata(Y)
+    in_shell = known & (numbers >= 1) & (numbers <= shell)
+    inside = ((prediction.low <= Y) & (prediction.high >= Y))[~(Y + prediction.low).isnan()]
+    return Assessment(
+        prediction,
+        _bootstrapped_error(true[known], predicted[known]),
+        _bootstrapped_error(true[in_shell], predicted[in_shell]),
+        _skill(goal.outcomes, Y, prediction.median),
+        nan if goal.labels else float(inside.double().mean()),
+    )
+
+
+_checked: WeakKeyDictionary[Planner, tuple[int, list[Any]]] = WeakKeyDictionary()
+
+
+def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
+    """The outcomes that the model predicts no better than their mean, on held-out rows.
+
+    This takes several fits, so a planner keeps its answer until the rows have grown by half.
+    """
+    n = len(evidence.Y)
+    if n < MIN_ROWS_FOR_SKILL:
+        return []
+    last, names = _checked.get(planner, (0, []))
+    if not last <= n < _SKILL_GROWTH * last:
+        some = np.sort(np.random.default_rng(planner.seed).permutation(n)[:_SKILL_ROWS])
+        evidence = measurements_at(evidence, torch.as_tensor(some))
+        skill = _skill(planner.goal.outcomes, evidence.Y, held_out(planner, evidence).median)
+        names = [name for name, skilled in skill.items() if skilled is False]
+        _checked[planner] = (n, names)
+    return names
+
+
+@torch.no_grad()
+def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
+    """How many of the free and pending rows are on the front of the whole table.
+
+    Their measurements are drawn from the model, and the front is counted in each draw.
+    """
+    goal, X = planner.goal, planner.pool.X
+    if goal.seeks_hits:
+        raise ValueError("A search for hits has no front: sum the rows' p_hit instead.")
+    unmeasured = evidence.free.clone()
+    unmeasured[evidence.pending_rows[evidence.pending_rows >= 0]] = True
+    unmeasured &= planner.pool.usable
+    if not unmeasured.any():
+        return Estimate(0.0, 0.0, 0.0)
+    if (model := planner.fit(evidence)) is None:
+        return Estimate()
+    Y = evidence.Y[goal.feasible(evidence.Y)]
+    options = {"objective": goal.objective, "constraints": goal.constraints}
+    pnd = non_dominated(model, Y, X[:1], planner.seed, **options)
+    rows = likeliest_rows(pnd, X, unmeasured, _CONTENDERS)[0]
+    draws = PoolDraws(model, X[rows[:_ANCHORS]], _DRAWS, planner.seed, observation_noise=True)
+    others = [draws.at(X[chunk], together=True) for chunk in rows.split(_ANCHORS)[1:]]
+    samples = torch.cat([draws.values, *others], 1)
+    values = feasible_objectives(samples, goal.objective, constraint_functions(goal.constraints))
+    counts = on_front(values, pareto_front(goal.objective(Y))).sum(1).double()
+    middle, low, high = counts.quantile(counts.new_tensor([0.5, 0.05, 0.95])).tolist()
+    high = min(np.ceil(high * _WIDENING), int(unmeasured.sum()))
+    return Estimate(middle, float(np.floor(low / _WIDENING)), float(high))
+
+
+def held_out(planner: Planner, evidence: Evidence) -> Prediction:
+    """Each measurement as predicted by a model that was fitted without its fold."""
+    # A copy, so that the planner keeps the fit that it will need for the next suggestion.
+    planner, parts = copy(planner), evidence.Y.new_empty(3, *evidence.Y.shape)
+    for fold in folds(evidence.X):
+        prediction = planner.predict(measurements_at(evidence, ~fold), evidence.X[fold])
+        parts[:, fold] = torch.stack(prediction).to(parts)
+    return Prediction(*parts)
+
+
+def measurements_at(evidence: Evidence, at: Tensor) -> Evidence:
+    """The evidence of some of the measurements, given as indices or a mask."""
+    Yvar = None if evidence.Yvar is None else evidence.Yvar[at]
+    return replace(evidence, X=evidence.X[at], Y=evidence.Y[at], rows=evidence.rows[at], Yvar=Yvar)
+
+
+def folds(X: Tensor) -> list[Tensor]:
+    """Masks that split ``n x d`` points for cross-validation. Repeats of one stay together."""
+    points = X.unique(dim=0, return_inverse=True)[1]
+    order = torch.randperm(int(points.max()) + 1, generator=torch.Generator().manual_seed(0))
+    fold = order.to(points.device)[points] % _FOLDS
+    return [fold == k for k in fold.unique()]
+
+
+def _skill(outcomes: list[Any], Y: Tensor, predicted: Tensor) -> dict[Any, bool | None]:
+    columns = zip(outcomes, Y.T.numpy(force=True), predicted.T.numpy(force=True), strict=True)
+    return {name: _beats_the_mean(y, guess) for name, y, guess in columns}
+
+
+def _beats_the_mean(y: np.ndarray, guess: np.ndarray) -> bool | None:
+    """Whether the squared error is below the mean's, by more than half its standard error.
+
+    Values are compared as ranks, so that one outlier of a skewed outcome does not decide.
+    """
+    known = ~np.isnan(y + guess)
+    y, guess = y[known], guess[known]
+    # A handful of hits among the labels is as little to go by as a handful of rows.
+    if len(y) < MIN_ROWS_FOR_SKILL or len(y) - np.unique(y, return_counts=True)[1].max() < 5:
+        return None
+    ranks, order = rankdata(y), y.argsort()
+    gain = (ranks - ranks.mean()) ** 2 - (ranks - np.interp(guess, y[order], ranks[order])) ** 2
+    return bool(gain.mean() > 0.5 * gain.std(ddof=1) / sqrt(len(y)))
+
+
+def _bootstrapped_error(true: Tensor, predicted: Tensor) -> Estimate:
+    """MNDE, and its spread when the rows are drawn again with replacement."""
+
+    def error(rows: np.ndarray) -> float:
+        try:
+            return mnde(true[rows], predicted[rows])
+        except UndefinedMetricError:
+            return nan
+
+    n = len(true)
+    if np.isnan(value := error(np.arange(n))):
+        return Estimate()
+    errors = [error(rows) for rows in np.random.default_rng(0).integers(n, size=(200, n))]
+    low, high = np.nanquantile([value, *errors], [0.05, 0.95]).tolist()
+    return Estimate(value, min(low, value), max(high, value))
