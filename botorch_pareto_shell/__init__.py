@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .campaign import Campaign as Campaign
+    from .campaign import NoSkillWarning as NoSkillWarning
     from .errors import PoolExhaustedError as PoolExhaustedError
     from .metrics import shell_error as shell_error
     from .optim import optimize_acqf_pool as optimize_acqf_pool
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Campaign": "campaign",
     "CandidatePool": "tables.pool",
+    "NoSkillWarning": "campaign",
     "PoolExhaustedError": "errors",
     "ShellTracker": "tracking",
     "composition_features": "tables.compositions",

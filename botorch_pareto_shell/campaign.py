@@ -1,5 +1,6 @@
 """The suggest and observe loop over a table."""
 
+import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping
 from typing import Any
 
@@ -8,10 +9,17 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from .assessment import Assessment, assess, unskilled
+from .errors import listed
 from .planner import Evidence, MethodChoice, ModelChoice, Planner
+from .progress import report_progress
 from .tables.goals import Hit
 from .tables.ledger import open_ledger, with_columns
 from .tables.pool import CandidatePool
+
+
+class NoSkillWarning(UserWarning):
+    """On rows that it has not seen, the model predicts an outcome no better than its mean."""
 
 
 class Campaign:
@@ -68,9 +76,9 @@ class Campaign:
             hit=hit,
             budget=budget,
         )
-        self._table, self.goal = self._ledger.table, self._ledger.goal
+        self.goal = self._ledger.goal
         if not isinstance(features, CandidatePool):
-            current = self._table if results is None else self._ledger.rows(slice(len(table)))
+            current = self._ledger.table if results is None else self.table.iloc[: len(table)]
             features = CandidatePool(
                 current, features, outcomes=self.goal.outcomes, ignore=ignore, identifier=on
             )
@@ -89,6 +97,17 @@ class Campaign:
     def counts(self) -> dict[str, int]:
         """How many rows are ``measured``, ``pending``, ``failed`` and still ``open``."""
         return self._ledger.counts
+
+    @property
+    def measured(self) -> pd.DataFrame:
+        """The rows with a measured value, in the order of ``evidence``. Outcomes are numbers."""
+        ledger = self._ledger
+        return ledger.measurements(np.flatnonzero(~np.isnan(ledger.cells.values).all(1)))
+
+    @property
+    def pending(self) -> pd.DataFrame:
+        """The rows for which a result is awaited."""
+        return self._ledger.rows(np.flatnonzero(self._ledger.cells.pending.any(1)))
 
     @property
     def evidence(self) -> Evidence:
@@ -115,13 +134,28 @@ class Campaign:
         are empty until there are enough measurements for a model. If fewer than ``n`` rows are
         left they are returned with a warning; with none left, ``PoolExhaustedError`` is raised.
         The same goes for the budget. A search for hits adds ``p_hit``, the chance of one.
+
+        A ``NoSkillWarning`` says when the model has learned nothing about an outcome.
         """
+        picks = self.preview(n)
+        report_progress("Testing the model on held-out rows")
+        if names := unskilled(self.planner, self.evidence):
+            warnings.warn(
+                f"The model has learned nothing about {listed(names)}: on held-out rows its "
+                "predictions are no better than the mean. Treat these suggestions as exploration, "
+                "and check that the features bear on the outcome.",
+                NoSkillWarning,
+                stacklevel=2,
+            )
+        self._ledger.mark_pending(self._ledger.positions(picks.index))
+        return picks
+
+    def preview(self, n: int = 1) -> pd.DataFrame:
+        """What ``suggest`` would return, without making the rows pending."""
         evidence = self.evidence
         positions, values = self.planner.suggest(evidence, n)
-        rows = positions.numpy(force=True)
-        picks = self._annotated(self._table.iloc[rows], values, evidence, self.pool.X[positions])
-        self._ledger.mark_pending(rows)
-        return picks
+        rows = self._ledger.rows(positions.numpy(force=True))
+        return self._annotated(rows, values, evidence, self.pool.X[positions])
 
     def observe(self, results: pd.DataFrame, on: Hashable | None = None) -> None:
         """Enter results: rows with the table's index and a column for each outcome.
@@ -156,6 +190,13 @@ class Campaign:
         In a search for hits, they are the hits found so far.
         """
         return self._ledger.front(shells)
+
+    def assess(self, shell: int = 3) -> Assessment | None:
+        """How well the model predicts measured rows that it is fitted without. None with no model.
+
+        ``held_out`` follows the rows of ``measured``. The shell error covers ``shell`` strata.
+        """
+        return assess(self.planner, self.evidence, shell)
 
     def _annotated(
         self, rows: pd.DataFrame, values: Tensor, evidence: Evidence, X: Tensor

@@ -6,6 +6,7 @@ from .console import reporting
 from .demo import demo
 from .front import front
 from .predict import predict
+from .report import report
 from .simulate import simulate
 from .suggest import suggest
 
@@ -17,7 +18,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (suggest, front, predict, simulate, demo):
+for command in (suggest, front, report, predict, simulate, demo):
     app.command()(reporting(command))
 
 

@@ -16,7 +16,7 @@ def front(
     shells: Annotated[int, Option(min=1, help="How many strata to list. The front is 1.")] = 1,
     output: options.Output = None,
 ) -> None:
-    """List the best measured rows: the Pareto front and its shells, or the hits."""
+    """List the measured front and its shells, or the hits."""
     source.protect(output, "-o")
     with working():
         from ..tables.cells import find_column

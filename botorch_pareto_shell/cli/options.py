@@ -6,7 +6,10 @@ from typing import Annotated, Literal
 from typer import Argument, BadParameter, Option
 
 Table = Annotated[
-    Path, Argument(exists=True, dir_okay=False, help="The table: one row for each candidate.")
+    Path,
+    Argument(
+        exists=True, dir_okay=False, metavar="TABLE", help="The table: one row for each candidate."
+    ),
 ]
 Maximise = Annotated[
     list[str] | None, Option("--max", metavar="COL", help="An outcome to maximise. Repeatable.")

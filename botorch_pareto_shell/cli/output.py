@@ -39,8 +39,8 @@ def display(
 ) -> None:
     """Print the rows: for a pipe all their columns, unless they went to a file.
 
-    A terminal gets each row's number, as many of the columns ``names`` as fit, and the first of
-    ``figures`` that leaves room for them, or else the last.
+    A terminal gets each row's number, the columns ``names``, and the first of ``figures`` that
+    fits beside them. If none does, the columns run on in further tables.
     """
     import pandas as pd
 
@@ -49,25 +49,21 @@ def display(
             echo(rows.to_csv(index=False, lineterminator="\n").encode(), nl=False)
         return
     head = rows[:_MOST_ROWS]
-    described = head[names[:_MOST_DESCRIPTIONS]].map(_setting)
-    described.insert(0, "row", head.index, allow_duplicates=True)
-
-    def layouts() -> Iterator["pd.DataFrame"]:
-        for count in range(described.shape[1], 0, -1):
-            for numbers in figures[:2] if count > 2 else figures:
-                yield pd.concat([described.iloc[:, :count], numbers[:_MOST_ROWS]], axis=1)
-
-    for layout in layouts():
-        if fits(layout):
-            break
+    # Many features are descriptors, which tell a person little.
+    described = head[names if len(names) <= _MOST_DESCRIPTIONS else names[:2]].map(_setting)
+    number = pd.Series(head.index, head.index, name="row")
+    whole = [pd.concat([number, described, part[:_MOST_ROWS]], axis=1) for part in figures]
     if len(rows):
-        show(layout)
+        for table in [part for part in whole if fits(part)][:1] or _pieces(
+            whole[0], described.shape[1]
+        ):
+            show(table)
     if len(rows) > _MOST_ROWS:
         note(f"These are the first {_MOST_ROWS} of {len(rows):,} rows. -o writes them all.")
 
 
 def predictions(rows: "pd.DataFrame", goal: "Goal") -> list["pd.DataFrame"]:
-    """The columns that ``Campaign`` adds to rows, in layouts that grow narrower."""
+    """The columns that ``Campaign`` adds to rows, with a cell on one line and on two."""
     import pandas as pd
 
     head = rows[:_MOST_ROWS]
@@ -78,16 +74,12 @@ def predictions(rows: "pd.DataFrame", goal: "Goal") -> list["pd.DataFrame"]:
         scores["P(hit)"] = added[:, 1]
     names = ["P(hit)"] if goal.labels else goal.outcomes
     layouts = []
-    for title, cell in (
-        ("{}\n(90% interval)", "{} ({} to {})"),
-        ("{}\n(90% interval)", "{}\n({} to {})"),
-        ("{}", "{}"),
-    ):
+    for cell in ("{} ({} to {})", "{}\n({} to {})"):
         columns = [pd.Series(values, head.index, name=name) for name, values in scores.items()]
         for i, name in enumerate(names):
             triples = added[:, -width:][:, 3 * i : 3 * i + 3]
             texts = [cell.format(*map(short, t)) if short(t[0]) else "" for t in triples]
-            columns.append(pd.Series(texts, head.index, name=title.format(name)))
+            columns.append(pd.Series(texts, head.index, name=f"{name}\n(90% interval)"))
         layout = pd.concat(columns, axis=1)
         layouts.append(layout.loc[:, (layout.map(short) != "").any()])
     return layouts
@@ -95,6 +87,18 @@ def predictions(rows: "pd.DataFrame", goal: "Goal") -> list["pd.DataFrame"]:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)
+
+
+def _pieces(table: "pd.DataFrame", n_described: int) -> Iterator["pd.DataFrame"]:
+    """Tables that fit, each with the first column. The figures start one of their own."""
+    columns = [0]
+    for position in range(1, table.shape[1]):
+        is_first_figure = position == 1 + n_described
+        if len(columns) > 1 and (is_first_figure or not fits(table.iloc[:, [*columns, position]])):
+            yield table.iloc[:, columns]
+            columns = [0]
+        columns.append(position)
+    yield table.iloc[:, columns]
 
 
 def _setting(cell: object) -> str:

@@ -123,7 +123,7 @@ def refuse_cells(column: pd.Series, wrong: np.ndarray, expected: str, advice: st
 def read_numbers(column: pd.Series) -> np.ndarray:
     """A column that must hold finite numbers, with NaN for its empty cells."""
     numbers, words = split_numbers(column)
-    advice = "Correct it, or declare the column a category if it holds labels."
+    advice = "If the column holds labels, give --category, or pandas' category type."
     refuse_cells(column, words != "", "a number", advice)
     refuse_cells(column, np.isinf(numbers), "a finite number")
     return numbers

@@ -19,7 +19,7 @@ from .cells import TEXT
 from .grid import HEAD, find_header
 
 _BOM = "\ufeff"
-_CHUNK_CELLS = 2_000_000
+_CHUNK_CELLS = 500_000
 
 
 @dataclass(frozen=True)

@@ -125,13 +125,16 @@ class Ledger:
         """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``."""
         if shells < 1:
             raise ValueError(f"Expected at least 1 shell, got {shells}.")
-        values = self.cells.values
-        numbers = self.goal.strata(torch.from_numpy(values)).numpy()
+        numbers = self.goal.strata(torch.from_numpy(self.cells.values)).numpy()
         rows = np.flatnonzero((numbers >= 1) & (numbers <= shells))
         rows = rows[numbers[rows].argsort(kind="stable")]
-        front = self.rows(rows)
-        front[self.goal.outcomes] = values[rows]
-        return with_columns(front, {"stratum": numbers[rows]})
+        return with_columns(self.measurements(rows), {"stratum": numbers[rows]})
+
+    def measurements(self, at: np.ndarray) -> pd.DataFrame:
+        """``rows``, with numbers or NaN in the outcome columns."""
+        rows = self.rows(at)
+        rows[self.goal.outcomes] = self.cells.values[at]
+        return rows
 
     def _append(self, rows: np.ndarray, cells: Outcomes) -> None:
         if pd.api.types.is_integer_dtype(self.index):

@@ -8,6 +8,7 @@ from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import torch
 from torch import Tensor
 
@@ -99,6 +100,8 @@ class CandidatePool:
         )
         limits.FEATURES.check(self.layout[-1].stop)
         self.X = self._encoded(columns, len(table))
+        # Arrow's allocator would keep what reading took, which the model cannot use.
+        pa.default_memory_pool().release_unused()
         self.usable = self.is_usable(self.X)
         if set_aside := self._set_aside():
             warnings.warn(set_aside, stacklevel=2)

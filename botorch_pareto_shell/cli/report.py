@@ -1,0 +1,34 @@
+"""``pareto-shell report``."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import BadParameter, Option
+
+from . import options
+from .console import note, working
+from .source import Plan, Source, grouped
+
+
+@grouped
+def report(
+    source: Source,
+    plan: Plan,
+    n: options.Count = 8,
+    shells: Annotated[int, Option(min=1, max=50, help="Strata that the shell error covers.")] = 3,
+    output: Annotated[
+        Path, Option("--output", "-o", dir_okay=False, help="The page to write.")
+    ] = Path("report.html"),
+) -> None:
+    """Write an HTML page on the campaign and its model."""
+    source.protect(output, "-o")
+    if output.suffix.lower() not in (".html", ".htm"):
+        raise BadParameter(f"expected a name that ends in .html, got {output}", param_hint="-o")
+    with working():
+        from ..report import write_report
+        from ..tables.files import check_writable
+
+        check_writable(output)
+        title = f"Campaign report: {source.table.name}"
+        verdict = write_report(source.campaign(plan), output, n=n, shell=shells, title=title)
+    note(f"{verdict} Wrote {output}.")

@@ -1,0 +1,167 @@
+"""The report's figures. Rows come labelled for people, and hovering shows the label."""
+
+import math
+from itertools import combinations
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+
+from ..assessment import Estimate
+from ..plots import plot_strata
+from ..plots.style import BLUE, RED, panels, text
+from ..tables.goals import Goal
+from .wording import conditions, number
+
+_GREEN, _PURPLE, _GUIDE = "#009E73", "#882255", {"color": "#777777", "dash": "dash", "width": 1}
+
+
+class Forecast(NamedTuple):
+    """Predictions for labelled rows, each ``rows x outcomes``."""
+
+    median: pd.DataFrame
+    low: pd.DataFrame
+    high: pd.DataFrame
+
+    def bars(self, name: Any, colour: str) -> dict[str, Any]:
+        median = self.median[name]
+        ends = {"array": self.high[name] - median, "arrayminus": median - self.low[name]}
+        return {**ends, "color": colour, "thickness": 1, "width": 0}
+
+    def hover(self, names: list[Any]) -> list[str]:
+        return [
+            "<br>".join(
+                [f"row {text(label)}"]
+                + [
+                    "{}: {} ({} to {})".format(text(n), *(number(p[n].iloc[i]) for p in self))
+                    for n in names
+                ]
+            )
+            for i, label in enumerate(self.median.index)
+        ]
+
+
+def front_figure(
+    measured: pd.DataFrame, goal: Goal, shell: int, forecasts: dict[str, Forecast]
+) -> go.Figure:
+    """The measured strata, and the suggested and pending rows with their intervals."""
+    figure = plot_strata(measured, goal.objectives, constraints=conditions(goal), shell=shell)
+    pairs = list(combinations(goal.objectives, 2)) or [(None, *goal.objectives)]
+    start = len(measured)
+    for (name, rows), colour in zip(forecasts.items(), (_GREEN, _PURPLE), strict=False):
+        faint = "rgba({}, {}, {}, 0.35)".format(*bytes.fromhex(colour[1:]))
+        for i, ((x, y), cell) in enumerate(zip(pairs, panels([""] * len(pairs))[1], strict=True)):
+            figure.add_scatter(
+                x=start + np.arange(len(rows.median)) if x is None else rows.median[x],
+                y=rows.median[y],
+                error_x=None if x is None else rows.bars(x, faint),
+                error_y=rows.bars(y, faint),
+                hovertext=rows.hover(goal.outcomes),
+                hoverinfo="text",
+                mode="markers",
+                marker={"color": colour, "symbol": "diamond", "size": 8},
+                name=name,
+                legendgroup=name,
+                showlegend=i == 0,
+                **cell,
+            )
+        start += len(rows.median)
+    return figure.update_layout(height=480) if len(pairs) == 1 else figure
+
+
+def held_out_figure(
+    measured: pd.DataFrame, held_out: Forecast, best: np.ndarray, goal: Goal
+) -> go.Figure:
+    """Each measured value against what a model fitted without its row predicts."""
+    figure, cells = panels(goal.outcomes)
+    kinds = ("Misses", "Hits") if goal.seeks_hits else ("Other rows", "Front")
+    for name, cell in zip(goal.outcomes, cells, strict=True):
+        known = (measured[name].notna() & held_out.median[name].notna()).to_numpy()
+        for kind, colour, mask in zip(kinds, (BLUE, RED), (~best, best), strict=True):
+            rows, values = (
+                Forecast(*(p[known & mask] for p in held_out)),
+                measured[name][known & mask],
+            )
+            # Labels are spread a little, or each kind would be one line of dots.
+            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) * goal.labels
+            figure.add_scatter(
+                x=values + jitter,
+                y=rows.median[name],
+                error_y=None if goal.labels else rows.bars(name, "rgba(0, 0, 0, 0.13)"),
+                hovertext=[
+                    f"{line}<br>measured: {number(value)}"
+                    for line, value in zip(rows.hover([name]), values, strict=True)
+                ],
+                hoverinfo="text",
+                mode="markers",
+                marker={"color": colour, "size": 6, "opacity": 0.8},
+                name=kind,
+                legendgroup=kind,
+                showlegend=cell == cells[0],
+                **cell,
+            )
+        if goal.labels or not known.any():
+            continue
+        values = measured[name][known]
+        ends = [values.min(), values.max()]
+        guide = {"mode": "lines", "line": _GUIDE, "hoverinfo": "skip", "showlegend": False}
+        figure.add_scatter(x=ends, y=ends, **guide, **cell)
+        if ends[0] > 0 and ends[1] > 20 * values.median():
+            figure.update_xaxes(type="log", dtick=1, **cell).update_yaxes(
+                type="log", dtick=1, **cell
+            )
+        for limit in filter(math.isfinite, goal.bounds.get(name, ())):
+            figure.add_scatter(
+                x=[limit] * 2, y=ends, **guide | {"line": {**_GUIDE, "color": RED}}, **cell
+            )
+    if goal.labels:
+        figure.update_xaxes(tickvals=[0, 1], ticktext=["Misses", "Hits"], range=[-0.5, 1.5])
+        return figure.update_yaxes(title="Predicted chance of a hit", rangemode="tozero")
+    return figure.update_xaxes(title="Measured").update_yaxes(title="Predicted")
+
+
+def error_figure(errors: dict[str, Estimate]) -> go.Figure:
+    """Errors with their intervals, beside that of guessing the mean."""
+    figure, _ = panels([""])
+    value, low, high = np.array(list(errors.values()), float).T
+    figure.add_scatter(
+        x=value,
+        y=list(errors),
+        error_x={"array": high - value, "arrayminus": value - low, "color": BLUE},
+        hovertext=["{} ({} to {})".format(*map(number, error)) for error in errors.values()],
+        hoverinfo="text",
+        mode="markers",
+        marker={"color": BLUE, "size": 11},
+        showlegend=False,
+    )
+    figure.add_vline(
+        1,
+        line=_GUIDE,
+        opacity=1,
+        annotation_text="guessing the mean",
+        annotation_position="bottom left",
+    )
+    figure.update_xaxes(title="Error (MNDE): 0 is perfect", rangemode="tozero")
+    figure.update_yaxes(range=[len(errors) - 0.5, -0.7])
+    return figure.update_layout(height=220, margin={"t": 15})
+
+
+def outlook_figure(start: float, likeliest: np.ndarray, chance: float) -> go.Figure:
+    """The hits expected as rows are measured in order of their probabilities, or at random."""
+    figure, _ = panels([""])
+    steps = np.arange(len(likeliest) + 1)
+    for name, colour, gain in (
+        ("The likeliest rows", BLUE, np.append(0, likeliest.cumsum())),
+        ("Rows at random", "#808080", chance * steps),
+    ):
+        figure.add_scatter(
+            x=steps,
+            y=start + gain,
+            mode="lines",
+            name=name,
+            line_color=colour,
+            hovertemplate="%{y:.1f} hits after %{x} more rows",
+        )
+    figure.update_xaxes(title="Further rows measured")
+    return figure.update_yaxes(title="Hits expected in all", rangemode="tozero")

@@ -1,0 +1,107 @@
+"""The report's findings in plain words."""
+
+import math
+from typing import NamedTuple
+
+from ..assessment import Assessment, Estimate
+from ..errors import listed
+from ..tables.goals import Goal
+
+# A 90% interval that covers less than this of the held-out values is called too narrow.
+_LEAST_COVERAGE = 0.75
+# Past this global error, predicted values are little better than the mean.
+_ROUGH = 0.9
+
+
+class Verdict(NamedTuple):
+    tone: str  # "good", "mixed", "poor" or "unknown"
+    headline: str
+    details: list[str]
+
+
+def number(value: float) -> str:
+    """Three digits, or all of those before the point."""
+    if math.isnan(value):
+        return ""
+    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
+
+
+def aims(goal: Goal) -> str:
+    """What the campaign looks for."""
+    if goal.labels:
+        return f"Find the most rows where {goal.outcomes[0]} is true."
+    if goal.seeks_hits:
+        return f"Find the most rows with {' and '.join(conditions(goal, '.6g'))}."
+    verbs = {"max": "maximise {}", "min": "minimise {}"}
+    parts = [
+        verbs[way].format(name) if isinstance(way, str) else f"bring {name} near {way:g}"
+        for name, way in goal.objectives.items()
+    ]
+    limits = f", with {' and '.join(conditions(goal, '.6g'))}" if goal.bounds else ""
+    sentence = f"{', '.join(parts)}{limits}."
+    return sentence[0].upper() + sentence[1:]
+
+
+def conditions(goal: Goal, digits: str = "") -> list[str]:
+    """The goal's bounds as text, which by default ``Goal.parse`` reads back exactly."""
+    return [
+        f"{name} {sign} {end:{digits}}"
+        for name, ends in goal.bounds.items()
+        for sign, end in zip("≥≤", ends, strict=True)
+        if math.isfinite(end)
+    ]
+
+
+def verdict(goal: Goal, assessment: Assessment | None) -> Verdict:
+    """Whether the model has learned anything, going by rows that it had not seen."""
+    if assessment is None:
+        return Verdict(
+            "unknown",
+            "There is no model yet.",
+            ["Too few rows are measured. The suggestions are spread over the table, to start one."],
+        )
+    good, poor, unknown = (
+        [name for name, skill in assessment.skill.items() if skill is kind]
+        for kind in (True, False, None)
+    )
+    details = []
+    if good:
+        details.append(
+            f"On rows that it has not seen, it predicts {listed(good)} better than chance."
+        )
+    # Skill is judged on ranks, so that the values themselves can still be far off.
+    is_rough = bool(good) and not goal.labels and assessment.global_error.value > _ROUGH
+    if is_rough:
+        details.append(
+            "Its values are about as far off as a guess of the mean, as happens with a few extreme "
+            "rows. Go by its order of the rows more than by its numbers."
+        )
+    if poor:
+        details.append(
+            f"For {listed(poor)} it does no better than the average, so those predictions are "
+            "guesses. More measurements may help, or features that say more about a row."
+        )
+    if unknown:
+        details.append(f"There are too few measurements to judge it on {listed(unknown)}.")
+    is_narrow = assessment.coverage < _LEAST_COVERAGE
+    if (good or poor) and not math.isnan(coverage := assessment.coverage):
+        narrow = " They are too narrow: expect surprises." if is_narrow else ""
+        details.append(f"Its 90% intervals held {coverage:.0%} of the unseen values.{narrow}")
+    if not good and not poor:
+        return Verdict("unknown", "It is too early to judge the model.", details)
+    if not good:
+        return Verdict("poor", "The model has learned nothing yet.", details)
+    if poor or unknown or is_rough or is_narrow:
+        return Verdict("mixed", "The model can be trusted only in part.", details)
+    return Verdict("good", "The model has learned from the measurements.", details)
+
+
+def errors_compared(overall: Estimate, shell: Estimate) -> str:
+    """What the shell error says beside the global error."""
+    if math.isnan(shell.value):
+        return "There are too few rows near the front for a shell error."
+    if shell.low > overall.high:
+        return "The model is less accurate near the front, where rows are chosen, than overall."
+    if shell.high < overall.low:
+        return "The model is more accurate near the front than overall."
+    return "The two cannot be told apart with this many measurements."
