@@ -1,5 +1,8 @@
 """The ``pareto-shell`` command. Each subcommand imports the engine only once it runs."""
 
+import atexit
+import gc
+
 import typer
 
 from .console import reporting
@@ -23,4 +26,8 @@ for command in (suggest, front, report, predict, simulate, demo):
 
 
 def main() -> None:
+    # Importing PyTorch and SciPy makes many objects that live to the end. Searching them for
+    # garbage, as they load and again at exit, would take about as long as choosing the rows.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     app(prog_name="pareto-shell")

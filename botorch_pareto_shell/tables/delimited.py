@@ -20,6 +20,8 @@ from .grid import HEAD, find_header
 
 _BOM = "\ufeff"
 _CHUNK_CELLS = 500_000
+# Under the wrong delimiter, a wide table's whole line is one field.
+csv.field_size_limit(max(csv.field_size_limit(), 2**26))
 
 
 @dataclass(frozen=True)
@@ -37,10 +39,11 @@ class Delimited:
         """The file, and its cells from the header on, labelled by their row in a spreadsheet."""
         with _opened(path, "r", encoding) as stream:
             lines = [line.removeprefix(_BOM) for line in islice(stream, HEAD)]
+        heads = {mark: _records(lines, mark) for mark in "\t;,|"}
+        headers = {mark: find_header(head, wanted) for mark, head in heads.items()}
         # Of equally regular ones the first wins, as decimal commas can be as regular as semicolons.
-        delimiter = max("\t;,|", key=lambda mark: _regularity(_records(lines, mark)))
-        head = _records(lines, delimiter)
-        start, _ = find_header(head, wanted)
+        delimiter = max(heads, key=lambda mark: (headers[mark][1], _regularity(heads[mark])))
+        head, (start, _) = heads[delimiter], headers[delimiter]
         chunks, count = [], -1
         with _opened(path, "r", encoding) as stream:
             for chunk in pd.read_csv(
@@ -99,8 +102,11 @@ class Delimited:
         fields = re.findall(rf'((?: *"(?:[^"]|"")*")?[^{mark}]*){mark}', record + self.delimiter)
         fields += [""] * (max(cells, default=0) + 1 - len(fields))
         for position, text in cells.items():
-            is_quoted = fields[position].startswith('"') or re.search(f'["\r\n{mark}]', text)
-            fields[position] = '"' + text.replace('"', '""') + '"' if is_quoted else text
+            old = fields[position]
+            if old.endswith('"') or re.search(f'["\r\n{mark}]', text):
+                fields[position] = '"' + text.replace('"', '""') + '"'
+            else:
+                fields[position] = " " * old.startswith(" ") + text
         return self.delimiter.join(fields)
 
 

@@ -21,7 +21,7 @@ from .cells import FAILED, PENDING, TEXT, as_text, check_table, split_numbers
 from .delimited import Delimited
 from .grid import cut_table
 from .names import has_codes, names_key
-from .notation import standard_numbers
+from .notation import standard_numbers, without_percent_signs
 from .parquet import Parquet
 
 _COMPRESSED = {".gz", ".bz2", ".xz", ".zip"}
@@ -102,7 +102,8 @@ def read_sheet(
         else:
             origin, grid = Delimited.read(path, wanted, encoding)
             table, positions = cut_table(grid)
-            table = standard_numbers(table, decimal, None if origin.delimiter == ";" else ".")
+            usual = None if origin.delimiter == ";" else "."
+            table = standard_numbers(without_percent_signs(table), decimal, usual)
     last = next((row for row in grid.index[::-1] if (as_text(grid.loc[row]) != "").any()), 0)
     return Sheet(table, path, origin, positions, int(last) + 1, stamp)
 

@@ -12,7 +12,7 @@ from .cells import FAILED, PENDING, as_text, name_key, split_numbers, trimmed
 from .names import unnamed
 
 #: The header is looked for among so many rows.
-HEAD = 200
+HEAD = 100
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _REMARKS = ("# ", "```", "note:", "notes:", "source:", "exported", "generated")
 

@@ -58,6 +58,17 @@ def standard_numbers(
     return result
 
 
+def without_percent_signs(table: pd.DataFrame) -> pd.DataFrame:
+    """The table with ``45%`` as ``45``, in each column whose numbers all have the sign."""
+    result = table.copy(deep=False)
+    for name, column in table.items():
+        if column.str.endswith("%").any() and not names_key(name):
+            text = trimmed(column)
+            if (_has(text, r"^[-+\d.,]+\s?%$") == _has(text, r"\d")).all():
+                result[name] = pd.array(pc.replace_substring_regex(text, r"\s?%$", ""), TEXT)
+    return result
+
+
 def _marks(column: pd.Series) -> Mapping[str, int]:
     """How many cells show each decimal mark beyond doubt. Nothing for a column of words."""
     text = trimmed(column)

@@ -65,7 +65,6 @@ class CandidatePool:
         limits.ROWS.check(len(check_table(table)))
         if len(table) == 0:
             raise ValueError("Expected a table with at least one row, got none.")
-        self.table = table.copy()
         measured = [find_column(name, table.columns) for name in outcomes]
         roles = Roles.of(table[measured])
         roles = roles if candidates is None else roles._replace(candidates=candidates)
@@ -77,11 +76,12 @@ class CandidatePool:
                 key = find_column(identifier, table.columns)
                 self.left_out |= {} if holds_molecules(table[key]) else {key: IDENTIFIER}
             others = [name for name in table if name not in measured and name not in self.left_out]
-            columns = _parsed(self.table, others)
+            columns = _parsed(table, others)
             self.left_out |= reasons_to_leave_out(columns, roles)
         else:
             names = [features] if isinstance(features, str) else features
-            columns = _parsed(self.table, [find_column(name, table.columns) for name in names])
+            columns = _parsed(table, [find_column(name, table.columns) for name in names])
+        self.table = table.copy()
         self.features = [name for name in columns if name not in self.left_out]
         if not self.features:
             raise ValueError(f"No column describes the candidates. {self._left_out()}".strip())

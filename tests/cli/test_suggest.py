@@ -2,21 +2,17 @@ import io
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
-from botorch_pareto_shell import Campaign
-from botorch_pareto_shell.cli import app
+from botorch_pareto_shell import Campaign, read_table
 from botorch_pareto_shell.datasets import synthetic
+from tests.lab import GOAL as LAB
+from tests.lab import OUTCOMES, blanked, command, printed, reactions, texts
 
 GOAL = ["--max", "y1", "--max", "y2"]
 
 
 def suggest(*arguments):
-    return CliRunner().invoke(app, ["suggest", *map(str, arguments)])
-
-
-def as_text(source):
-    return pd.read_csv(source, dtype=str, na_filter=False)
+    return command("suggest", *arguments)
 
 
 @pytest.fixture
@@ -34,17 +30,17 @@ def test_a_pipe_gets_the_rows_that_campaign_picks_as_csv(path):
     )
     campaign = Campaign(pd.read_csv(path), {"y1": "max", "y2": 0.5}, constraints="y1 <= 0.9")
     expected = [f"{i:03}" for i in campaign.suggest(3).index]
-    assert as_text(io.StringIO(result.stdout)).id.tolist() == expected
+    assert texts(io.StringIO(result.stdout)).id.tolist() == expected
     assert "id (an identifier)" in result.stderr
 
 
 def test_the_saved_table_differs_only_in_its_pending_cells(path):
-    before = as_text(path)
+    before = texts(path)
     suggest(path, *GOAL, "-n", 3, "-o", path.with_name("next.csv"), "--save-table", path)
-    picked = as_text(path.with_name("next.csv")).id
+    picked = texts(path.with_name("next.csv")).id
     before.loc[before.id.isin(picked), ["y1", "y2"]] = "pending"
     assert len(picked) == 3
-    assert as_text(path).equals(before)
+    assert texts(path).equals(before)
 
 
 @pytest.mark.parametrize(
@@ -74,3 +70,92 @@ def test_the_thermoelectrics_get_eight_unmeasured_rows(real_table, tmp_path):
     assert len(picks) == 8
     assert picks[outcomes].isna().all(axis=None)
     assert picks[["acq_value", "kappa_pred"]].notna().all(axis=None)
+
+
+@pytest.fixture
+def library(tmp_path):
+    reactions().drop(columns=OUTCOMES).to_parquet(tmp_path / "library.parquet")
+    return tmp_path / "library.parquet"
+
+
+@pytest.mark.parametrize("name", ["results.csv", "results.xlsx", "results.parquet"])
+def test_a_results_file_is_started_and_grows_while_the_library_stays(library, name):
+    before, results = library.read_bytes(), library.with_name(name)
+    options = [library, *LAB, "--results", results, "--id", "id", "-n", 3, "--save-table", results]
+    picked = [label for _ in range(2) for label in printed("suggest", *options).id]
+    log = read_table(results)
+    assert (log.id.tolist(), len(set(picked))) == (picked, 6)
+    assert (log[OUTCOMES] == "pending").all(axis=None)
+    assert library.read_bytes() == before
+
+
+def test_results_keep_their_dialect_and_a_listed_row_is_marked_on_its_line(library):
+    lines = [f"{i:03};{i},5;2\r\n" for i in range(58)]
+    before = "".join(["Week 3\r\nID;Yield;Cost\r\n", *lines])
+    (results := library.with_name("results.csv")).write_bytes(f"{before}058;;".encode())
+    printed(
+        "suggest",
+        library,
+        *LAB,
+        "--results",
+        results,
+        "--id",
+        "id",
+        "-n",
+        2,
+        "--save-table",
+        results,
+    )
+    assert (
+        results.read_bytes().decode() == before + "058;pending;pending\r\n059;pending;pending\r\n"
+    )
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--results", "r.csv"], "--results needs --id"),
+        (["--results", "r.csv", "--id", "id"], "no file r.csv. To start it"),
+        (["--results", "r.csv", "--id", "id", "--save-table", "table.csv"], "not the library"),
+        (["-o", "a.csv", "--save-table", "a.csv"], "the same file"),
+        (["-o", "a.csv", "--save-table", "no/b.csv"], "there is no folder no"),
+        (["-o", "a.xls"], "Expected a .csv"),
+        (["--encoding", "klingon"], "unknown encoding"),
+        (["--hit", "y1 > 0"], "not both"),
+    ],
+)
+def test_options_that_cannot_work_write_nothing(path, monkeypatch, arguments, message):
+    monkeypatch.chdir(path.parent)
+    result = suggest(path, *GOAL, *arguments)
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_columns_can_be_ignored_or_read_as_labels(path):
+    texts(path).assign(ligand=["1", "2", "3a"] * 20).to_csv(path, index=False)
+    assert "'ligand', row 4: expected a number, got '3a'" in suggest(path, *GOAL).stderr
+    said = suggest(path, *GOAL, "--category", "Ligand", "--ignore", "x2").stderr
+    assert "x1 (as number); ligand (as category)" in said
+    assert "x2 (as asked)" in said
+
+
+@pytest.mark.parametrize(("width", "n_tables"), [(200, 1), (50, 3)])
+def test_a_terminal_gets_every_setting_and_interval_within_its_width(
+    tmp_path, monkeypatch, width, n_tables
+):
+    table = blanked(reactions()).assign(solvent=lambda t: "[red]\x1b[2J" + t.solvent)
+    table.to_csv(tmp_path / "t.csv", index=False)
+    pick = printed("suggest", tmp_path / "t.csv", *LAB).iloc[0]
+    monkeypatch.setattr("botorch_pareto_shell.cli.output.is_terminal", lambda: True)
+    monkeypatch.setenv("COLUMNS", str(width))
+    shown = suggest(tmp_path / "t.csv", *LAB).stdout
+    assert max(map(len, shown.splitlines())) <= width
+    assert shown.count(" row ") == n_tables
+    assert pick.solvent.replace("\x1b", "?") in shown
+    assert f"({float(pick.cost_low):.0f} to {float(pick.cost_high):.0f})" in shown
+
+
+def test_long_work_reports_its_progress_to_a_log(path, monkeypatch):
+    monkeypatch.setattr("botorch_pareto_shell.cli.console._SECONDS_BETWEEN_LINES", -1)
+    assert "Encoding the features: 1 of 2..." in suggest(path, *GOAL).stderr

@@ -1,0 +1,74 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from botorch_pareto_shell import CandidatePool
+
+N, MEASURED = 60, 40
+ROWS, VALUES = np.arange(N), np.random.default_rng(0).random(N)
+DONE = ROWS < MEASURED
+
+
+def pool(name, cells, **options):
+    table = pd.DataFrame({"x": VALUES[::-1], name: cells, "y": np.where(DONE, VALUES, np.nan)})
+    return CandidatePool(table, outcomes=["y"], **options)
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("purity", np.where(DONE, VALUES, np.nan), "filled only for measured rows"),
+        ("purity", np.where(DONE, VALUES.astype(str), "-"), "filled only for measured rows"),
+        ("operator", np.where(DONE, "AB", "n/a"), "filled only for measured rows"),
+        ("status", np.where(DONE, "done", "planned"), "filled only for measured rows"),
+        ("notes", np.where(ROWS % 9, "", "check"), "mostly empty for the candidates"),
+        ("vial", [f"{i:03}" for i in ROWS], "an identifier"),
+        ("Sample No.", ROWS + 100, "an identifier"),
+        ("ID", [*map(str, ROWS[1:]), "7b"], "an identifier"),
+        ("Unnamed: 0", ROWS, "an identifier"),
+        ("vector", [np.array([i, 1]) for i in ROWS], "an identifier"),
+        ("made", [f"{1 + i % 9:02}.03.2024" for i in ROWS], "a date"),
+        ("made", [f"{1 + i % 9} Mar 2024" for i in ROWS], "a date"),
+        ("start date", 45000 + ROWS % 9, "a date"),
+    ],
+)
+def test_a_column_that_says_nothing_of_a_candidate_is_left_out(name, cells, reason):
+    made = pool(name, cells)
+    assert (made.features, made.left_out) == (["x"], {name: reason})
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "kind"),
+    [
+        ("temp", np.where(DONE, 300 + ROWS, 298), "number"),
+        ("base", np.where(DONE & (ROWS % 2 == 0), "KOH", "none"), "category"),
+        ("carbon_number", ROWS % 12, "number"),
+        ("catalyst_id", ROWS % 4, "category"),
+        ("facet", np.where(ROWS % 2, "(100)", "(111)"), "category"),
+    ],
+)
+def test_a_real_feature_is_kept(name, cells, kind):
+    assert pool(name, cells).layout[1][:2] == (name, kind)
+
+
+def test_a_column_of_measured_rows_is_refused_even_by_name():
+    with pytest.raises(ValueError, match="'purity' cannot be a feature: it is filled only for"):
+        pool("purity", np.where(DONE, VALUES, np.nan), features=["x", "purity"])
+
+
+@pytest.mark.parametrize("form", ["({:.2f})", "{:.2f}-", "0,{:.0f}5", "{:.1f}%"])
+def test_numbers_in_a_foreign_notation_do_not_become_categories(form):
+    with pytest.raises(ValueError, match="'shift', row 0: expected a number"):
+        pool("shift", [form.format(value) for value in VALUES])
+
+
+def test_a_stray_spelling_joins_its_category_and_two_common_ones_stay_apart():
+    made = pool("gas", ["koh.", "Cafe\u0301", *["KOH", "Café", "Co", "CO"] * 14, "KOH", ""])
+    assert made.layout[1].stop - made.layout[1].start == 5
+    assert made.X[:2, 1:].equal(made.X[2:4, 1:])
+    assert "'koh.' read as 'KOH' in gas" in made.report
+    assert "Gaps kept as a category: gas (1)" in made.report
+
+
+def test_a_column_can_be_ignored_by_name():
+    assert pool("price", VALUES, ignore="Price").left_out == {"price": "as asked"}
