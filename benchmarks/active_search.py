@@ -4,6 +4,7 @@ python benchmarks/active_search.py DATA citeseer --picks 500 --batch 1 --seeds 2
 """
 
 import argparse
+import resource
 import time
 import warnings
 from collections.abc import Callable
@@ -14,7 +15,7 @@ import numpy as np
 import pandas as pd
 import torch
 
-from botorch_pareto_shell import Campaign, CandidatePool
+from botorch_pareto_shell import Campaign, CandidatePool, NoSkillWarning
 from botorch_pareto_shell.models import NeighborClassifier, NeighborGraph, NeighborSettings
 
 TABLES = {
@@ -96,9 +97,10 @@ def main() -> None:
     )
     parser.add_argument("--models", nargs="+", default=["auto"], help="a model's name, or fixed")
     args = parser.parse_args()
+    warnings.simplefilter("ignore", NoSkillWarning)
     task = Task(args.data, args.table)
     seeds = range(args.first_seed, args.first_seed + args.seeds)
-    marks = args.picks * np.arange(1, 11) // 10 - 1
+    marks = args.picks * np.array([2, 5, 10, 20, 40, 60, 80, 100]) // 100
     print(f"{args.table}: {task.is_hit.sum()} hits in {len(task.table)} rows, {args.seeds} seeds")
     for name in args.models:
         model = task.fixed_model() if name == "fixed" else name
@@ -114,10 +116,11 @@ def main() -> None:
                     f"{name}, batches of {batch}, {method}: {with_error(found[method])} hits, "
                     f"{with_error(lead)} over greedy, "
                     f"{(time.process_time() - began) / args.seeds:.1f} s a run\n"
-                    f"  at each tenth of the picks: {curves[:, marks].mean(0).round(1).tolist()}\n"
+                    f"  after {marks} picks: {curves[:, marks - 1].mean(0).round(1)}\n"
                     f"  by seed: {found[method].tolist()}",
                     flush=True,
                 )
+    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
 
 
 if __name__ == "__main__":

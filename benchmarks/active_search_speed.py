@@ -6,13 +6,14 @@ python benchmarks/active_search_speed.py DATA
 import argparse
 import resource
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 import torch
 from active_search import Task, with_error
 
-from botorch_pareto_shell import Campaign, optimize_acqf_pool, score_pool
+from botorch_pareto_shell import Campaign, NoSkillWarning, optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import BatchRollout
 from botorch_pareto_shell.acquisition.beliefs import Beliefs
 from botorch_pareto_shell.planner import Planner
@@ -60,6 +61,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     args = parser.parse_args()
+    warnings.simplefilter("ignore", NoSkillWarning)
     began = time.perf_counter()
     task = Task(args.data, "citeseer")
     print(f"{len(task.pool.graph)} distinct rows, set up in {time.perf_counter() - began:.1f} s")

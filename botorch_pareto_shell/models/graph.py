@@ -87,6 +87,12 @@ class NeighborGraph:
             return values[active] @ by_target[active]
         return by_source @ values
 
+    def raise_to_largest(self, tier: int, values: np.ndarray, out: np.ndarray) -> None:
+        """As ``credit``, but with the largest of the values, which is entered into ``out``."""
+        active = np.flatnonzero(values > 0)
+        edges = self._tier_matrices[tier][1][active]
+        np.maximum.at(out, edges.indices, np.repeat(values[active], np.diff(edges.indptr)))
+
     @cached_property
     def _tier_matrices(self) -> list[tuple[csr_array, csr_array]]:
         P = len(self)
@@ -117,8 +123,10 @@ class NeighborGraph:
         # Sums of products of small counts are exact in single precision.
         prints = [csr_array(X[:, span], dtype=np.float32)[first] for span in spans]
         norms = [(block * block).sum(1) for block in prints]
-        found = []
-        for start in range(0, len(first if queries is None else queries), _QUERY_BLOCK):
+        # Made beforehand: small results kept between the large blocks would fragment the heap.
+        n = len(first if queries is None else queries)
+        squared, points = np.empty((n, k), np.float32), np.empty((n, k), int)
+        for start in range(0, n, _QUERY_BLOCK):
             at = slice(start, start + _QUERY_BLOCK)
             rows = X[first[at]] if queries is None else queries[at]
             # 2 - 2 * similarity is the squared distance in the kernel's space: 2 for molecules
@@ -136,8 +144,8 @@ class NeighborGraph:
                 squares += (plain**2).sum(1)[:, None] + (own**2).sum(1) - 2 * plain @ own.T
             if queries is None:
                 np.fill_diagonal(squares[start:], np.inf)
-            found.append(torch.from_numpy(squares).T.contiguous().topk(k, largest=False))
-        squared, points = (torch.cat(part).numpy() for part in zip(*found, strict=True))
+            nearest = torch.from_numpy(squares.T.copy()).topk(k, largest=False)
+            squared[at], points[at] = nearest.values.numpy(), nearest.indices.numpy()
         return np.sqrt(np.maximum(squared, 0)), points
 
 

@@ -15,7 +15,7 @@ from botorch.models.model import Model
 from botorch.posteriors import GPyTorchPosterior
 from gpytorch.distributions import MultivariateNormal
 from linear_operator.operators import DiagLinearOperator
-from scipy.special import betaincinv, softmax
+from scipy.special import ndtri, softmax
 from torch import Tensor
 
 from ..acquisition.beliefs import Beliefs, HitModel, Outcomes
@@ -31,6 +31,7 @@ class NeighborSettings(NamedTuple):
     regional: bool  # whether the prior follows the labels up to three neighbours away
 
 
+_SHORT_HORIZON = 10
 _RATES, _STRENGTHS, _DECAYS = (
     axis.ravel()
     for axis in np.meshgrid(
@@ -101,10 +102,11 @@ class NeighborClassifier(Model, HitModel):
         return torch.from_numpy(self._hits[points] / self._total[points]).to(X.device)
 
     def probability_quantile(self, X: Tensor, share: float) -> Tensor:
-        """A quantile of the Beta distribution of each row's hit probability."""
-        points = self.graph.locate(X)
+        """An end of Wilson's interval, taking the weights as a number of observations."""
+        points, z = self.graph.locate(X), ndtri(share)
         hits, total = self._hits[points], self._total[points]
-        return torch.from_numpy(betaincinv(hits, total - hits, share)).to(X)
+        reach = z * np.sqrt(hits * (1 - hits / total) + z * z / 4)
+        return torch.from_numpy((hits + z * z / 2 + reach) / (total + z * z)).to(X)
 
     def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         points = self.graph.locate(X)
@@ -158,16 +160,19 @@ class _NeighborBeliefs(Beliefs):
 
     def gain_bounds(self, level: float, horizon: int) -> np.ndarray:
         graph, counts, floor = self._graph, self.counts.astype(float), np.maximum(self.p, level)
-        excess, after_hit, largest = floor - level, np.zeros(len(graph)), 0.0
+        excess, (after_hit, largest) = floor - level, np.zeros((2, len(graph)))
         for tier, w in enumerate(self._weights):
             # What a hit in this tier adds to each point's excess over the level.
             rise = self._hits + w
             rise /= self._total + w
             rise -= floor
             np.maximum(rise, 0, out=rise)
-            largest = max(largest, rise.max())
             after_hit += graph.credit(tier, rise * counts) if tier else rise * (counts - 1)
-        np.minimum(after_hit, horizon * largest, out=after_hit)
+            if horizon <= _SHORT_HORIZON:
+                graph.raise_to_largest(tier, rise * (counts > (tier == 0)), largest)
+        if horizon <= _SHORT_HORIZON:
+            # Only so many of the lifted rows can be among the best, which the sum does not know.
+            np.minimum(after_hit, horizon * largest, out=after_hit)
         # A miss lowers only the few points that are above the level.
         top = np.flatnonzero((excess > 0) & (self.counts > 0))
         tiers = graph.tiers[top]

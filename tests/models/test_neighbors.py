@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from scipy.spatial.distance import cdist
+from scipy.stats import binomtest
 
 from botorch_pareto_shell.models import NeighborClassifier, NeighborGraph, NeighborSettings
 from botorch_pareto_shell.models.hits import default_hit_model, soft_labels
@@ -76,6 +77,13 @@ def test_the_posterior_has_botorch_shapes_and_the_probability_as_its_mean():
     posterior = model.posterior(X.view(5, 6, 2))
     assert posterior.rsample(torch.Size([4])).shape == (4, 5, 6, 1)
     torch.testing.assert_close(posterior.mean.flatten(), model.hit_probability(X))
+
+
+def test_the_interval_is_wilsons():
+    X = torch.zeros(9, 1, dtype=torch.double)
+    model = NeighborClassifier(X, torch.eye(9, 1), X, NeighborSettings(1 - 1e-12, 1, 0, False))
+    ends = [model.probability_quantile(X[:1], share).item() for share in (0.05, 0.95)]
+    assert ends == pytest.approx(binomtest(2, 10).proportion_ci(0.9, "wilson"))
 
 
 def test_bad_labels_features_and_sizes_are_named(monkeypatch):
