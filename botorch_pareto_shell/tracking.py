@@ -104,9 +104,10 @@ class ShellTracker:
         as_given = truth is None or isinstance(truth, pd.DataFrame)
         self._truth: Any = truth if as_given else as_outcomes(truth, "truth").detach().double()
         self.shell = shell
-        self._initial = set(torch.as_tensor(initial).tolist())
+        self._initial = set(_positions(initial))
         self._scorecard: Scorecard | None = None
         self._seen: set[Key] = set()
+        self._partial: dict[Key, dict[str, float]] = {}
         self._lines: list[dict[str, float]] = []
 
     @property
@@ -131,6 +132,7 @@ class ShellTracker:
         planner, evidence = _state_of(source)
         trials = getattr(evidence, "trials", None)
         keys = _keys(evidence.rows.tolist(), None if trials is None else trials.tolist())
+        self._forget_completed(keys, evidence.Y)
         old, new = self._split(keys)
         new.sort(key=lambda i: keys[i][0])
         size = max(1, ceil(len(new) / n_fits))
@@ -178,7 +180,20 @@ class ShellTracker:
                 raise ValueError(f"Expected rows below {len(self._truth)}, got {listed(outside)}.")
             Y = self._truth[positions]
         keys = _keys(positions, None)
+        if lacking := sorted(row for _, row, _ in self._seen.difference(keys)):
+            raise ValueError(
+                f"Expected all rows measured so far, but these are missing: {listed(lacking)}."
+            )
         self._record(keys, *self._split(keys), Y, scorecard, Y_pred)
+
+    def _forget_completed(self, keys: list[Key], Y: Tensor) -> None:
+        """Drop the lines of partial measurements that are now complete, to record them anew."""
+        for key, incomplete in zip(keys, Y.isnan().any(-1).tolist(), strict=True):
+            if key in self._partial and not incomplete:
+                self._lines.remove(self._partial.pop(key))
+                self._seen.remove(key)
+        for step, line in enumerate(self._lines, 1):
+            line["step"] = step
 
     def _split(self, keys: list[Key]) -> tuple[list[int], list[int]]:
         """Which measurements have been recorded, and which are new."""
@@ -214,6 +229,8 @@ class ShellTracker:
             self._lines.append(
                 line | card.discovery(picks) | ({"trial": trial} if trial >= 0 else {})
             )
+            if self._truth is None and Y[i].isnan().any():
+                self._partial[keys[i]] = self._lines[-1]
         if len(self._lines) > before:
             self._lines[-1] |= errors
 

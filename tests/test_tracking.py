@@ -148,3 +148,29 @@ def test_bad_input_is_named(truth):
     ]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_partial_measurement_gets_its_stratum_once_it_is_complete(truth):
+    tracker = ShellTracker()
+    campaign = run(truth, tracker, [5])
+    first, second = campaign.suggest(2).index
+    campaign.observe(pd.DataFrame({"gain": [9.0], "cost": "pending"}, [first]))
+    campaign.observe(truth.loc[[second]])
+    assert tracker.history.stratum[5] == 0
+    campaign.observe(pd.DataFrame({"gain": [9.0], "cost": -1.0}, [first]))
+    history = tracker.history
+    assert history.step.tolist() == list(range(1, 8))
+    assert history.row.iloc[-1] == truth.index.get_loc(first)
+    assert history.stratum.iloc[-1] == history.n_front.iloc[-1] == 1
+
+
+def test_a_loop_that_passes_only_its_newest_rows_is_refused():
+    tracker = ShellTracker(torch.eye(3))
+    tracker.update([2])
+    with pytest.raises(ValueError, match="missing: 2"):
+        tracker.update([0])
+
+
+def test_a_mask_is_not_read_as_the_initial_positions_0_and_1():
+    with pytest.raises(ValueError, match="positions"):
+        ShellTracker(torch.eye(3), initial=torch.tensor([False, False, True]))

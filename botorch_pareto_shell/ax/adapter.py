@@ -31,6 +31,7 @@ from ..acquisition.gaussian_hits import is_classifier
 from ..acquisition.marginals import InexactPosteriorError, Predictor
 from ..assessment import folds
 from ..planner import Evidence, Planner
+from ..tables.goals import Goal
 from .engine import Engine
 from .goals import goal_of
 from .trials import TrialLog
@@ -149,6 +150,8 @@ class PoolAdapter(TorchAdapter):
         main, space = engine.planner(self._experiment), engine.space(self._experiment)
         self._log.check(main.goal)
         others = [name for name in self._metrics if name not in main.goal.outcomes]
+        for name in others:
+            self._log.check(Goal({name: "max"}))
         parts = [(main, main.goal.outcomes), *((engine.tracking_planner(n), [n]) for n in others)]
         return [(planner, names, self._log.evidence(space, names)) for planner, names in parts]
 
@@ -224,12 +227,17 @@ class PoolAdapter(TorchAdapter):
         return experiment_data.arm_data.index.isin(self._log.arms[complete]).tolist()
 
     def _array_to_tensor(self, array: Any) -> Tensor:
-        """Ax compares the front with NaN for an objective that has no threshold, and drops it all.
+        """Mend the objective thresholds, which are the only vector that Ax converts here.
 
-        The thresholds are the only vector that it converts here.
+        It compares the front with NaN for an objective that has no threshold, and drops it all.
+        And it compares an objective such as ``2 * gain`` with the threshold of ``gain`` itself.
         """
         tensor = super()._array_to_tensor(array)
-        return tensor.masked_fill(tensor.isnan(), -torch.inf) if tensor.ndim == 1 else tensor
+        if tensor.ndim != 1:
+            return tensor
+        weights = self._experiment.optimization_config.objective.metric_weights
+        sizes = tensor.new_tensor([abs(weight) for _, weight in weights])
+        return (sizes * tensor).masked_fill(tensor.isnan(), -torch.inf)
 
 
 @torch.no_grad()

@@ -60,16 +60,27 @@ def construct_inputs(
     with torch.no_grad():
         Y = model.posterior(X).mean  # type: ignore[attr-defined]
     Y = Y.reshape(-1, *Y.shape[-2:]).mean(0)  # An ensemble has a mean for each member.
+    from_ax = X_baseline is not None and bounds is not None and objective is not None
     objective = IdentityMCMultiOutputObjective() if objective is None else objective
     if constraints_tuple is not None:
         constraints = get_outcome_constraint_transforms(constraints_tuple)
     limits: dict[int, tuple[float, float]] = {}
+    if from_ax and ref_point is None and is_feasible(Y, constraints or []).any():
+        # Ax passes the terms of a sum as objectives. Only the missing ref_point tells them apart.
+        raise ValueError(
+            f"{criterion.__name__} seeks a front, and cannot honour a scalarized objective. "
+            "Expected two objectives or more, such as 'gain, -cost', and their ref_point."
+        )
     if ref_point is not None:
         feasible = Y[is_feasible(Y, constraints or [])]
-        thresholds = _given_thresholds(ref_point, objective(feasible))
+        axes = as_axes(objective, {}, Y.shape[-1])
+        # Ax gives a user's threshold the sign of its objective's weight, but not the size.
+        sizes = ref_point.new_tensor([abs(axis.weight) for axis in axes])
+        given = sizes * _given_thresholds(ref_point, objective(feasible))
         if "ref_point" in takes:
+            ref_point = ref_point.where(given.isnan(), given)
             options["ref_point"] = None if ref_point.isnan().any() else ref_point
-        for axis, threshold in zip(as_axes(objective, {}, Y.shape[-1]), thresholds, strict=True):
+        for axis, threshold in zip(axes, given.tolist(), strict=True):
             if not math.isnan(threshold):
                 _narrow(limits, axis.output, -axis.weight, -threshold)
     if issubclass(criterion, MultiObjectiveMCAcquisitionFunction):
@@ -83,12 +94,12 @@ def construct_inputs(
     return {"model": model, "objective": objective, "constraints": constraints} | wanted | options
 
 
-def _given_thresholds(ref_point: Tensor, feasible: Tensor) -> list[float]:
+def _given_thresholds(ref_point: Tensor, feasible: Tensor) -> Tensor:
     """The user's objective thresholds, and NaN where Ax has filled in one of its own."""
     if len(feasible):
         inferred = infer_reference_point(pareto_front(feasible), scale=0.1)
         ref_point = ref_point.masked_fill(ref_point.isclose(inferred), torch.nan)
-    return ref_point.tolist()
+    return ref_point
 
 
 def _as_limits(

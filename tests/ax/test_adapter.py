@@ -139,3 +139,24 @@ def test_axs_health_check_says_when_the_model_has_learned_nothing(make_lab, tabl
     lab.attach(range(20))
     (card,) = lab.client.compute_analyses([PredictableMetricsAnalysis()], display=False)
     assert ("Warning" in card.title) != learns
+
+
+@pytest.mark.parametrize("objective", ["2*zest, -3*alpha", "-0.5*alpha, 0.1*zest"])
+@pytest.mark.parametrize("predicted", [False, True])
+def test_the_weight_of_an_objective_does_not_move_its_threshold(
+    make_lab, table, objective, predicted
+):
+    limits = ["alpha <= 1.8", "zest >= 103"]
+    lab = make_lab(table, objective, limits)
+    lab.attach(range(30))
+    feasible = np.flatnonzero(table[:30].eval(" and ".join(limits))).tolist()
+    assert lab.front(predicted) == lab.true_front(feasible)
+
+
+def test_an_infinite_tracking_value_is_named_with_its_trial(lab):
+    lab.metrics.append("mass")
+    lab.attach(range(4))
+    lab.client.attach_data(2, {"mass": np.inf})
+    assert lab.ask()
+    with pytest.raises(ValueError, match="'mass' in trial 2"):
+        predictions(lab, [0], "zest")

@@ -108,3 +108,18 @@ def test_a_constructor_works_without_ax_too():
     Z = torch.rand(5, 1, 2).double()
     expected = ProbabilityNonDominated(model, Y)(Z)
     assert torch.allclose(ProbabilityNonDominated(**inputs)(Z), expected, atol=0.02)
+
+
+def test_the_weight_of_an_objective_does_not_move_its_threshold(table):
+    client = client_with(LogProbabilityNonDominated, table)
+    client.configure_optimization("2*zest, -0.5*alpha", ["zest >= 103", "alpha <= 1.8"])
+    client.get_next_trials(1)
+    assert built(client).bounds == {0: (-torch.inf, 1.8), 1: (103, torch.inf)}
+
+
+def test_a_scalarized_objective_is_refused_but_a_front_with_nothing_feasible_is_not(table):
+    assert client_with(LogProbabilityNonDominated, table, ["mass <= 0"]).get_next_trials(1)
+    client = client_with(LogProbabilityNonDominated, table)
+    client.configure_optimization("zest - alpha")
+    with pytest.raises(ValueError, match="scalarized objective"):
+        client.get_next_trials(1)
