@@ -13,7 +13,8 @@ from torch import Tensor
 
 from .acquisition.draws import PoolDraws
 from .acquisition.objectives import constraint_functions
-from .acquisition.pareto_optimal import feasible_objectives, likeliest_rows, non_dominated, on_front
+from .acquisition.pareto_optimal import feasible_objectives, on_front
+from .acquisition.shortlist import Shortlister
 from .metrics import UndefinedMetricError, mnde
 from .pareto import pareto_front
 from .planner import Evidence, Planner, Prediction
@@ -106,8 +107,7 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
         return Estimate()
     Y = evidence.Y[goal.feasible(evidence.Y)]
     options = {"objective": goal.objective, "constraints": goal.constraints}
-    pnd = non_dominated(model, Y, X[:1], planner.seed, **options)
-    rows = likeliest_rows(pnd, X, unmeasured, _CONTENDERS)[0]
+    rows = Shortlister(model, Y, X[:1], planner.seed, **options)(X, unmeasured, _CONTENDERS)[0]
     draws = PoolDraws(model, X[rows[:_ANCHORS]], _DRAWS, planner.seed, observation_noise=True)
     others = [draws.at(X[chunk], together=True) for chunk in rows.split(_ANCHORS)[1:]]
     samples = torch.cat([draws.values, *others], 1)

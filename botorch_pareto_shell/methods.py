@@ -22,6 +22,7 @@ from .acquisition import (
     qProbabilityNonDominated,
     qProbabilityOfJointExceedance,
 )
+from .acquisition.blend import RankBlend
 from .acquisition.gaussian_hits import is_classifier
 from .acquisition.monte_carlo import exact_or_sampled
 
@@ -40,6 +41,7 @@ class Situation:
     free: Tensor  # N: the rows that may be chosen
     seed: int
     pending_rows: Tensor | None = None  # the positions of X_pending, -1 outside the pool
+    progress: float | None = None  # the share of the budget that is spent
     budget: int | None = None  # the observations left, the pending ones included
 
     @property
@@ -81,11 +83,9 @@ def _ppo(s: Situation) -> AcquisitionFunction:
     )
 
 
-_PND = Method(_closed_form(ProbabilityNonDominated, qProbabilityNonDominated))
-
 METHODS = {
-    "auto": _PND,
-    "pnd": _PND,
+    "auto": Method(_ppo),
+    "pnd": Method(_closed_form(ProbabilityNonDominated, qProbabilityNonDominated)),
     "ppo": Method(_ppo),
     "hpi": Method(_closed_form(HyperplaneProbabilityOfImprovement), gaussian=True),
     "pje": Method(_closed_form(ProbabilityOfJointExceedance, qProbabilityOfJointExceedance)),
@@ -135,3 +135,20 @@ HIT_METHODS = {
     "rollout": Method(_rollout),
     "random": Method(None),
 }
+
+
+def find_method(choice: str | Callable[[Situation], AcquisitionFunction], hits: bool) -> Method:
+    """The method of a known name or a function. ``"a>b"`` turns from a to b over the budget."""
+    if callable(choice):
+        return Method(choice, gaussian=True)
+    if hits or ">" not in choice:
+        return (HIT_METHODS if hits else METHODS)[choice]
+    phases = [METHODS[name] for name in choice.split(">")]
+    builds = [phase.build for phase in phases if phase.build]
+    if not len(builds) == len(phases) == 2:
+        raise ValueError(f"Expected a schedule of two criteria, such as 'hpi>pnd', got {choice!r}.")
+
+    def build(s: Situation) -> AcquisitionFunction:
+        return RankBlend(builds[0](s), builds[1](s), s.progress or 0.0, s.X_pool)
+
+    return Method(build, any(phase.gaussian for phase in phases))

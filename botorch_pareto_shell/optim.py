@@ -10,6 +10,7 @@ from torch import Tensor
 
 from .acquisition import ProbabilityOfHit
 from .errors import PoolExhaustedError
+from .progress import report_progress
 
 # BoTorch's own classes repeat the training set for each row that they are given.
 _CHUNK_SIZE = 256
@@ -81,6 +82,7 @@ def choose_rows(
     changed = False
     try:
         while len(indices) < q and free.any():
+            report_progress("Choosing rows", len(indices), q)
             if indices:
                 picked = choices[indices]
                 _set_pending(acq, picked if pending is None else torch.cat([pending, picked], -2))
@@ -162,7 +164,8 @@ def _as_mask(exclude: Tensor | Iterable[int] | None, choices: Tensor) -> Tensor:
     mask = torch.zeros(N, dtype=torch.bool, device=choices.device)
     if exclude is None:
         return mask
-    rows = (exclude if isinstance(exclude, Tensor) else torch.tensor(list(exclude))).to(mask.device)
+    given = exclude if isinstance(exclude, Tensor | int) else list(exclude)
+    rows = torch.as_tensor(given, device=mask.device)
     if rows.dtype == torch.bool:
         if rows.shape != (N,):
             raise ValueError(f"Expected exclude to be {N} booleans, got {tuple(rows.shape)}.")

@@ -44,6 +44,15 @@ def shell_mask(Y: Tensor, s: int) -> Tensor:
     return strata(Y) <= s
 
 
+def is_non_dominated(Y: Tensor) -> Tensor:
+    """Which rows of each ``... x N x M`` set are on its front. ``Y`` is not checked."""
+    if Y.shape[-2] == 0 or Y.shape[-1] == 1:
+        return (Y.amax(-2, keepdim=True) <= Y)[..., 0] if Y.shape[-2] else Y[..., 0].bool()
+    sets = np.ascontiguousarray(-Y.double().numpy(force=True)).reshape(-1, *Y.shape[-2:])
+    masks = np.stack([moocore.is_nondominated(points, keep_weakly=True) for points in sets])
+    return torch.as_tensor(masks, device=Y.device).view(Y.shape[:-1])
+
+
 def pareto_front(Y: Tensor) -> Tensor:
     """Equation 2: the distinct non-dominated rows of ``Y``, in lexicographic order."""
-    return Y[shell_mask(Y, 1)].unique(dim=0) if len(Y) else Y
+    return Y[is_non_dominated(as_outcomes(Y))].unique(dim=0) if len(Y) else Y

@@ -18,7 +18,7 @@ from .acquisition.beliefs import HitModel
 from .acquisition.gaussian_hits import as_hit_model, is_classifier
 from .acquisition.marginals import InexactPosteriorError, Predictor
 from .errors import unknown_name
-from .methods import HIT_METHODS, METHODS, Method, Situation
+from .methods import HIT_METHODS, METHODS, Situation, find_method
 from .models import MODELS, NeighborClassifier, fit_gp, fit_gp_classifier
 from .models.hits import default_hit_model, soft_labels
 from .optim import choose_rows, require_rows, score_pool
@@ -27,6 +27,7 @@ from .tables.pool import CandidatePool
 
 #: With fewer values than this of any outcome there is no model, and rows are spread out instead.
 MIN_OBSERVATIONS = 3
+_SHELL = 3
 _QUANTILES = (0.5, 0.05, 0.95)
 
 MethodChoice = str | Callable[[Situation], AcquisitionFunction]
@@ -77,13 +78,12 @@ class Planner:
         model: ModelChoice = "auto",
         seed: int = 0,
     ) -> None:
-        methods = HIT_METHODS if goal.seeks_hits else METHODS
         _check_names(goal, method, model)
         if not isinstance(seed, int | Integral) or seed < 0:
             raise ValueError(f"Expected a seed that is a whole number from 0, got {seed!r}.")
         pool.refuse_outcomes(goal.outcomes)
         self.pool, self.goal, self.model, self.seed = pool, goal, model, int(seed)
-        self.method = Method(method, gaussian=True) if callable(method) else methods[method]
+        self.method = find_method(method, goal.seeks_hits)
         self._fitted: tuple[Evidence, Model, Predictor] | None = None
         self._all_usable = bool(pool.usable.all())
 
@@ -178,9 +178,11 @@ class Planner:
                 return NeighborClassifier(X, labels, self.pool.graph)
             if self.goal.labels:
                 return fit_gp_classifier(X, Y, self.pool.layout, self.seed)
-            surrogate = MODELS[name]
-            fit = surrogate.fit_gaussian if self.method.gaussian else surrogate.fit
-            return fit(X, Y, evidence.Yvar, self.pool.layout, self.seed)
+            surrogate, options = MODELS[name], {}
+            if surrogate.chooses_scale and not self.method.gaussian:
+                numbers = self.goal.strata(Y)
+                options["shell"] = (numbers >= 1) & (numbers <= _SHELL)
+            return surrogate.fit(X, Y, evidence.Yvar, self.pool.layout, self.seed, **options)
         with manual_seed(self.seed):
             if not Y.isnan().any():
                 return _checked(name(X.clone(), Y.clone()), Y.shape[-1])
@@ -205,6 +207,7 @@ class Planner:
             free=evidence.free,
             seed=self._step_seed(evidence),
             pending_rows=evidence.pending_rows[: len(X_pending)],
+            progress=None if budget is None else min(1.0, evidence.n_spent / budget),
             budget=None if budget is None else max(1, budget - evidence.n_spent) + len(X_pending),
         )
         return self.method.build(situation)
@@ -265,8 +268,11 @@ def _check_names(goal: Goal, method: MethodChoice, model: ModelChoice) -> None:
     models = [*MODELS, "neighbors"] if goal.seeks_hits else list(MODELS)
     if goal.labels:
         kind, models = "a column of labels", ["auto", "gp", "neighbors"]
+    elif goal.seeks_hits:
+        models.remove("correlated")
+    phases = method.split(">") if isinstance(method, str) and not goal.seeks_hits else [method]
     for role, name, suitable, known in (
-        ("method", method, list(methods), [*METHODS, *HIT_METHODS]),
+        *(("method", phase, list(methods), [*METHODS, *HIT_METHODS]) for phase in phases),
         ("model", model, models, [*MODELS, "neighbors"]),
     ):
         if callable(name) or name in suitable:
@@ -276,8 +282,8 @@ def _check_names(goal: Goal, method: MethodChoice, model: ModelChoice) -> None:
         raise ValueError(
             f"The {role} {name!r} is not for {kind}. Expected one of: {', '.join(suitable)}."
         )
-    if method == "rollout" and goal.budget is None:
-        raise ValueError("The method 'rollout' needs a budget: how many rows to measure in all.")
+    if (method == "rollout" or len(phases) > 1) and goal.budget is None:
+        raise ValueError(f"The method {method!r} needs a budget: how many rows to measure in all.")
 
 
 def _same_measurements(a: Evidence, b: Evidence) -> bool:

@@ -13,6 +13,8 @@ from hypothesis import strategies as st
 from linear_operator.operators import DiagLinearOperator
 from scipy.stats import norm
 
+from botorch_pareto_shell.models.warp import rank_warp
+
 
 def peel(Y):
     """Stratum numbers, by comparing every pair and removing one front at a time."""
@@ -91,6 +93,11 @@ def single_task(X, Y, **options):
             model.covar_module.lengthscale
         )
     return model.eval()
+
+
+def ranked_gp(X, Y):
+    """Each output modelled by its rank."""
+    return ModelListGP(*(single_task(X, y[:, None], outcome_transform=rank_warp(y)) for y in Y.T))
 
 
 def model_list(X, Y):

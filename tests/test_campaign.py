@@ -228,3 +228,22 @@ def test_bad_results_are_named_and_change_nothing(results, message):
     with pytest.raises(ValueError, match=message):
         campaign.observe(results)
     assert_frame_equal(campaign.table, table())
+
+
+def test_a_schedule_starts_as_its_first_criterion_and_ends_as_its_second():
+    def pick(method, budget):
+        campaign = Campaign(table(40), GOAL, method=method, model="gp", budget=budget)
+        return campaign.suggest().index[0]
+
+    assert pick("scv>pje", 10**6) == pick("scv", None) != pick("pje", None) == pick("scv>pje", 41)
+    with pytest.raises(ValueError, match="'scv>pje' needs a budget"):
+        pick("scv>pje", None)
+    with pytest.raises(ValueError, match="two criteria"):
+        pick("random>pnd", 50)
+
+
+def test_an_objective_that_is_constant_so_far_leaves_the_choice_to_the_others():
+    cells = pd.DataFrame({"u": np.random.default_rng(0).random(80)})
+    cells = cells.assign(a=cells.u[:10], b=0 * cells.u[:10])
+    picks = Campaign(cells, {"a": "max", "b": "min"}, method="pnd").suggest(6)
+    assert picks.u.min() > 0.8

@@ -6,6 +6,7 @@ All take the arguments of ``ClosedFormCriterion`` and score ``batch_shape x 1 x 
 from typing import Any
 
 import torch
+from botorch.acquisition.objective import ScalarizedPosteriorTransform
 from botorch.models.model import Model
 from torch import Tensor
 from torch.special import log_ndtr
@@ -48,8 +49,8 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
 class ProbabilityNonDominated(LogProbabilityNonDominated):
     """``P(no feasible measurement dominates f(x), and f(x) is feasible)``: equation 13.
 
-    The value underflows below 1e-308. ``optimize_acqf_pool`` ranks by its logarithm regardless;
-    for other optimisers take ``LogProbabilityNonDominated``.
+    The value underflows to 0 below the smallest number of its dtype. ``optimize_acqf_pool`` ranks
+    by its logarithm regardless; otherwise take ``LogProbabilityNonDominated``.
     """
 
     _log = False
@@ -119,7 +120,10 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
 
     def __init__(self, model: Model, **options: Any) -> None:
         like = next(model.parameters(), torch.empty(0))
-        super().__init__(model, like.new_empty(0, model.num_outputs), **options)
+        scalarizes = isinstance(options.get("posterior_transform"), ScalarizedPosteriorTransform)
+        super().__init__(
+            model, like.new_empty(0, 1 if scalarizes else model.num_outputs), **options
+        )
 
     def _score(self, marginals: Marginals) -> Tensor:
         mean, std = (moment[[axis.output for axis in self.axes]] for moment in marginals.moments())

@@ -23,6 +23,7 @@ from .objectives import (
     as_axes,
     as_baseline,
     as_bounds,
+    as_pending,
     constraint_functions,
     is_feasible,
     margins,
@@ -82,26 +83,26 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         self.margin = margin
         self._predictor = Predictor(model, posterior_transform)
         self.set_X_pending(X_pending)
+        self.register_load_state_dict_post_hook(_rebuild)
 
     @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
-        marginals = self._marginals(X.reshape(-1, X.shape[-1]), self.X_pending)
+        marginals = self.marginals(X.reshape(-1, X.shape[-1]), self.X_pending)
         return self._value(self._blockwise(self._score, marginals)).view(X.shape[:-2]).to(X)
 
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         """Count ``p x d`` rows as observed at their predictions, and rebuild the front."""
-        self.X_pending = None if X_pending is None else X_pending.detach().clone()
-        Y = self.Y_baseline.double()
+        self.X_pending = as_pending(X_pending)
         constraints = constraint_functions(self.bounds)
-        self.observed = self.objective(Y)
+        self.observed = self.objective(self.Y_baseline.double())
         self.covered = self.observed[:0]
         if self.X_pending is not None and len(self.X_pending):
             with torch.no_grad():
-                believed = self._marginals(self.X_pending, None).quantile(0.0)
+                believed = self.marginals(self.X_pending, None).quantile(0.0)
             values = self.objective(believed[is_feasible(believed, constraints)])
             self.covered = values + margins(values, self.observed, self.margin)
-        self.measured = self.observed[is_feasible(Y, constraints)]
+        self.measured = self.observed[is_feasible(self.Y_baseline, constraints)]
         self.front = pareto_front(torch.cat([self.measured, self.covered]))
         self._prepare()
 
@@ -112,41 +113,44 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         Rows that a bound rules out are not scored. Of the scored rows that tie, as when several
         are certain to be non-dominated, the most standard deviations clear of the front wins.
         """
-        screens = self._is_below_pnd and self._predictor.is_exact_gp and free.sum() >= _SCREEN_FROM
-        rows, scores = self._screened(choices, free) if screens else self.top(choices, free, 1)
-        return int(rows[0]), self._value(scores[0]).to(choices)
-
-    @torch.no_grad()
-    def top(self, choices: Tensor, free: Tensor, k: int) -> tuple[Tensor, Tensor]:
-        """The ``k`` best free rows in order, and their scores: for a probability, its logarithm."""
         rows = free.nonzero().squeeze(-1)
-        return self._top(rows, self._marginals(choices, self.X_pending)[rows], k)
+        if self._is_below_pnd and self._predictor.is_exact_gp and len(rows) >= _SCREEN_FROM:
+            best, score = self._screened(rows, choices)
+        else:
+            best, score = self.top(rows, self.marginals(choices, self.X_pending)[rows], 1)
+        return int(best), self._value(score[0]).to(choices)
 
-    def _screened(self, choices: Tensor, free: Tensor) -> tuple[Tensor, Tensor]:
+    def _screened(self, rows: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         """The best row, with variances, the costly part, only where the mean leaves a chance."""
-        rows = free.nonzero().squeeze(-1)
         hope = self._clearance(self._predictor.cautious(choices))[rows]
         first = rows[hope.topk(_SCREEN_FROM // 8).indices.sort().values]
-        row, score = self._top(first, self._marginals(choices[first], self.X_pending), 1)
+        row, score = self.top(first, self.marginals(choices[first], self.X_pending), 1)
         if score < -_TIE:
             # Too large a variance overstates the clearance of a dominated mean, but not of others.
             rows = rows[(hope > 0) | (log_pnd_bound(hope, len(self.axes)) > score)]
             if len(rows):
-                rival = self._top(rows, self._marginals(choices[rows], self.X_pending), 1, score)
+                rival = self.top(rows, self.marginals(choices[rows], self.X_pending), 1, score)
                 row, score = rival if (rival[1] > score + _TIE).any() else (row, score)
         return row, score
 
-    def _top(
+    def top(
         self, rows: Tensor, marginals: Marginals, k: int, to_beat: Tensor | float = -torch.inf
     ) -> tuple[Tensor, Tensor]:
-        """Score rows in falling order of clearance, until no other can be among the best ``k``."""
+        """The best ``k`` of the rows that have these marginals, in order, and their scores.
+
+        Rows are scored in falling order of clearance, until no other can be among the best.
+        """
         clear = self._clearance(marginals)
         bound = torch.full_like(clear, torch.inf)
         if self._is_below_pnd:
             bound = log_pnd_bound(clear, len(self.axes))
             bound += log_feasible(marginals, self.other_bounds)
         waiting = (~(bound < to_beat)).nonzero().squeeze(-1)
-        waiting = waiting[clear[waiting].argsort(descending=True, stable=True)]
+        # An objective that has been constant so far gives every row the same clearance.
+        medians = self.objective(marginals[waiting].quantile(0.0))
+        medians = medians - medians[:1]
+        nudge = (medians / medians.abs().mean(0)).nan_to_num().sum(-1)
+        waiting = waiting[(clear[waiting] + 1e-6 * nudge).argsort(descending=True, stable=True)]
         best, scores = waiting[:0], clear[:0]
         size = max(32, 2 * k) if self._is_below_pnd else len(waiting)
         while len(waiting):
@@ -183,7 +187,8 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         used = sorted({axis.output for axis in self.axes} | set(self.bounds))
         return "has correlated outputs" if are_correlated(marginals, used, used) else None
 
-    def _marginals(self, X: Tensor, pending: Tensor | None) -> Marginals:
+    def marginals(self, X: Tensor, pending: Tensor | None) -> Marginals:
+        """Predictions for ``N x d`` rows. Raises if this closed form does not hold for them."""
         marginals = self._predictor(X, pending)
         if len(marginals.mean) != self.Y_baseline.shape[-1]:
             raise ValueError(
@@ -207,8 +212,12 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def _apply(self, *args: Any, **kwargs: Any) -> "ClosedFormCriterion":
         """After ``.to(...)``, bring the pending rows and all that is derived to the same place."""
         super()._apply(*args, **kwargs)
-        self.set_X_pending(None if self.X_pending is None else self.X_pending.to(self.Y_baseline))
+        _rebuild(self)
         return self
+
+
+def _rebuild(acq: ClosedFormCriterion, *_: object) -> None:
+    acq.set_X_pending(None if acq.X_pending is None else acq.X_pending.to(acq.Y_baseline))
 
 
 def are_correlated(marginals: Marginals, some: list[int], others: list[int]) -> bool:

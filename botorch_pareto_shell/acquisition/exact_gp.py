@@ -148,6 +148,11 @@ class ExactPosterior:
         """The variance of a new measurement (``m x 1``): with known noise, its mean."""
         return self.model.likelihood.noise.detach().double().view(self._m, -1).mean(-1, True)
 
+    def held_out_errors(self) -> Tensor:
+        """Each training target's leave-one-out error, in standard deviations (``m x n``)."""
+        factor = self._factor()
+        return factor.alpha.squeeze(-2) / factor.L_inverse.norm(dim=-2)
+
     def shift_and_scale(self) -> tuple[Tensor, Tensor]:
         """What ``Standardize`` took out of each output (``m x 1``)."""
         transform = getattr(self.model, "outcome_transform", None)

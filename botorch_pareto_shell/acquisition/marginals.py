@@ -82,6 +82,21 @@ def warped_moments(
     return first, (weights * (values - first).square()).sum(0)
 
 
+def warped_posterior(
+    latent: Posterior,
+    warps: Sequence[MonotoneTransform | None],
+    shift: Tensor | float = 0.0,
+    scale: Tensor | float = 1.0,
+) -> TransformedPosterior:
+    """The posterior of ``unwarp(shift + scale * latent)``, for a Gaussian ``latent``."""
+    return TransformedPosterior(
+        latent,
+        lambda Z: unwarp(shift + scale * Z, warps),
+        lambda mean, var: warped_moments(shift + scale * mean, scale**2 * var, warps)[0],
+        lambda mean, var: warped_moments(shift + scale * mean, scale**2 * var, warps)[1],
+    )
+
+
 class Predictor:
     """Computes ``Marginals`` for one model, and keeps what can be reused between calls.
 
@@ -244,9 +259,5 @@ class FastPosteriorModel(Model):
         warps = [part.warp for part in parts for _ in range(part.model.num_outputs)]
         blocks = BlockDiagLinearOperator(DenseLinearOperator(covariance))
         # Samples are drawn on the standardised scale, where a Cholesky jitter is free of units.
-        return TransformedPosterior(
-            GPyTorchPosterior(MultitaskMultivariateNormal(mean.mT, blocks, interleaved=False)),
-            lambda Z: unwarp(shift + scale * Z, warps),
-            lambda mu, var: warped_moments(shift + scale * mu, scale**2 * var, warps)[0],
-            lambda mu, var: warped_moments(shift + scale * mu, scale**2 * var, warps)[1],
-        )
+        normal = MultitaskMultivariateNormal(mean.mT, blocks, interleaved=False)
+        return warped_posterior(GPyTorchPosterior(normal), warps, shift, scale)

@@ -24,6 +24,7 @@ from .objectives import (
     Bounds,
     as_baseline,
     as_bounds,
+    as_pending,
     constraint_functions,
     is_feasible,
     margins,
@@ -74,7 +75,7 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         Y = as_baseline(Y_baseline, model.num_outputs)
         if isinstance(constraints, Mapping):
             constraints = constraint_functions(as_bounds(constraints, model.num_outputs))
-        super().__init__(model, sampler, objective, constraints, X_pending=X_pending)
+        super().__init__(model, sampler, objective, constraints, X_pending=as_pending(X_pending))
         if tau <= 0:
             raise ValueError(f"Expected a positive tau, got {tau}.")
         observed = self.objective(Y)
@@ -89,6 +90,8 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
     @average_over_ensemble_models
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x q x d`` batches, giving a ``batch_shape`` tensor."""
+        if X.numel() == 0:
+            return X.new_zeros(X.shape[:-2])
         # The baseline comes first, so that the Cholesky factor gives it the same draws every time.
         parts = [X[..., :0, :] if x is None else x for x in (self.X_baseline, self.X_pending, X)]
         sizes = [part.shape[-2] for part in parts]

@@ -158,12 +158,19 @@ def as_baseline(Y_baseline: Tensor, m: int | None) -> Tensor:
     return Y.detach().clone() if Y.is_floating_point() else Y.double()
 
 
+def as_pending(X_pending: Tensor | None) -> Tensor | None:
+    """Check the pending points, and copy them."""
+    return None if X_pending is None else as_outcomes(X_pending, "X_pending").detach().clone()
+
+
 def margins(values: Tensor, observed: Tensor, share: float) -> Tensor:
     """How far beyond themselves ``... x M`` predicted values cover, given ``n x M`` observed ones.
 
     The median distance is a spread that one outlier cannot inflate, and that is not 0 when only
     one row has been observed.
     """
+    if share < 0:
+        raise ValueError(f"Expected a margin of at least 0, got {share}.")
     if len(observed) == 0:
         return torch.zeros_like(values)
     return share * (values.unsqueeze(-2) - observed).abs().median(-2).values

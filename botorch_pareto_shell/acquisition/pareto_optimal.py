@@ -1,10 +1,7 @@
 """The probability of being on the front of the whole pool, not only beyond what is measured."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
-import moocore
-import numpy as np
 import torch
 from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisitionFunction
 from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
@@ -12,11 +9,10 @@ from botorch.models.model import Model
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
-from ..pareto import pareto_front
-from .analytic import LogProbabilityNonDominated
+from ..pareto import is_non_dominated, pareto_front
 from .beliefs import row_keys
 from .draws import PoolDraws
-from .monte_carlo import exact_or_sampled, largest_leads, qProbabilityNonDominated, soft_step
+from .monte_carlo import largest_leads, soft_step
 from .objectives import (
     DEFAULT_MARGIN,
     Bounds,
@@ -26,6 +22,7 @@ from .objectives import (
     is_feasible,
     margins,
 )
+from .shortlist import Shortlister
 
 # Comparisons held at a time.
 _BLOCK = 2**20
@@ -84,12 +81,12 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             constraints = constraint_functions(as_bounds(constraints, model.num_outputs))
         super().__init__(model, objective=objective, constraints=constraints)
         self.X_pool, self.margin = X_pool, margin
-        self.pnd = non_dominated(model, Y, X_pool[:1], seed, **options)
+        self._shortlist = Shortlister(model, Y, X_pool[:1], seed, **options)
         self._observed = self.objective(Y)
         self._measured = pareto_front(self._observed[is_feasible(Y, self.constraints or [])])
 
         free = torch.ones_like(X_pool[:, 0], dtype=torch.bool) if unobserved is None else unobserved
-        self._rows, self._pnd = likeliest_rows(self.pnd, X_pool, free, shortlist)
+        self._rows, self._pnd = self._shortlist(X_pool, free, shortlist)
         listed = X_pool[self._rows]
         rivals = listed if X_pending is None else torch.cat([listed, X_pending.detach()])
         first, slots = _slots_of(rivals, rivals).unique(return_inverse=True)
@@ -104,8 +101,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
         rows = X.reshape(-1, X.shape[-1])
         values, wins = self._draws_at(rows)
-        pnd = self.pnd(rows.unsqueeze(-2)).double()
-        pnd = pnd.exp() if self.pnd._log else pnd
+        pnd = self._shortlist.pnd(rows)
         value = self._value(wins * self._is_apart(values, self._pending_values), pnd)
         return value.view(X.shape[:-2]).to(X)
 
@@ -130,20 +126,13 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
     @torch.no_grad()
     def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
         """The index and value of the best ``free`` row of the shortlist, or else by PND."""
-        if choices is self.X_pool:
-            rows, slots, pnd = self._rows, self._slots, self._pnd
+        rows = self._rows
+        if choices is self.X_pool and free[rows].any():
+            values = self._value(self._counted[:, self._slots], self._pnd)
         else:
-            rows, pnd = likeliest_rows(self.pnd, choices, free, len(self._rows))
-            slots = None
-        if not free[rows].any():
-            self.pnd.set_X_pending(self.X_pending)
-            rows, pnd = likeliest_rows(self.pnd, choices, free, 1)
-            self.pnd.set_X_pending(None)
-            slots = None
-        if slots is None:
+            k, pending = (1, self.X_pending) if choices is self.X_pool else (len(rows), None)
+            rows = self._shortlist(choices, free, k, pending)[0]
             values = self(choices[rows].unsqueeze(-2))
-        else:
-            values = self._value(self._counted[:, slots], pnd)
         # The rows are in falling order of PND, so that decides a tie.
         best = values.masked_fill(~free[rows], -1).argmax()
         return int(rows[best]), values[best].to(choices)
@@ -204,34 +193,8 @@ def feasible_objectives(
 
 def on_front(values: Tensor, measured: Tensor) -> Tensor:
     """Which of ``S x N x M`` draws are feasible, and on the front with ``P x M`` measurements."""
-    S, N, M = values.shape
-    points = -torch.cat([values, measured.expand(S, -1, -1)], 1)
-    if M == 1:
-        best = (points == points.amin(1, keepdim=True))[..., 0]
-    else:
-        draws = np.ascontiguousarray(points.numpy(force=True))
-        masks = np.stack([moocore.is_nondominated(draw, keep_weakly=True) for draw in draws])
-        best = torch.as_tensor(masks, device=values.device)
-    return best[:, :N] & (values[..., 0] > _INFEASIBLE)
-
-
-def non_dominated(model: Model, Y: Tensor, probe: Tensor, seed: int, **options: Any) -> Any:
-    """Exact log PND where the model allows it, as tried on ``1 x d`` rows, else Monte Carlo PND."""
-    return exact_or_sampled(
-        LogProbabilityNonDominated, qProbabilityNonDominated, model, Y, probe, seed, **options
-    )
-
-
-@torch.no_grad()
-def likeliest_rows(pnd: Any, X: Tensor, free: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """The ``k`` free rows most likely to be non-dominated, best first, and those probabilities."""
-    if isinstance(pnd, LogProbabilityNonDominated):
-        rows, scores = pnd.top(X, free, k)
-        return rows, scores.exp()
-    rows = free.nonzero().squeeze(-1)
-    scores = torch.cat([pnd(X[chunk].unsqueeze(-2)) for chunk in rows.split(256)]).double()
-    order = scores.argsort(descending=True, stable=True)[:k]
-    return rows[order], scores[order]
+    best = is_non_dominated(torch.cat([values, measured.expand(len(values), -1, -1)], 1))
+    return best[:, : values.shape[1]] & (values[..., 0] > _INFEASIBLE)
 
 
 def _slots_of(X: Tensor, anchors: Tensor) -> Tensor:

@@ -1,12 +1,12 @@
 """BoTorch models, and the one table from a model's name to how it is fitted."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 from botorch.models.model import Model
 
 from .classifier import GPClassifier, fit_gp_classifier
+from .correlated import fit_correlated
 from .forest import fit_forest
 from .gp import fit_gp
 from .graph import NeighborGraph
@@ -15,17 +15,18 @@ from .tanimoto import TanimotoKernel
 
 
 class Surrogate(NamedTuple):
-    """Two ways to fit, each ``(X, Y, Yvar, layout, seed) -> Model`` in the outcomes' own units."""
+    """How to fit a model: ``fit(X, Y, Yvar, layout, seed) -> Model``, in the outcomes' units."""
 
     fit: Callable[..., Model]
-    #: For criteria that need a posterior that is Gaussian in those units.
-    fit_gaussian: Callable[..., Model]
+    #: Whether ``fit`` takes the measured ``shell``, to choose a scale for each outcome by it.
+    chooses_scale: bool = False
 
 
 MODELS = {
-    "auto": Surrogate(partial(fit_gp, warp=True), fit_gp),
-    "gp": Surrogate(fit_gp, fit_gp),
-    "forest": Surrogate(fit_forest, fit_forest),
+    "auto": Surrogate(fit_gp, chooses_scale=True),
+    "gp": Surrogate(fit_gp),
+    "correlated": Surrogate(fit_correlated, chooses_scale=True),
+    "forest": Surrogate(fit_forest),
 }
 
 __all__ = [
@@ -36,6 +37,7 @@ __all__ = [
     "NeighborSettings",
     "Surrogate",
     "TanimotoKernel",
+    "fit_correlated",
     "fit_forest",
     "fit_gp",
     "fit_gp_classifier",

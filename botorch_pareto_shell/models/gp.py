@@ -1,6 +1,7 @@
 """A GP for each outcome: a Matern 3/2 kernel plus a linear trend, and Tanimoto for molecules."""
 
 import numpy as np
+import torch
 from botorch.models import ModelListGP, SingleTaskGP
 from botorch.models.transforms.outcome import OutcomeTransform, Standardize
 from gpytorch.constraints import GreaterThan
@@ -10,12 +11,14 @@ from torch import Tensor
 
 from .kernel import MaternTrendKernel
 from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
-from .likelihood import MIN_NOISE, MarginalLikelihood
+from .likelihood import MIN_NOISE, Hyperparameters, MarginalLikelihood
 from .tanimoto import FingerprintKernel, fingerprint_terms
 from .warp import rank_warp
 
 # Hyperparameters come from at most this many rows. Predictions use them all.
 MAX_FIT_ROWS = 400
+# Values replace ranks if their error is lower by this factor, on a shell of at least so many rows.
+_CLEARLY, _FEWEST_IN_SHELL = 1.2, 5
 
 
 def fit_gp(
@@ -25,7 +28,7 @@ def fit_gp(
     layout: Layout | None = None,
     seed: int = 0,
     *,
-    warp: bool = False,
+    shell: Tensor | None = None,
 ) -> ModelListGP:
     """Fit a GP to each column of ``Y``, on the rows where it is not NaN.
 
@@ -35,52 +38,79 @@ def fit_gp(
         Yvar: Known noise variances. An outcome with a NaN among them has its noise fitted.
         layout: The columns of one category share a length scale. By default all are numbers.
         seed: Chooses the rows for the hyperparameters, past ``MAX_FIT_ROWS``.
-        warp: Whether to model each outcome on a scale that makes it roughly Gaussian.
+        shell: ``n`` booleans. If given, each outcome is modelled by its rank unless its plain value
+            predicts these rows clearly better. By default it is modelled by its value.
     """
     layout = numeric_layout(X.shape[-1]) if layout is None else layout
-    models = []
+    models, design = [], None
     for i, measured in enumerate(~Y.isnan().T):
+        if design is None or not torch.equal(design.measured, measured):
+            design = _Design(X, measured, layout, seed)
         noise = None if Yvar is None else Yvar[measured, i : i + 1]
         known = None if noise is None or noise.isnan().any() else noise
-        models.append(_fit_one(X[measured], Y[measured, i : i + 1], known, layout, seed, warp))
+        models.append(_fit_one(design, Y[measured, i : i + 1], known, shell))
     return ModelListGP(*models).eval().requires_grad_(False)
 
 
-def _fit_one(
-    X: Tensor, Y: Tensor, Yvar: Tensor | None, layout: Layout, seed: int, warp: bool
-) -> SingleTaskGP:
-    varies = bool((Y[0] != Y).any())
-    transform: OutcomeTransform = (
-        rank_warp(Y[:, 0]) if warp and varies else Standardize(1, min_stdv=0.0 if varies else 1.0)
-    )
-    targets, known = transform(Y, Yvar)
-    rows = np.sort(np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS])
-    spans, columns = fingerprint_spans(layout), plain_columns(layout)
-    widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
-    centre = X[:, columns].mean(0)
-    centred = (X[rows][:, columns] - centre).numpy(force=True)
-    # The trend's variance is fitted as that of the outcome which it explains.
-    spread = centred.var(0).sum() or 1.0
-    similarities = [K.numpy(force=True) for K in fingerprint_terms(X[rows], X[rows], spans)]
-    best = MarginalLikelihood(
-        X=centred,
-        feature=np.repeat(np.arange(len(widths)), widths),
-        grams=np.stack([centred @ centred.T / spread, *similarities]),
-        y=targets[rows, 0].numpy(force=True),
-        known_noise=None if known is None else known[rows, 0].numpy(force=True),
-    ).maximise()
+class _Design:
+    """What the likelihood needs of the features, for all outcomes measured on the same rows."""
 
+    def __init__(self, X: Tensor, measured: Tensor, layout: Layout, seed: int) -> None:
+        self.X, self.measured = X[measured], measured
+        self.rows = np.sort(np.random.default_rng(seed).permutation(len(self.X))[:MAX_FIT_ROWS])
+        self.spans, self.columns = fingerprint_spans(layout), plain_columns(layout)
+        widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
+        self.centre, some = self.X[:, self.columns].mean(0), self.X[self.rows]
+        centred = (some[:, self.columns] - self.centre).numpy(force=True)
+        # The trend's variance is fitted as that of the outcome which it explains.
+        self.spread = centred.var(0).sum() or 1.0
+        similarities = [K.numpy(force=True) for K in fingerprint_terms(some, some, self.spans)]
+        grams = np.stack([centred @ centred.T / self.spread, *similarities])
+        self._features = (centred, np.repeat(np.arange(len(widths)), widths), grams)
+
+    def likelihood(self, targets: Tensor, known: Tensor | None) -> MarginalLikelihood:
+        y, noise = (t if t is None else t[self.rows, 0].numpy(force=True) for t in (targets, known))
+        return MarginalLikelihood(*self._features, y, noise)
+
+
+def _choose_scale(
+    design: _Design, Y: Tensor, Yvar: Tensor | None, shell: Tensor | None
+) -> tuple[OutcomeTransform, Hyperparameters]:
+    """Values or ranks, by the leave-one-out error on the shell, with the best hyperparameters."""
+    varies = bool((Y[0] != Y).any())
+    plain = Standardize(1, min_stdv=0.0 if varies else 1.0)
+    values = design.likelihood(*plain(Y, Yvar))
+    if shell is None or not varies:
+        return plain, values.maximise()
+    warp = rank_warp(Y[:, 0])
+    ranks = design.likelihood(*warp(Y, Yvar))
+    best = ranks.maximise()
+    near = shell[design.measured][design.rows].numpy(force=True)
+    near = near if near.sum() >= _FEWEST_IN_SHELL else np.ones_like(near)
+    order = ranks.y.argsort()
+
+    def error(scale: MarginalLikelihood) -> float:
+        """In normal scores, where no outlier decides. One fit's covariance serves both scales."""
+        predicted = np.interp(best.held_out(scale.y), scale.y[order], ranks.y[order])
+        return float(np.square(predicted - ranks.y)[near].sum())
+
+    return (plain, values.maximise()) if _CLEARLY * error(values) < error(ranks) else (warp, best)
+
+
+def _fit_one(design: _Design, Y: Tensor, Yvar: Tensor | None, shell: Tensor | None) -> SingleTaskGP:
+    transform, best = _choose_scale(design, Y, Yvar, shell)
+    X, spans, known = design.X, design.spans, transform(Y, Yvar)[1]
     kernel: Kernel = MaternTrendKernel(
-        centre,
+        design.centre,
         X.new_tensor(best.lengthscales),
         best.amplitude,
-        best.variances[0] / spread,
-        active_dims=columns.tolist() if spans else None,
+        best.variances[0] / design.spread,
+        active_dims=design.columns.tolist() if spans else None,
     )
     if spans:
         molecular = FingerprintKernel(spans, best.variances[1:].tolist())
         # Over no column the Matern kernel is a constant, for which the fitted mean stands in.
-        kernel = kernel + molecular if widths else molecular
+        kernel = kernel + molecular if len(design.columns) else molecular
     if known is None:
         likelihood = GaussianLikelihood(noise_constraint=GreaterThan(0.0, transform=None))
     else:

@@ -34,6 +34,12 @@ class Hyperparameters(NamedTuple):
     variances: np.ndarray  # one for each Gram matrix
     noise: float
     mean: float
+    precision: np.ndarray  # the inverse of K
+
+    def held_out(self, y: np.ndarray) -> np.ndarray:
+        """Each of ``n`` outcomes as predicted from the others under this covariance."""
+        weights = self.precision.sum(0)
+        return y - self.precision @ (y - weights @ y / weights.sum()) / self.precision.diagonal()
 
 
 @dataclass(frozen=True)
@@ -86,7 +92,11 @@ class MarginalLikelihood:
 
         L, failed = dpotrf(K, lower=True)
         if failed:
-            return -1e12, np.zeros_like(theta), Hyperparameters(lengthscales, 1, variances, 1, 0)
+            return (
+                -1e12,
+                np.zeros_like(theta),
+                Hyperparameters(lengthscales, 1, variances, 1, 0, np.eye(n)),
+            )
         inverse = dpotri(L, lower=True)[0]
         inverse += inverse.T - np.diag(inverse.diagonal())
         weights = inverse.sum(0)
@@ -104,7 +114,9 @@ class MarginalLikelihood:
                 np.bincount(self.feature, columns),
             ]
         )
-        found = Hyperparameters(lengthscales, amplitude, variances, noise + MIN_NOISE, mean)
+        found = Hyperparameters(
+            lengthscales, amplitude, variances, noise + MIN_NOISE, mean, inverse
+        )
         return value, gradient, found
 
     def _prior(self) -> tuple[np.ndarray, np.ndarray]:

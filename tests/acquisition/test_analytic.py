@@ -33,12 +33,12 @@ from botorch_pareto_shell.acquisition import (
     boxes,
 )
 from botorch_pareto_shell.acquisition.hyperplane import fit_plane
-from botorch_pareto_shell.models import fit_gp
 from botorch_pareto_shell.pareto import pareto_front
 from tests.oracles import (
     Stated,
     multi_task,
     pnd_on_grid,
+    ranked_gp,
     share_non_dominated,
     single_task,
     stated_rows,
@@ -125,7 +125,7 @@ def test_directions_targets_and_constraints_agree_with_counting(bounds):
 def test_pnd_stays_exact_under_a_warp():
     X, Y = trade_off()
     Y, rows = Y.exp(), torch.rand(8, 2, dtype=torch.double)
-    model, objective = fit_gp(X, Y, warp=True), TargetObjective(double([1, 1]), [None, 1.5])
+    model, objective = ranked_gp(X, Y), TargetObjective(double([1, 1]), [None, 1.5])
     draws = model.posterior(rows).rsample(torch.Size([40_000]))
     expected = share_non_dominated(objective(draws), objective(Y)).mean(0)
     found = score_pool(ProbabilityNonDominated(model, Y, objective=objective), rows)
@@ -271,8 +271,22 @@ def test_what_has_no_closed_form_names_the_class_to_use(criterion):
         (double([[1, torch.inf]]), {}, "Y_baseline.*row 0, column 1"),
         (torch.ones(4, 2), {"constraints": {2: (0, 1)}}, "got output 2"),
         (torch.ones(4, 2), {"constraints": {0: (1, 0)}}, "lower < upper"),
+        (torch.ones(4, 2), {"X_pending": torch.ones(4)}, "X_pending of shape"),
     ],
 )
 def test_bad_arguments_are_named(Y, options, message):
     with pytest.raises(ValueError, match=message):
         ProbabilityNonDominated(Stated(2), Y, **options)
+
+
+def test_a_measurement_on_a_bound_is_feasible_in_single_precision():
+    Y = torch.tensor([[0.1, 1.0], [0.05, 0.0]])
+    acq = ProbabilityNonDominated(Stated(2), Y, constraints={0: (None, 0.1)})
+    assert torch.equal(acq.front.float(), Y[:1])
+
+
+def test_loading_a_state_rebuilds_the_front():
+    Y, rows = sphere(5, 2), stated_rows(4, 2)
+    saved, other = (ProbabilityNonDominated(Stated(2), baseline) for baseline in (Y, Y - 1))
+    other.load_state_dict(saved.state_dict())
+    assert torch.equal(score_pool(other, rows), score_pool(saved, rows))

@@ -8,14 +8,14 @@ from botorch_pareto_shell.acquisition import (
     ProbabilityParetoOptimal,
     TargetObjective,
 )
-from botorch_pareto_shell.models import fit_forest, fit_gp
-from tests.oracles import multi_task, share_non_dominated, single_task, trade_off
+from botorch_pareto_shell.models import fit_forest
+from tests.oracles import multi_task, ranked_gp, share_non_dominated, single_task, trade_off
 
 X, Y = trade_off(n=8, m=3)
 POOL = torch.rand(25, 2, dtype=torch.double, generator=torch.Generator().manual_seed(3))
 MODELS = {
     "stock": single_task,
-    "warped": lambda X, Y: fit_gp(X, Y, warp=True),
+    "warped": ranked_gp,
     "correlated": multi_task,
     "forest": fit_forest,
 }

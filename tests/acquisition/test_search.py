@@ -21,9 +21,9 @@ from botorch_pareto_shell.models import (
     NeighborClassifier,
     NeighborGraph,
     NeighborSettings,
-    fit_gp,
     fit_gp_classifier,
 )
+from tests.oracles import ranked_gp
 
 FIXED = NeighborSettings(rate=0.1, strength=1.0, decay=0.5, regional=False)
 
@@ -274,7 +274,7 @@ def test_several_thresholds_multiply_and_roll_out_as_sampling_does():
 
 def test_a_threshold_is_mapped_through_a_warp():
     X = torch.rand(20, 2, dtype=torch.double)
-    model, pool = fit_gp(X, (4 * X[:, :1]).exp(), warp=True), torch.rand(6, 2, dtype=torch.double)
+    model, pool = ranked_gp(X, (4 * X[:, :1]).exp()), torch.rand(6, 2, dtype=torch.double)
     pool[:, 0] = torch.linspace(0.55, 0.65, 6)
     draws = model.models[0].posterior(pool).rsample(torch.Size([20_000]))[..., 0]
     expected = (draws >= 11.0).double().mean(0)

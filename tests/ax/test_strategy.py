@@ -174,15 +174,13 @@ def test_fixed_parameters_are_applied(lab):
         lab.ask(fixed_parameters={"u": 0.5})
 
 
-def test_a_plate_of_96_from_50000_rows_is_distinct_and_no_cluster(
-    make_lab, make_table, monkeypatch
-):
+def test_a_plate_of_96_from_50000_rows_spreads_along_the_front(make_lab, make_table, monkeypatch):
     lab = make_lab(make_table(50_000))
     monkeypatch.setattr(lab.pool, "encode", None)  # The features are never computed again.
     lab.attach(range(10))
     plate = lab.table.iloc[list(lab.ask(96).values())]
     assert plate.index.nunique() == 96
-    assert plate.u.std() > 0.05
+    assert np.histogram(plate.u, bins=4, range=(0, 1))[0].min() >= 5
     assert plate.v.median() < 0.25
 
 

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import torch
+from botorch.models.transforms import Standardize
 from gpytorch.kernels import LinearKernel, MaternKernel
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal, skew
@@ -43,6 +44,8 @@ def test_the_likelihood_and_its_gradient_are_right(known_noise):
     K += 0 if known_noise is None else np.diag(known_noise)
     expected = multivariate_normal.logpdf(y, np.full(12, found.mean), K)
     assert value - 6 * np.log(2 * np.pi) == pytest.approx(expected)
+    rest = np.linalg.solve(K[1:, 1:], y[1:] - found.mean)
+    assert found.held_out(y)[0] == pytest.approx(found.mean + K[0, 1:] @ rest)
     slopes = approx_fprime(theta, lambda t: likelihood.evaluate(t)[0], 1e-6)
     assert gradient == pytest.approx(slopes, abs=1e-4)
 
@@ -67,16 +70,18 @@ def test_known_noise_is_used():
     assert_close(fit_gp(X, Y, Yvar).posterior(X[1:]).mean, Y[1:], atol=0.05, rtol=0)
 
 
-@pytest.mark.parametrize("warp", [False, True])
-def test_a_constant_outcome_and_identical_rows_are_fitted(warp):
+@pytest.mark.parametrize("shell", [None, torch.ones(5).bool()])
+def test_a_constant_outcome_and_identical_rows_are_fitted(shell):
     X, Y = torch.ones(5, 2).double(), torch.full((5, 1), 0.1).double()
-    assert_close(Predictor(fit_gp(X, Y, warp=warp))(X).quantile(0.0), Y)
+    assert_close(Predictor(fit_gp(X, Y, shell=shell))(X).quantile(0.0), Y)
 
 
-def test_a_warp_evens_out_a_skewed_outcome_and_reaches_beyond_the_data():
+def test_only_a_skewed_outcome_is_ranked_and_its_warp_reaches_beyond_the_data():
     X = torch.rand(60, 2, dtype=torch.double)
     Y = (8 * X.sum(-1, keepdim=True)).exp()
-    model = fit_gp(X, Y, warp=True).models[0]
+    both = fit_gp(X, torch.cat([Y, Y.log()], 1), shell=Y[:, 0] > Y.median())
+    model, smooth = both.models
+    assert isinstance(smooth.outcome_transform, Standardize)
     assert abs(skew(model.train_targets)) < 0.5 < skew(Y[:, 0])
     warp, wide = model.outcome_transform, torch.linspace(-1e8, 1e8, 101).double()
     assert (warp.to_latent(wide).diff() > 0).all()
