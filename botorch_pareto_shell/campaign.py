@@ -182,7 +182,8 @@ class Campaign:
             at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
             frame, X = ledger.rows(at), self.pool.X[ledger.source[at]]
         evidence = self.evidence
-        return self._annotated(frame, self.planner.score(evidence, X), evidence, X)
+        scores = self.planner.score(evidence, X) if len(X) else X.new_empty(0)
+        return self._annotated(frame, scores, evidence, X)
 
     def front(self, shells: int = 1) -> pd.DataFrame:
         """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``.

@@ -55,7 +55,7 @@ def display(
     whole = [pd.concat([number, described, part[:_MOST_ROWS]], axis=1) for part in figures]
     if len(rows):
         for table in [part for part in whole if fits(part)][:1] or _pieces(
-            whole[0], described.shape[1]
+            whole[-1], described.shape[1]
         ):
             show(table)
     if len(rows) > _MOST_ROWS:

@@ -132,6 +132,8 @@ def read_table(
 def write_table(table: pd.DataFrame, path: str | Path) -> None:
     """Write a table without its index, in the format that the path's ending names."""
     path = Path(path)
+    if _suffix(path) == ".xlsm":
+        raise ValueError(f"A new workbook has no macros: name it .xlsx, not {path.name}.")
     with replacing(path) as draft:
         if (kind := _kind(path)) == "excel":
             from .workbook import write_workbook

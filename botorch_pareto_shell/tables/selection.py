@@ -15,6 +15,8 @@ IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
 ONLY_MEASURED = "filled only for measured rows"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
+# The years 2010 to 2034, in days from 1900.
+_DAYS = (40_179, 49_309)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR = r"(19|20)\d\d"
 _DATE = (
@@ -99,6 +101,8 @@ def _reason(column: pd.Series, roles: Roles) -> str | None:
         return None
     if _holds_dates(column, filled):
         return "a date"
+    if numbers is not None and _are_day_numbers(values):
+        return "probably dates, as a spreadsheet's day numbers"
     if _is_identifier(column, filled, numbers):
         return IDENTIFIER
     return "without a name" if is_unnamed(column.name) else None
@@ -111,6 +115,14 @@ def _holds_dates(column: pd.Series, filled: np.ndarray) -> bool:
         return False
     sample = as_text(column.iloc[np.flatnonzero(filled)[:200]])
     return bool(sample.str.lower().str.fullmatch(_DATE).mean() > 0.8)
+
+
+def _are_day_numbers(values: np.ndarray) -> bool:
+    """Whole numbers in the narrow range of recent dates. Settings there would be round ones."""
+    first, last = _DAYS
+    if len(values) == 0 or values.min() < first or values.max() > last:
+        return False
+    return not (values % 1).any() and bool((values % 5).any())
 
 
 def _is_identifier(column: pd.Series, filled: np.ndarray, numbers: np.ndarray | None) -> bool:

@@ -29,6 +29,7 @@ def pool(name, cells, **options):
         ("vector", [np.array([i, 1]) for i in ROWS], "an identifier"),
         ("made", [f"{1 + i % 9:02}.03.2024" for i in ROWS], "a date"),
         ("made", [f"{1 + i % 9} Mar 2024" for i in ROWS], "a date"),
+        ("made", 45000 + ROWS % 9, "probably dates, as a spreadsheet's day numbers"),
         ("start date", 45000 + ROWS % 9, "a date"),
     ],
 )
@@ -42,6 +43,7 @@ def test_a_column_that_says_nothing_of_a_candidate_is_left_out(name, cells, reas
     [
         ("temp", np.where(DONE, 300 + ROWS, 298), "number"),
         ("base", np.where(DONE & (ROWS % 2 == 0), "KOH", "none"), "category"),
+        ("rpm", 42000 + 500 * (ROWS % 9), "number"),
         ("carbon_number", ROWS % 12, "number"),
         ("catalyst_id", ROWS % 4, "category"),
         ("facet", np.where(ROWS % 2, "(100)", "(111)"), "category"),
