@@ -240,7 +240,8 @@ class Planner:
 
     def _at_random(self, evidence: Evidence, n: int) -> Tensor:
         # A stream of its own: rows that the caller drew with the same seed must not bias it.
-        order = np.random.default_rng([self.seed, 1]).permutation(len(self.pool))
+        # Sorted keys keep their order when repeats are appended to the table, unlike a shuffle.
+        order = np.random.default_rng([self.seed, 1]).random(len(self.pool)).argsort()
         shuffled = torch.as_tensor(order, device=evidence.free.device)
         return shuffled[evidence.free[shuffled]][:n]
 

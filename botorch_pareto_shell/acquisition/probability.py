@@ -10,6 +10,7 @@ from functools import cache, reduce
 
 import numpy as np
 import torch
+from botorch.utils.probability.utils import ndtr
 from botorch.utils.safe_math import log1mexp
 from torch import Tensor
 from torch.special import log_ndtr
@@ -43,7 +44,7 @@ def between(
     marginals: Marginals, output: int, low: Tensor, high: Tensor, log: bool = True
 ) -> Tensor:
     """``P(low < output < high)`` for ``E`` intervals (``E x N``), precise in both tails."""
-    cdf = log_ndtr if log else _ndtr
+    cdf = log_ndtr if log else ndtr
     if high.isposinf().all():
         return cdf(z_scores(marginals, output, low, -1))
     if low.isneginf().all():
@@ -124,11 +125,6 @@ def log_pnd_bound(clear: Tensor, M: int) -> Tensor:
     """An upper bound on log PND from the ``clearance``."""
     union = math.log(M) + log_ndtr(clear)
     return torch.where(clear < -5, union, log1mexp(M * log_ndtr(-clear)))
-
-
-def _ndtr(z: Tensor) -> Tensor:
-    """The normal CDF. PyTorch's own rounds to 0 below -8."""
-    return torch.erfc(z * -math.sqrt(0.5)) * 0.5
 
 
 def _log_difference(log_a: Tensor, log_b: Tensor) -> Tensor:
