@@ -28,6 +28,7 @@ from botorch_pareto_shell.simulation import simulate, summarize
 
 #: No choice of the defaults has looked at these.
 HELD_ASIDE = ("qm9_wide_gap", "docking", "vehicle", "penicillin", "car_side")
+GROUPS = {"real": list(REAL), "synthetic": list(SYNTHETIC), "aside": list(HELD_ASIDE)}
 _DESCRIPTORS = (
     "MolWt TPSA FractionCSP3 RingCount NumAromaticRings NumHAcceptors NumHDonors NumHeteroatoms "
     "NumRotatableBonds NHOHCount HallKierAlpha BalabanJ Kappa2 Chi1v MaxEStateIndex MinEStateIndex"
@@ -122,8 +123,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("results", type=Path)
-    groups = {"real": list(REAL), "synthetic": list(SYNTHETIC), "aside": list(HELD_ASIDE)}
-    parser.add_argument("--tables", nargs="+", default=["real"], help=f"names, or {list(groups)}")
+    parser.add_argument("--tables", nargs="+", default=["real"], help=f"names, or {list(GROUPS)}")
     entries = ["worst/stock", "inferred/stock", "auto/auto"]
     parser.add_argument("--entries", nargs="*", default=entries, help="none, to report only")
     parser.add_argument("--repeats", type=int, default=20)
@@ -133,7 +133,7 @@ def main():
     warnings.simplefilter("ignore")
     shared = {"n_steps": 100, "budget": 110, "batch_size": args.batch, "repeats": args.repeats}
     shared |= {"error_every": None, "timing": True, "n_jobs": args.jobs}
-    names = list(itertools.chain(*(groups.get(name, [name]) for name in args.tables)))
+    names = list(itertools.chain(*(GROUPS.get(name, [name]) for name in args.tables)))
     for name, entry in itertools.product(names, args.entries):
         label = entry.replace("/", "-")
         runs = simulate(

@@ -77,7 +77,12 @@ def _closed_form(
     return build
 
 
+_pnd = _closed_form(ProbabilityNonDominated, qProbabilityNonDominated)
+
+
 def _ppo(s: Situation) -> AcquisitionFunction:
+    if not s.free.any():
+        return _pnd(s)  # With no rival left, the two are the same.
     return ProbabilityParetoOptimal(
         s.model, s.Y_baseline, s.X, unobserved=s.free, seed=s.seed, **s.options
     )
@@ -85,7 +90,7 @@ def _ppo(s: Situation) -> AcquisitionFunction:
 
 METHODS = {
     "auto": Method(_ppo),
-    "pnd": Method(_closed_form(ProbabilityNonDominated, qProbabilityNonDominated)),
+    "pnd": Method(_pnd),
     "ppo": Method(_ppo),
     "hpi": Method(_closed_form(HyperplaneProbabilityOfImprovement), gaussian=True),
     "pje": Method(_closed_form(ProbabilityOfJointExceedance, qProbabilityOfJointExceedance)),

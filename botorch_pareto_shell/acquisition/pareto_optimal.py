@@ -67,8 +67,8 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         X_pending: Tensor | None = None,
         margin: float = DEFAULT_MARGIN,
         unobserved: Tensor | None = None,
-        shortlist: int = 400,
-        n_samples: int = 256,
+        shortlist: int = 320,
+        n_samples: int = 192,
         seed: int = 0,
     ) -> None:
         Y = as_baseline(Y_baseline, model.num_outputs).double()
@@ -86,6 +86,8 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         self._measured = pareto_front(self._observed[is_feasible(Y, self.constraints or [])])
 
         free = torch.ones_like(X_pool[:, 0], dtype=torch.bool) if unobserved is None else unobserved
+        if not free.any():
+            raise ValueError("Expected at least one unobserved row in X_pool, got none.")
         self._rows, self._pnd = self._shortlist(X_pool, free, shortlist)
         listed = X_pool[self._rows]
         rivals = listed if X_pending is None else torch.cat([listed, X_pending.detach()])
