@@ -10,6 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 
 from ..acquisition.beliefs import row_keys
+from ..progress import report_progress
 from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
 
 #: The search takes time that grows with the square of the distinct rows, so more are refused.
@@ -117,6 +118,7 @@ class NeighborGraph:
         centre = plain.mean(0)
         plain -= centre
         if not self.has_fingerprints:
+            report_progress("Finding neighbours")
             search = NearestNeighbors(n_neighbors=k).fit(plain)
             return search.kneighbors(None if queries is None else queries - centre)
         spans = fingerprint_spans(self._layout)
@@ -127,6 +129,7 @@ class NeighborGraph:
         n = len(first if queries is None else queries)
         squared, points = np.empty((n, k), np.float32), np.empty((n, k), int)
         for start in range(0, n, _QUERY_BLOCK):
+            report_progress("Finding neighbours", start, n)
             at = slice(start, start + _QUERY_BLOCK)
             rows = X[first[at]] if queries is None else queries[at]
             # 2 - 2 * similarity is the squared distance in the kernel's space: 2 for molecules

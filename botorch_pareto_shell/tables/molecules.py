@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from ..errors import import_extra
+from ..progress import report_progress
 from .cells import as_text
 
 _RADIUS, _BITS = 2, 1024
@@ -31,7 +32,9 @@ def morgan_counts(smiles: Iterable[str]) -> np.ndarray:
     texts = list(smiles)
     counts = np.zeros((len(texts), _BITS), np.uint8)
     with import_extra("rdkit.rdBase", "chemistry").BlockLogs():
-        for row, text in zip(counts, texts, strict=True):
+        for done, (row, text) in enumerate(zip(counts, texts, strict=True)):
+            if done % 500 == 499:
+                report_progress("Computing fingerprints", done, len(texts))
             # RDKit would read "C O" as methane with the name O, and "C\u00d6" as methane.
             is_clean = text.isascii() and (" " not in text or text.endswith("|"))
             if is_clean and (molecule := chem.MolFromSmiles(text)) is not None:

@@ -85,6 +85,16 @@ def test_fingerprints_are_computed_once_and_serve_a_front(monkeypatch):
     assert campaign.predict()["size_pred"].corr(truth["size"]) > 0.8
 
 
+def test_a_search_among_molecules_is_greedy_unless_rollout_is_asked_for():
+    table = pd.DataFrame({"smiles": SMILES, "active": [1, 0, 0, 1, 0] + [None] * 43})
+    auto, rollout = (
+        Campaign(table, hit="active", budget=30, method=method).suggest().iloc[0]
+        for method in ("auto", "rollout")
+    )
+    assert auto.acq_value == pytest.approx(auto.p_hit)
+    assert rollout.acq_value > 1
+
+
 def test_without_rdkit_fragments_are_categories_and_molecules_ask_for_it(monkeypatch):
     for name in ("rdkit", "rdkit.Chem"):
         monkeypatch.setitem(sys.modules, name, None)
