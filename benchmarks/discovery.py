@@ -23,6 +23,7 @@ from botorch.models import SingleTaskGP
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from studies import REAL, case, ehvi_inferred
 
+from botorch_pareto_shell.acquisition import ProbabilityNonDominated
 from botorch_pareto_shell.datasets import SYNTHETIC
 from botorch_pareto_shell.simulation import simulate, summarize
 
@@ -49,6 +50,12 @@ class StockGP:
 
 
 _last_fit = []
+
+
+def pnd_without_margin(situation):
+    """The method "unspaced", which shows what the margin around a pending row costs."""
+    model, Y = situation.model, situation.Y_baseline
+    return ProbabilityNonDominated(model, Y, margin=0.0, **situation.options)
 
 
 def molecules(path, rows=2000):
@@ -95,7 +102,10 @@ def settings(entry, name, data):
     table, objectives = load(name, data)
     chosen = {"table": table, "objectives": objectives}
     if model != "stock":
-        return chosen | {"methods": {entry: method}, "model": model}
+        return chosen | {
+            "methods": {entry: pnd_without_margin if method == "unspaced" else method},
+            "model": model,
+        }
     if name in HELD_ASIDE:
         chosen["features"] = [column for column in table if column.startswith("x_")]
     methods = {entry: {"worst": "ehvi", "inferred": ehvi_inferred}[method]}

@@ -36,7 +36,7 @@ def demo(
     )
     results = []
     with Progress(console=Console(stderr=True)) as progress:
-        for method in ("pnd", "ehvi", "random"):
+        for method in ("auto", "pnd", "ehvi", "random"):
             campaign = Campaign(
                 truth[["x1", "x2"]].reindex(columns=truth.columns),
                 objectives,
