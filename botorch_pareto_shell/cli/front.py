@@ -30,9 +30,13 @@ def front(
         else:
             behind = f", and {(strata > 1).sum():,} in the shells behind it" if shells > 1 else ""
             note(f"Of {measured}, {(strata == 1).sum():,} on the front{behind}.")
-        write(rows, output)
+        listing = rows.copy()
+        if goal.labels:
+            # As the table writes them, such as "yes", and not as the number 1.
+            listing[goal.outcomes] = ledger.rows(ledger.positions(rows.index))[goal.outcomes]
+        write(listing, output, source.labels)
         names = [name for name in ledger.table.columns if name not in goal.outcomes]
         if source.identifier:
             names.insert(0, names.pop(names.index(find_column(source.identifier, names))))
     figures = rows[goal.outcomes + [strata.name] * (not goal.seeks_hits)]
-    display(rows, output, [figures.map("{:.6g}".format)], names)
+    display(listing, output, [figures.map("{:.6g}".format)], names)

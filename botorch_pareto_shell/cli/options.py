@@ -70,11 +70,13 @@ Output = Annotated[
 Method = Annotated[
     str,
     Option(
-        help="auto, pnd, ppo, hpi, pje, scv, ehvi or random; "
-        "for hits auto, greedy, lookahead, rollout or random."
+        help="auto, pnd, ppo, hpi, pje, scv, ehvi or random, or with --budget a schedule such as "
+        "'hpi>pnd'; for hits auto, greedy, lookahead, rollout or random."
     ),
 ]
-Model = Annotated[str, Option(help="auto, gp or forest; for hits also neighbors.")]
+Model = Annotated[
+    str, Option(help="auto, gp, correlated or forest; for hits auto, gp, neighbors or forest.")
+]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
 
 

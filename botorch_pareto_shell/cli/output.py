@@ -23,11 +23,11 @@ def check_outputs(*paths: Path | None) -> None:
         check_table_path(path)
 
 
-def write(rows: "pd.DataFrame", output: Path | None) -> None:
+def write(rows: "pd.DataFrame", output: Path | None, labels: list[str]) -> None:
     from ..tables.files import write_table
 
     if output:
-        write_table(rows, output)
+        write_table(rows, output, labels=labels)
         note(f"Wrote {counted(len(rows), 'row')} to {output}.")
 
 

@@ -33,6 +33,6 @@ def predict(
             raise ValueError("There are too few measurements for a model, so nothing is predicted.")
         report_progress("Predicting")
         scored = campaign.predict(source.read(rows).table if rows else None)
-        write(scored, output)
+        write(scored, output, source.labels)
     names = [name for name in campaign.pool.describing if name in scored.columns]
     display(scored, output, predictions(scored, campaign.goal), names)

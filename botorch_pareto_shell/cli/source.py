@@ -52,6 +52,8 @@ class Source:
         }
         #: Whether a results file that does not exist yet is about to be written.
         self.starts_results = False
+        #: The columns whose cells are not numbers, whatever they look like.
+        self.labels = [self.identifier] if self.identifier else []
 
     def protect(self, path: Path | None, option: str) -> None:
         """Refuse to write over an input."""
@@ -81,7 +83,14 @@ class Source:
         report_progress(f"Reading {path.name}")
         wanted = [*self._outcomes, *filter(None, [self.identifier])]
         decimal = {None: None, "point": ".", "comma": ","}[self.decimal]
-        return read_sheet(path, wanted=wanted, sheet=sheet, decimal=decimal, encoding=self.encoding)
+        return read_sheet(
+            path,
+            wanted=wanted,
+            labels=self.labels,
+            sheet=sheet,
+            decimal=decimal,
+            encoding=self.encoding,
+        )
 
     def ledger(self) -> "Ledger":
         from ..tables.ledger import open_ledger
@@ -93,10 +102,11 @@ class Source:
         from ..campaign import Campaign
         from ..tables.cells import find_column
 
+        self.labels += plan.categories or []
         table = self.library.table
-        labels = [find_column(name, table.columns) for name in plan.categories or ()]
+        categories = [find_column(name, table.columns) for name in plan.categories or ()]
         campaign = Campaign(
-            table.astype(dict.fromkeys(labels, "category")) if labels else table,
+            table.astype(dict.fromkeys(categories, "category")) if categories else table,
             **self.goal,
             budget=plan.budget,
             results=self._results(),
@@ -112,9 +122,11 @@ class Source:
 
     @cached_property
     def _outcomes(self) -> list[str]:
+        from ..tables.cells import name_key
         from ..tables.goals import Goal
 
-        return Goal.parse(**self.goal).outcomes
+        # Two options may spell one column differently, and a new results file must have it once.
+        return list({name_key(name): name for name in Goal.parse(**self.goal).outcomes}.values())
 
     def _results(self) -> "pd.DataFrame | None":
         import pandas as pd

@@ -41,11 +41,12 @@ def suggest(
         check_outputs(output, save_table)
         campaign = source.campaign(plan)
         note(standing(campaign))
+        _refuse_known_outcomes(campaign)
         report_progress("Fitting the model and choosing rows")
         picks = campaign.suggest(n)
         if campaign.planner.fit(campaign.evidence) is None:
             note("There are too few measurements for a model, so these rows have no predictions.")
-        write(picks, output)
+        write(picks, output, source.labels)
         if save_table:
             report_progress(f"Writing {save_table.name}")
             _save(source, picks, campaign.goal.outcomes, save_table)
@@ -64,6 +65,21 @@ def standing(campaign: "Campaign") -> str:
     return f"{line} Give --budget to plan for the whole search." if goal.seeks_hits else line
 
 
+def _refuse_known_outcomes(campaign: "Campaign") -> None:
+    """A price that is listed for every row makes them all count as measured, so say that."""
+    from ..errors import PoolExhaustedError, listed
+
+    if campaign.counts["measured"] < sum(campaign.counts.values()):
+        return
+    filled = campaign.measured[campaign.goal.outcomes].notna().all()
+    if filled.any() and not filled.all():
+        raise PoolExhaustedError(
+            f"No row is left to choose: each has a value of {listed(filled.index[filled])}, and "
+            "so counts as measured. An objective or a constraint must be empty for the candidates. "
+            "To limit a quantity that is known beforehand, remove the rows that are past the limit."
+        )
+
+
 def _save(source: Source, picks: "pd.DataFrame", outcomes: list[str], path: Path) -> None:
     from ..tables.cells import PENDING, find_column
     from ..tables.files import write_table
@@ -74,7 +90,8 @@ def _save(source: Source, picks: "pd.DataFrame", outcomes: list[str], path: Path
         return
     names = identifiers(picks, source.identifier)
     if (log := source.log) is None:
-        write_table(names.to_frame().assign(**dict.fromkeys(outcomes, PENDING)), path)
+        started = names.to_frame().assign(**dict.fromkeys(outcomes, PENDING))
+        write_table(started, path, labels=source.labels)
         return
     marks = {find_column(name, log.table.columns): PENDING for name in outcomes}
     listed = identifiers(log.table, source.identifier)

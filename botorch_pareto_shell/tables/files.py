@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 import zlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -20,7 +20,7 @@ import pyarrow as pa
 from .cells import FAILED, PENDING, TEXT, as_text, check_table, split_numbers
 from .delimited import Delimited
 from .grid import cut_table
-from .names import has_codes, names_key
+from .names import has_codes, names_labels
 from .notation import standard_numbers, without_percent_signs
 from .parquet import Parquet
 
@@ -47,6 +47,7 @@ class Sheet:
     positions: Mapping[str, int]  # of each column, in the file
     next_row: int  # the first row below all filled cells
     stamp: tuple[int, int]
+    labels: Sequence[Hashable]
 
     def save(self, path: str | Path, edits: Mapping[int, Mapping[Hashable, str]]) -> None:
         """Write the table with these texts, by row and column. Rows from ``next_row`` are new.
@@ -59,7 +60,7 @@ class Sheet:
             for name, texts in pd.DataFrame.from_dict(edits, orient="index").items():
                 table[name] = table[name].astype(object)
                 table.loc[texts.dropna().index, name] = texts.dropna()
-            write_table(table, path)
+            write_table(table, path, labels=self.labels)
             return
         placed = {
             row: {self.positions[str(name)]: text for name, text in cells.items()}
@@ -75,6 +76,7 @@ def read_sheet(
     path: str | Path,
     *,
     wanted: Iterable[object] = (),
+    labels: Sequence[Hashable] = (),
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
@@ -91,26 +93,27 @@ def read_sheet(
         if kind == "parquet":
             origin, grid = Parquet.read(path)
             positions = {name: i for i, name in enumerate(check_table(grid).columns)}
-            table = standard_numbers(grid, decimal or ".")
+            table = standard_numbers(grid, labels, decimal or ".")
         elif kind == "excel":
             from .workbook import Workbook  # openpyxl takes a quarter of a second to load
 
             origin, grid = Workbook.read(path, wanted, sheet)
             table, positions = cut_table(grid)
             stored = origin.is_stored_number.loc[table.index, list(positions.values())].to_numpy()
-            table = table.where(stored, standard_numbers(table.mask(stored, ""), decimal))
+            table = table.where(stored, standard_numbers(table.mask(stored, ""), labels, decimal))
         else:
             origin, grid = Delimited.read(path, wanted, encoding)
             table, positions = cut_table(grid)
             usual = None if origin.delimiter == ";" else "."
-            table = standard_numbers(without_percent_signs(table), decimal, usual)
+            table = standard_numbers(without_percent_signs(table, labels), labels, decimal, usual)
     last = next((row for row in grid.index[::-1] if (as_text(grid.loc[row]) != "").any()), 0)
-    return Sheet(table, path, origin, positions, int(last) + 1, stamp)
+    return Sheet(table, path, origin, positions, int(last) + 1, stamp, labels)
 
 
 def read_table(
     path: str | Path,
     *,
+    labels: Sequence[Hashable] = (),
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
@@ -122,15 +125,19 @@ def read_table(
 
     Args:
         path: Its ending gives the format.
+        labels: Columns that are never rewritten, besides those with a name such as ``id``.
         sheet: The sheet of a workbook. By default the first that is not empty.
         decimal: ``"."`` or ``","``, for a file whose numbers do not show which it uses.
         encoding: That of a text file. A byte-order mark is skipped.
     """
-    return read_sheet(path, sheet=sheet, decimal=decimal, encoding=encoding).table
+    return read_sheet(path, labels=labels, sheet=sheet, decimal=decimal, encoding=encoding).table
 
 
-def write_table(table: pd.DataFrame, path: str | Path) -> None:
-    """Write a table without its index, in the format that the path's ending names."""
+def write_table(table: pd.DataFrame, path: str | Path, *, labels: Sequence[Hashable] = ()) -> None:
+    """Write a table without its index, in the format that the path's ending names.
+
+    In the columns ``labels``, text such as ``1.10`` does not become a number.
+    """
     path = Path(path)
     if _suffix(path) == ".xlsm":
         raise ValueError(f"A new workbook has no macros: name it .xlsx, not {path.name}.")
@@ -138,9 +145,9 @@ def write_table(table: pd.DataFrame, path: str | Path) -> None:
         if (kind := _kind(path)) == "excel":
             from .workbook import write_workbook
 
-            write_workbook(_typed(table, mixed=True), draft)
+            write_workbook(_typed(table, labels, mixed=True), draft)
         elif kind == "parquet":
-            _typed(table, mixed=False).rename(columns=str).to_parquet(draft, index=False)
+            _typed(table, labels, mixed=False).rename(columns=str).to_parquet(draft, index=False)
         else:
             table.to_csv(draft, sep="\t" if _suffix(path) in (".tsv", ".tab") else ",", index=False)
 
@@ -214,7 +221,7 @@ def _reading(path: Path, encoding: str) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _typed(table: pd.DataFrame, mixed: bool) -> pd.DataFrame:
+def _typed(table: pd.DataFrame, labels: Sequence[Hashable], mixed: bool) -> pd.DataFrame:
     """Columns of quantities as numbers, not text. With ``mixed``, beside pending and failed."""
     result = table.copy(deep=False)
     for name, column in table.items():
@@ -225,7 +232,7 @@ def _typed(table: pd.DataFrame, mixed: bool) -> pd.DataFrame:
         is_whole = text[is_number].str.fullmatch(r"-?\d+").all()
         is_status = (words == PENDING) | (words == FAILED) if mixed else np.zeros_like(is_number)
         has_words = ((text != "").to_numpy() & ~is_number & ~is_status).any()
-        if has_words or has_codes(column) or (names_key(name) and not is_whole):
+        if has_words or has_codes(column) or (names_labels(name, labels) and not is_whole):
             if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
                 result[name] = column.astype(TEXT)
         elif is_status.any():

@@ -169,7 +169,8 @@ def _comparisons(text: str) -> Iterable[tuple[str, float, float]]:
         )
     for left, operator, right in triples:
         name_first = _number(left) is None
-        name, limit = (left, float(right)) if name_first else (right, float(left))
+        name, limit = (left, _number(right)) if name_first else (right, _number(left))
+        assert limit is not None
         is_upper = (operator[0] in "<≤") == name_first
         if operator in "<>":
             limit = math.nextafter(limit, -math.inf if is_upper else math.inf)
@@ -178,7 +179,7 @@ def _comparisons(text: str) -> Iterable[tuple[str, float, float]]:
 
 def _number(text: str) -> float | None:
     try:
-        return value if math.isfinite(value := float(text)) else None
+        return value if math.isfinite(value := float(text.replace("\N{MINUS SIGN}", "-"))) else None
     except ValueError:
         return None
 

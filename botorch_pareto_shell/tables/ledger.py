@@ -77,6 +77,7 @@ class Ledger:
         goal = self.goal
         check_table(results, "the results")
         try:
+            _require_columns(results, goal.outcomes, on)
             new = read_outcomes(results, goal.outcomes, goal.labels)
         except ValueError as error:
             raise ValueError(f"In the results: {error}") from None
@@ -179,6 +180,19 @@ def with_columns(rows: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.Da
             name += "_"
         added[name] = values
     return pd.concat([rows, pd.DataFrame(added, index=rows.index)], axis=1)
+
+
+def _require_columns(results: pd.DataFrame, outcomes: list[Any], on: Hashable | None) -> None:
+    if on is not None:
+        find_column(on, results.columns)
+    try:
+        for name in outcomes:
+            find_column(name, results.columns)
+    except ValueError as error:
+        raise ValueError(
+            f"{error} Every outcome column is needed, with NaN or an empty cell for a value that "
+            "was not measured."
+        ) from None
 
 
 def _label_spelling(table: pd.DataFrame, name: Hashable) -> tuple[object, ...] | None:

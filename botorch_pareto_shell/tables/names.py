@@ -1,18 +1,18 @@
 """What a column's name, or the way its numbers are written, gives away."""
 
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import pandas as pd
 import pyarrow.compute as pc
 
-from .cells import trimmed
+from .cells import name_key, trimmed
 
 _KEY = re.compile(r"(^|[\W_])(id|identifier|barcode|cas|cid|key|uuid)$|^id[\W_]")
 # These also name real quantities, so they count only for whole numbers that hardly repeat.
 _COUNTER = re.compile(
     r"(^|[\W_])(index|idx|name|label|no|nr|number|code|row|run|entry|sample|serial|candidate"
-    r"|compound|experiment|well)\.?$|^(#|n°|№)$"
+    r"|compound|experiment|well|num|exp|expt|trial|vial|tube|item|record|molecule)\.?$|(#|n°|№)$"
 )
 _DATE = re.compile(r"(^|[\W_])(date|timestamp)($|[\W_])")
 
@@ -29,6 +29,11 @@ def is_unnamed(name: Hashable) -> bool:
 def names_key(name: Hashable) -> bool:
     """Whether the name says that the cells identify something: ``id``, ``SampleID``, ``CAS``."""
     return bool(_KEY.search(_words(name)))
+
+
+def names_labels(name: Hashable, labels: Iterable[Hashable]) -> bool:
+    """Whether cells such as ``1.10`` or ``2E3`` are labels: by the name, or as the user says."""
+    return names_key(name) or name_key(name) in map(name_key, labels)
 
 
 def names_counter(name: Hashable) -> bool:

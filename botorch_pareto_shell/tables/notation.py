@@ -1,6 +1,6 @@
 """Decimal commas and thousands separators, rewritten in the one notation that the rest reads."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from .cells import BLANKS, FAILED, PENDING, TEXT, refuse_cells, trimmed
-from .names import names_key
+from .names import names_labels
 
 _SAMPLE = 2000
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
@@ -22,7 +22,7 @@ _WRITTEN = {
 
 
 def standard_numbers(
-    table: pd.DataFrame, decimal: str | None = None, usual: str | None = "."
+    table: pd.DataFrame, labels: Sequence[Hashable], decimal: str | None, usual: str | None = "."
 ) -> pd.DataFrame:
     """The table with ``1.234,5`` and ``1,234.5`` as ``1234.5``, and all other cells as they are.
 
@@ -32,7 +32,7 @@ def standard_numbers(
     shown = {
         name: marks
         for name, column in table.items()
-        if column.dtype == TEXT and not names_key(name) and (marks := _marks(column))
+        if column.dtype == TEXT and not names_labels(name, labels) and (marks := _marks(column))
     }
     own = {name: max(marks, key=marks.__getitem__) for name, marks in shown.items()}
     own = {name: mark for name, mark in own.items() if shown[name][mark]}
@@ -58,11 +58,11 @@ def standard_numbers(
     return result
 
 
-def without_percent_signs(table: pd.DataFrame) -> pd.DataFrame:
+def without_percent_signs(table: pd.DataFrame, labels: Sequence[Hashable]) -> pd.DataFrame:
     """The table with ``45%`` as ``45``, in each column whose numbers all have the sign."""
     result = table.copy(deep=False)
     for name, column in table.items():
-        if column.str.endswith("%").any() and not names_key(name):
+        if column.str.endswith("%").any() and not names_labels(name, labels):
             text = trimmed(column)
             if (_has(text, r"^[-+\d.,]+\s?%$") == _has(text, r"\d")).all():
                 result[name] = pd.array(pc.replace_substring_regex(text, r"\s?%$", ""), TEXT)

@@ -15,6 +15,7 @@ IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
 ONLY_MEASURED = "filled only for measured rows"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
+_PLACEHOLDERS = {*BLANKS, "-", "?", "tbd", "#div/0!", "#num!", "#value!"}
 # The years 2010 to 2034, in days from 1900.
 _DAYS = (40_179, 49_309)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -64,15 +65,19 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
     """Whether measured rows have a value, and the candidates nothing but a placeholder.
 
     With ``words``, "planned" is one too, if many candidates have it and no measured row does.
+    So is 0, which a spreadsheet's formula makes of an empty outcome.
     """
     if not roles.candidates.any() or not roles.measured.any():
         return False
+    allowed = int(words and roles.candidates.sum() >= 10)
     if pd.api.types.is_numeric_dtype(column):
-        filled = column.notna().to_numpy()
+        values = column.to_numpy(float, na_value=np.nan)
+        filled, results = ~np.isnan(values), values[roles.measured]
+        if allowed and len(results) >= 3 and (results == 0).mean() <= 0.1:
+            filled &= values != 0
         return not filled[roles.candidates].any() and filled[roles.measured].any()
     waiting = set(as_text(column[roles.candidates]).str.lower().unique()[:20].tolist())
-    others = waiting - {*BLANKS, "-", "?", "tbd"}
-    allowed = int(words and roles.candidates.sum() >= 10)
+    others = waiting - _PLACEHOLDERS
     if len(others) > allowed or any(map(str.isdigit, "".join(others))):
         return False
     done = set(as_text(column[roles.measured]).str.lower())

@@ -68,10 +68,12 @@ class Workbook:
                 stacklevel=2,
             )
         start, _ = find_header(rows[:HEAD], wanted)
+        width = max(map(len, rows))
+        rows = [row + [""] * (width - len(row)) for row in rows]
         index = pd.RangeIndex(start + 1, len(rows) + 1)
         marks = pd.DataFrame([[isinstance(c, _Stored) for c in row] for row in rows[start:]], index)
-        grid = pd.DataFrame(rows[start:], index, dtype=TEXT).fillna("")
-        return cls(path, part, marks.eq(True)), grid
+        grid = pd.DataFrame(rows[start:], index, dtype=TEXT)
+        return cls(path, part, marks), grid
 
     def save(self, target: Path, edits: Mapping[int, Mapping[int, str]], width: int) -> None:
         """Copy the file with these cells, by row and position, changed. Rows may be new.

@@ -1,10 +1,13 @@
 import io
+import re
 
 import pandas as pd
 import pytest
 
 from botorch_pareto_shell import Campaign, read_table
 from botorch_pareto_shell.datasets import synthetic
+from botorch_pareto_shell.methods import HIT_METHODS, METHODS
+from botorch_pareto_shell.models import MODELS
 from tests.lab import GOAL as LAB
 from tests.lab import OUTCOMES, blanked, command, printed, reactions, texts
 
@@ -159,3 +162,47 @@ def test_a_terminal_gets_every_setting_and_interval_within_its_width(
 def test_long_work_reports_its_progress_to_a_log(path, monkeypatch):
     monkeypatch.setattr("botorch_pareto_shell.cli.console._SECONDS_BETWEEN_LINES", -1)
     assert "Encoding the features: 1 of 2..." in suggest(path, *GOAL).stderr
+
+
+@pytest.mark.parametrize("ending", ["csv", "xlsx", "parquet"])
+@pytest.mark.parametrize("form", ["1.{}", "2E{}", "3,{}", "4 1{:02}"])
+def test_identifiers_that_look_like_numbers_come_out_as_they_went_in(tmp_path, form, ending):
+    names = [form.format(i) for i in range(1, 13)]
+    table = reactions(12).drop(columns="id").assign(sample=names)
+    blanked(table, 0).to_csv(source := tmp_path / "t.csv", index=False)
+    picks, copy, log = (tmp_path / f"{name}.{ending}" for name in ("next", "copy", "log"))
+    suggest(source, *LAB, "--id", "Sample", "-n", 12, "-o", picks, "--save-table", copy)
+    suggest(source, *LAB, "--id", "Sample", "-n", 12, "--results", log, "--save-table", log)
+    read = {"csv": texts, "xlsx": lambda p: pd.read_excel(p, dtype=object)}
+    for written in (picks, copy, log):
+        assert sorted(read.get(ending, pd.read_parquet)(written)["sample"]) == sorted(names)
+
+
+def test_categories_that_look_like_numbers_keep_their_commas(tmp_path):
+    table = blanked(reactions(12), 0).assign(isomer=["2,4", "3,5"] * 6)
+    table.to_csv(source := tmp_path / "t.csv", index=False)
+    picks = printed("suggest", source, *LAB, "--category", "isomer", "-n", 12)
+    assert set(picks.isomer) == {"2,4", "3,5"}
+
+
+def test_a_new_results_file_has_an_outcome_once_however_it_is_spelt(tmp_path):
+    reactions(12).drop(columns=OUTCOMES).to_csv(library := tmp_path / "t.csv", index=False)
+    files = ["--id", "id", "--results", log := tmp_path / "log.csv", "--save-table", log]
+    suggest(library, "--max", "Yield", "--constraint", "yield >= \N{MINUS SIGN}3", *files)
+    assert texts(log).columns.str.lower().tolist() == ["id", "yield"]
+
+
+def test_an_outcome_that_is_known_for_every_row_is_named(path):
+    result = suggest(path, "--max", "y1", "--constraint", "x1 <= 0.5")
+    assert result.exit_code == 1
+    assert "each has a value of x1, and so counts as measured" in result.stderr
+
+
+def test_the_help_names_every_method_and_model():
+    words = set(re.findall(r"[\w>]+", suggest("--help").stdout))
+    assert words >= {*METHODS, *HIT_METHODS, *MODELS, "neighbors", "hpi>pnd"}
+
+
+def test_the_hits_are_listed_with_the_tables_own_labels(tmp_path):
+    (path := tmp_path / "t.csv").write_text("x,active\n1,Yes\n2,No\n3,\n")
+    assert printed("front", path, "--hit", "active").active.tolist() == ["Yes"]

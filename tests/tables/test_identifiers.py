@@ -51,6 +51,7 @@ def test_a_result_may_follow_its_pending_line_and_an_empty_line_says_nothing():
         ({"results": RESULTS.replace("002", "X")}, r"no 'id' for these results: 'X' \(row 2\)"),
         ({"results": RESULTS.replace("002", None)}, "row 2: expected an identifier"),
         ({"library": LIBRARY.replace("031", "030")}, r"repeat: '030' \(rows 30, 31\)"),
+        ({"results": RESULTS.iloc[:, 1:]}, "In the results: There is no column"),
         ({"results": RESULTS.assign(cost="x")}, "In the results: Column 'cost', row 0"),
         ({"on": "idd"}, "no column 'idd'. Did you mean 'id'"),
     ],
@@ -58,3 +59,8 @@ def test_a_result_may_follow_its_pending_line_and_an_empty_line_says_nothing():
 def test_identifiers_that_do_not_match_are_named(options, message):
     with pytest.raises(ValueError, match=message):
         joined(**options)
+
+
+def test_results_without_an_outcome_column_are_told_that_each_is_needed():
+    with pytest.raises(ValueError, match=r"'cost'.*Every outcome column is needed, with NaN"):
+        joined().observe(RESULTS.drop(columns="cost"), on="id")

@@ -19,6 +19,15 @@ def pool(name, cells, **options):
     [
         ("purity", np.where(DONE, VALUES, np.nan), "filled only for measured rows"),
         ("purity", np.where(DONE, VALUES.astype(str), "-"), "filled only for measured rows"),
+        ("profit", np.where(DONE, 3 * VALUES, 0), "filled only for measured rows"),
+        ("done", DONE.astype(int), "filled only for measured rows"),
+        (
+            "ratio",
+            np.where(DONE, (ROWS % 3).astype(str), "#DIV/0!"),
+            "filled only for measured rows",
+        ),
+        ("Sample #", ROWS + 1, "an identifier"),
+        ("Trial", ROWS + 1, "an identifier"),
         ("operator", np.where(DONE, "AB", "n/a"), "filled only for measured rows"),
         ("status", np.where(DONE, "done", "planned"), "filled only for measured rows"),
         ("notes", np.where(ROWS % 9, "", "check"), "mostly empty for the candidates"),
@@ -43,6 +52,7 @@ def test_a_column_that_says_nothing_of_a_candidate_is_left_out(name, cells, reas
     [
         ("temp", np.where(DONE, 300 + ROWS, 298), "number"),
         ("base", np.where(DONE & (ROWS % 2 == 0), "KOH", "none"), "category"),
+        ("dopant", np.where(DONE, ROWS % 3, 0), "number"),
         ("rpm", 42000 + 500 * (ROWS % 9), "number"),
         ("carbon_number", ROWS % 12, "number"),
         ("catalyst_id", ROWS % 4, "category"),
