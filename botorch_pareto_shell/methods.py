@@ -134,7 +134,7 @@ def _nonmyopic(
 _lookahead, _rollout = _nonmyopic(Lookahead, steps=2), _nonmyopic(BatchRollout)
 
 HIT_METHODS = {
-    "auto": Method(lambda s: _lookahead(s) if s.budget is None else _rollout(s)),
+    "auto": Method(lambda s: _greedy(s) if s.budget is None else _rollout(s)),
     "greedy": Method(_greedy),
     "lookahead": Method(_lookahead),
     "rollout": Method(_rollout),
