@@ -4,13 +4,14 @@ python benchmarks/active_search_accuracy.py DATA
 """
 
 import argparse
+import warnings
 from pathlib import Path
 
 import numpy as np
 import torch
 from active_search import Task, with_error
 
-from botorch_pareto_shell import optimize_acqf_pool, score_pool
+from botorch_pareto_shell import NoSkillWarning, optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import BatchRollout, ProbabilityOfHit
 from botorch_pareto_shell.models import GPClassifier, NeighborClassifier
 
@@ -105,6 +106,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     folder = parser.parse_args().data
+    warnings.simplefilter("ignore", NoSkillWarning)
     imagined_labels(Task(folder, "thermoelectrics"), "gp", 80)
     citeseer = Task(folder, "citeseer")
     imagined_labels(citeseer, "neighbors", 400)
