@@ -34,10 +34,11 @@ class RankBlend(AcquisitionFunction):
             ]
         terms = zip(self.weights, self.criteria, self._sorted, strict=True)
         ranks = sum(weight * torch.bucketize(acq(X), pool).to(X) for weight, acq, pool in terms)
-        return ranks / len(self.X_pool)
+        return torch.as_tensor(ranks) / len(self.X_pool)
 
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         super().set_X_pending(X_pending)
+        acq: AcquisitionFunction
         for acq in self.criteria:
             acq.set_X_pending(X_pending)
         self._sorted = []

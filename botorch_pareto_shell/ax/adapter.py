@@ -235,7 +235,9 @@ class PoolAdapter(TorchAdapter):
         tensor = super()._array_to_tensor(array)
         if tensor.ndim != 1:
             return tensor
-        weights = self._experiment.optimization_config.objective.metric_weights
+        config = self._experiment.optimization_config
+        assert config is not None
+        weights = config.objective.metric_weights
         sizes = tensor.new_tensor([abs(weight) for _, weight in weights])
         return (sizes * tensor).masked_fill(tensor.isnan(), -torch.inf)
 

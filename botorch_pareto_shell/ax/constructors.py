@@ -58,7 +58,7 @@ def construct_inputs(
         _refuse_standardized(datasets)
     X = torch.cat([d.X for d in datasets]).unique(dim=0) if X_baseline is None else X_baseline
     with torch.no_grad():
-        Y = model.posterior(X).mean  # type: ignore[attr-defined]
+        Y = model.posterior(X).mean
     Y = Y.reshape(-1, *Y.shape[-2:]).mean(0)  # An ensemble has a mean for each member.
     from_ax = X_baseline is not None and bounds is not None and objective is not None
     objective = IdentityMCMultiOutputObjective() if objective is None else objective

@@ -24,10 +24,10 @@ def check_outputs(*paths: Path | None) -> None:
 
 
 def write(rows: "pd.DataFrame", output: Path | None, labels: list[str]) -> None:
-    from ..tables.files import write_table
+    from ..tables.files import without_formulas, write_table
 
     if output:
-        write_table(rows, output, labels=labels)
+        write_table(without_formulas(rows, output), output, labels=labels)
         note(f"Wrote {counted(len(rows), 'row')} to {output}.")
 
 

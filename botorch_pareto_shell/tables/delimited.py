@@ -58,6 +58,7 @@ class Delimited:
                 chunksize=max(_CHUNK_CELLS // len(head[start]), 1000),
             ):
                 chunks.append(chunk)
+                _refuse_swallowed_rows(chunk, delimiter, start + 1)
                 limits.ROWS.check(count := count + len(chunk))
                 limits.VALUES.check(count * chunk.shape[1])
                 report_progress(f"Reading {path.name}: {count:,} rows")
@@ -114,6 +115,17 @@ class Delimited:
 def _opened(path: Path, mode: str, encoding: str) -> Iterator[IO[str]]:
     with get_handle(path, mode, encoding=encoding, compression="infer") as handles:
         yield handles.handle
+
+
+def _refuse_swallowed_rows(chunk: pd.DataFrame, delimiter: str, first_row: int) -> None:
+    """Two stray quotes make one cell of all the rows between them."""
+    for _, column in chunk.items():
+        for row, cell in column[column.str.contains("\n", regex=False, na=False)].items():
+            if cell.count(delimiter) >= max(2, chunk.shape[1] - 1):
+                raise ValueError(
+                    f"a quote in row {row + first_row} is closed only on a later line, with "
+                    "what looks like whole rows between. Remove it, or close it in its own cell."
+                )
 
 
 def _records(lines: list[str], delimiter: str) -> list[list[str]]:

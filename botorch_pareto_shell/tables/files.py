@@ -152,6 +152,22 @@ def write_table(table: pd.DataFrame, path: str | Path, *, labels: Sequence[Hasha
             table.to_csv(draft, sep="\t" if _suffix(path) in (".tsv", ".tab") else ",", index=False)
 
 
+def without_formulas(table: pd.DataFrame, path: Path) -> pd.DataFrame:
+    """For a text file, put an apostrophe before what a spreadsheet would take for a formula."""
+    if _kind(path) != "text":
+        return table
+
+    def defused(cells: pd.Series) -> pd.Series:
+        if pd.api.types.is_numeric_dtype(cells):
+            return cells
+        text = as_text(cells)
+        active = text.str.match(r"[=@]|[-+].") & np.isnan(split_numbers(cells)[0])
+        return cells.astype(object).mask(active, "'" + text)
+
+    columns = [defused(column) for _, column in table.items()]
+    return pd.concat(columns, axis=1).set_axis(defused(table.columns.to_series()).tolist(), axis=1)
+
+
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """A draft to write, which then takes the file's place in one step, or not at all."""

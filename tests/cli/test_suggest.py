@@ -206,3 +206,19 @@ def test_the_help_names_every_method_and_model():
 def test_the_hits_are_listed_with_the_tables_own_labels(tmp_path):
     (path := tmp_path / "t.csv").write_text("x,active\n1,Yes\n2,No\n3,\n")
     assert printed("front", path, "--hit", "active").active.tolist() == ["Yes"]
+
+
+def test_text_that_would_start_a_formula_is_defused_in_a_csv_of_suggestions(path):
+    texts(path).assign(**{"=note": "=1+13", "group": "-OH", "shift": "-1.5"}).to_csv(
+        path, index=False
+    )
+    suggest(path, *GOAL, "-o", path.with_name("next.csv"))
+    row = texts(path.with_name("next.csv")).iloc[0]
+    assert row[["'=note", "group", "shift"]].tolist() == ["'=1+13", "'-OH", "-1.5"]
+
+
+def test_rows_between_two_stray_quotes_are_not_lost_in_silence(path):
+    lines = path.read_text().splitlines()
+    lines[2], lines[5] = '"' + lines[2], '"' + lines[5]
+    path.write_text("\n".join(lines))
+    assert "a quote in row 3 is closed only on a later line" in suggest(path, *GOAL).stderr
