@@ -124,6 +124,8 @@ def plot_search_map(
         picked = table.loc[rows]
         draw(cell, picked[~is_hit[rows]], "Picked, a miss", "#333333", 4)
         draw(cell, picked[is_hit[rows]], "Picked, a hit", RED, 5)
+    # A map's panels are nearer to square than a curve's.
+    figure.update_layout(height=130 + 210 * cells[-1]["row"])
     return figure.update_xaxes(title=text(x)).update_yaxes(title=text(y), col=1)
 
 
