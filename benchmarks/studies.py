@@ -37,6 +37,7 @@ REAL = {
 }
 PAPER_CASES = (*SYNTHETIC, "thermoelectrics", "qm9")
 PAPER_METHODS = ("pnd", "hpi", "pje", "scv", "random")
+GP_STEPS = {"thermoelectrics": 100, "qm9": 60}
 KAPPA_LIMIT = "kappa <= 2"
 
 #: The name of a file of runs, and the arguments of simulate that make it.
@@ -63,7 +64,7 @@ def paper(data: Path) -> Iterator[Job]:
         for name in PAPER_CASES:
             settings = {"methods": PAPER_METHODS, "model": model, "repeats": 30, "error_every": 5}
             settings["shell"] = 1 if name == "qm9" else 3  # As in the paper's figure 9.
-            settings["n_steps"] = 60 if model == "gp" and name in SYNTHETIC else 100
+            settings["n_steps"] = GP_STEPS.get(name, 30) if model == "gp" else 100
             yield f"{name}.{model}.paper", case(name, data) | settings
 
 
@@ -83,7 +84,7 @@ def methods(data: Path) -> Iterator[Job]:
     """EHVI with two reference points, and the paper's criteria where ``paper`` lacks them."""
     for name in REAL:
         entries = ["ehvi", ehvi_inferred, *(() if name in PAPER_CASES else PAPER_METHODS)]
-        settings = {"methods": entries, "model": "gp", "repeats": 10}
+        settings = {"methods": entries, "model": "gp", "repeats": 10, "n_steps": 60}
         yield f"{name}.gp.methods", case(name, data) | settings
 
 
@@ -100,16 +101,16 @@ def sampled(data: Path) -> Iterator[Job]:
             "methods": ["qlognparego", qlognehvi],
             "model": "gp",
             "repeats": 2,
-            "n_steps": 50,
+            "n_steps": 30,
         }
         yield f"{name}.gp.sampled", case(name, data) | settings
 
 
 def alternatives(data: Path) -> Iterator[Job]:
     """What the paper proposes on the thermoelectrics: zT alone, and kappa as a constraint."""
-    three = case("thermoelectrics", data) | {"methods": ["pnd"], "repeats": 30}
+    three = case("thermoelectrics", data) | {"methods": ["pnd"], "repeats": 30, "n_steps": 60}
     table = three["table"]
-    scalar = {"table": table.assign(zT=figure_of_merit(table)), "objectives": {"zT": "max"}}
+    scalar = {"table": table.join(figure_of_merit(table)), "objectives": {"zT": "max"}}
     # With one objective PND is the probability of improvement, and EHVI the expected improvement.
     yield "thermoelectrics.gp.scalar", three | scalar | {"model": "gp", "methods": ["pnd", "ehvi"]}
     two = {"objectives": {"seebeck_sq": "max", "resistivity": "min"}, "constraints": KAPPA_LIMIT}
@@ -122,8 +123,10 @@ def search(data: Path) -> Iterator[Job]:
     settings["methods"] = ["rollout", "lookahead", "greedy"]
     toy = pd.read_csv(data / "search_toy.csv")
     yield "toy.neighbors.search", settings | {"table": toy, "n_steps": 200}
-    yield "islands.neighbors.search", settings | {"table": islands(), "n_steps": 100}
-    yield "toy.neighbors.map", settings | {"table": toy, "n_steps": 500, "repeats": 1}
+    settings["table"] = islands()
+    for n_steps in (100, 250):
+        yield f"islands{n_steps}.neighbors.search", settings | {"n_steps": n_steps}
+    yield "islands.neighbors.map", settings | {"n_steps": 500, "repeats": 1}
 
 
 def main() -> None:

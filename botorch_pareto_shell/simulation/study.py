@@ -99,12 +99,13 @@ def simulate(
     blank[goal.outcomes] = np.nan
     options["objectives"] = objectives
     pool = options["features"] = Campaign(blank, **options).pool
+    options.pop("ignore", None)
     n_steps = _steps_that_fit(n_steps, n_initial, int(pool.usable.sum()), goal.budget)
     options["budget"] = goal.budget or n_initial + n_steps
     # A campaign for each method refuses a wrong name now, and not after hours of the others.
     campaigns = [Campaign(blank, method=method, **options) for method in entries.values()]
     if goal.seeks_hits:
-        _find_neighbours_once(campaigns[0], n_initial + n_steps)
+        _find_neighbours_once(campaigns[0], Y[: n_initial + n_steps])
     hits = initial_hits if goal.seeks_hits else 0
     protocol = Protocol(n_initial, hits, n_steps, batch_size, error_every, seed)
     replay = Replay(blank, table[goal.outcomes], options, judge, protocol)
@@ -186,11 +187,14 @@ def _as_method(entry: Entry) -> MethodChoice:
     return BASELINES.get(entry, entry) if isinstance(entry, str) else cast(MethodChoice, entry)
 
 
-def _find_neighbours_once(campaign: Campaign, n_measured: int) -> None:
-    """Have the pool keep its graph before it is copied to workers, if the model will need it."""
+def _find_neighbours_once(campaign: Campaign, Y: torch.Tensor) -> None:
+    """Have the pool keep its graph before it is copied to workers, if the model will need it.
+
+    ``Y`` stands for a finished campaign's measurements. A wrong guess costs only time.
+    """
     pool, model = campaign.pool, campaign.planner.model
     if model == "auto":
-        model = default_hit_model(len(pool), n_measured, campaign.goal.labels)
+        model = default_hit_model(len(pool), Y, campaign.goal.labels)
     if model == "neighbors":
         _ = pool.graph
 

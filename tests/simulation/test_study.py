@@ -158,6 +158,12 @@ def test_a_search_starts_from_a_hit_counts_only_picks_and_spends_its_budget():
     assert (found.drop("random") > 2 * found["random"]).all()
 
 
+@pytest.mark.parametrize("hit", ["hit", "hit >= 1"])
+def test_a_search_runs_with_the_default_model_and_methods(hit):
+    runs = simulate(islands(300).assign(x3=range(300)), hit=hit, ignore=["x3"], **SMALL)
+    assert runs.groupby("method").size().to_dict() == {"auto": 12, "random": 12}
+
+
 def test_a_molecule_that_does_not_parse_is_neither_initial_nor_picked():
     smiles = ["C", "CC", "CCO", "no such", "CCN", "CCCC", "CO"]
     table = pd.DataFrame({"smiles": smiles, "score": range(7)})
