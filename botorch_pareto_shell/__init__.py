@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from .simulation import simulate as simulate
     from .simulation import stock as stock
     from .simulation import summarize as summarize
+    from .streaming import screen_dataset as screen_dataset
     from .tables.compositions import composition_features as composition_features
     from .tables.files import read_table as read_table
     from .tables.files import write_table as write_table
@@ -32,6 +33,7 @@ _HOMES = {
     "optimize_acqf_pool": "optim",
     "read_table": "tables.files",
     "score_pool": "optim",
+    "screen_dataset": "streaming",
     "shell_error": "metrics",
     "shell_mask": "pareto",
     "simulate": "simulation",

@@ -47,6 +47,7 @@ class Campaign:
         model: ``"auto"``, ``"gp"``, ``"forest"``, for hits ``"neighbors"``, or a function
             ``(X, Y) -> Model`` that returns a fitted BoTorch model.
         seed: Fixes every random choice.
+        device: Where to score the rows, such as ``"cuda"``. By default, where the pool is.
         callbacks: Each is called with the campaign after every ``observe``.
     """
 
@@ -65,6 +66,7 @@ class Campaign:
         method: MethodChoice = "auto",
         model: ModelChoice = "auto",
         seed: int = 0,
+        device: str | torch.device | None = None,
         callbacks: Iterable[Callable[["Campaign"], object]] = (),
     ) -> None:
         self._ledger = open_ledger(
@@ -84,7 +86,7 @@ class Campaign:
             )
         elif not features.table.index.equals(table.index):
             raise ValueError("Expected a pool made from the table's rows, but its index differs.")
-        self.pool = features
+        self.pool = features.to(device)
         self.planner = Planner(self.pool, self.goal, method, model, seed)
         self.callbacks = list(callbacks)
 
@@ -112,15 +114,15 @@ class Campaign:
     @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
-        cells, source, X = self._ledger.cells, self._ledger.source, self.pool.X
+        cells, source, X = self._ledger.cells, self._ledger.source, self.pool.packed
         measured, taken = ~np.isnan(cells.values).all(1), cells.taken
         rows = torch.as_tensor(source[measured], device=X.device)
         pending = torch.as_tensor(source[cells.pending.any(1)], device=X.device)
         return Evidence(
-            X=X[rows],
-            Y=torch.as_tensor(cells.values[measured]).to(X),
+            X=self.pool.take(rows),
+            Y=torch.as_tensor(cells.values[measured], device=X.device),
             rows=rows,
-            X_pending=X[pending],
+            X_pending=self.pool.take(pending),
             pending_rows=pending,
             free=torch.as_tensor(~taken[: len(X)], device=X.device),
             n_spent=int(taken.sum()),
@@ -155,7 +157,7 @@ class Campaign:
         evidence = self.evidence
         positions, values = self.planner.suggest(evidence, n)
         rows = self._ledger.rows(positions.numpy(force=True))
-        return self._annotated(rows, values, evidence, self.pool.X[positions])
+        return self._annotated(rows, values, evidence, self.pool.take(positions))
 
     def observe(self, results: pd.DataFrame, on: Hashable | None = None) -> None:
         """Enter results: rows with the table's index and a column for each outcome.
@@ -180,7 +182,7 @@ class Campaign:
             ledger = self._ledger
             labels = [rows] if np.isscalar(rows) else rows
             at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
-            frame, X = ledger.rows(at), self.pool.X[ledger.source[at]]
+            frame, X = ledger.rows(at), self.pool.take(ledger.source[at])
         evidence = self.evidence
         scores = self.planner.score(evidence, X) if len(X) else X.new_empty(0)
         return self._annotated(frame, scores, evidence, X)

@@ -15,7 +15,7 @@ class Limit(NamedTuple):
             )
 
 
-ROWS = Limit(5_000_000, "rows", "Screen the table, or take a random part of it.")
+ROWS = Limit(5_000_000, "rows", "Stream it from Parquet: see screen_dataset or the stream command.")
 FEATURES = Limit(10_000, "features, counting each category and fingerprint bit", "Name fewer.")
 VALUES = Limit(500_000_000, "feature values (rows times features)", "Use fewer of either.")
 OBJECTIVES = Limit(12, "objectives", "Turn some of them into constraints.")

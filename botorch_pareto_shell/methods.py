@@ -62,10 +62,14 @@ class Method(NamedTuple):
     build: Callable[[Situation], AcquisitionFunction] | None
     #: Whether the criterion needs a posterior that is Gaussian in the outcomes' own units.
     gaussian: bool = False
+    #: Whether it compares rows with each other, and so needs no completely measured one.
+    plans_pool: bool = False
+    #: Whether, with an exact GP, it takes a pool's ``packed`` rows as ``X``.
+    packed: bool = False
 
 
 def _closed_form(
-    exact: type[AcquisitionFunction], sampled: type[AcquisitionFunction] | None = None
+    exact: type, sampled: type | None = None
 ) -> Callable[[Situation], AcquisitionFunction]:
     """Build ``exact``, or its Monte Carlo twin for a model that has no closed form."""
 
@@ -89,9 +93,9 @@ def _ppo(s: Situation) -> AcquisitionFunction:
 
 
 METHODS = {
-    "auto": Method(_ppo),
-    "pnd": Method(_pnd),
-    "ppo": Method(_ppo),
+    "auto": Method(_ppo, plans_pool=True, packed=True),
+    "pnd": Method(_pnd, packed=True),
+    "ppo": Method(_ppo, plans_pool=True, packed=True),
     "hpi": Method(_closed_form(HyperplaneProbabilityOfImprovement), gaussian=True),
     "pje": Method(_closed_form(ProbabilityOfJointExceedance, qProbabilityOfJointExceedance)),
     "scv": Method(lambda s: SumOfCoefficientsOfVariation(s.model, **s.options), gaussian=True),
@@ -110,9 +114,7 @@ def _greedy(situation: Situation) -> AcquisitionFunction:
     return ProbabilityOfHit(situation.model, **_hit_options(situation))
 
 
-def _nonmyopic(
-    policy: type[AcquisitionFunction], **depth: int
-) -> Callable[[Situation], AcquisitionFunction]:
+def _nonmyopic(policy: type, **depth: int) -> Callable[[Situation], AcquisitionFunction]:
     def build(situation: Situation) -> AcquisitionFunction:
         unobserved, pending = situation.free.clone(), situation.pending_rows
         if pending is not None:
@@ -135,7 +137,7 @@ _lookahead, _rollout = _nonmyopic(Lookahead, steps=2), _nonmyopic(BatchRollout)
 
 HIT_METHODS = {
     "auto": Method(lambda s: _greedy(s) if s.budget is None else _rollout(s)),
-    "greedy": Method(_greedy),
+    "greedy": Method(_greedy, packed=True),
     "lookahead": Method(_lookahead),
     "rollout": Method(_rollout),
     "random": Method(None),

@@ -9,6 +9,7 @@ from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
 from .acquisition import ProbabilityOfHit
+from .acquisition.exact_gp import unpacked
 from .errors import PoolExhaustedError
 from .progress import report_progress
 
@@ -55,7 +56,8 @@ def optimize_acqf_pool(
         raise ValueError(f"Expected a whole number q of at least 1, got {q}.")
     complete = _complete_rows(choices)
     free = complete & ~_as_mask(exclude, choices)
-    return choose_rows(acq, choices, q, free, bool(complete.all()), chunk_size)
+    indices, values = choose_rows(acq, choices, q, free, bool(complete.all()), chunk_size)
+    return indices, values.to(choices)
 
 
 @torch.no_grad()
@@ -84,7 +86,7 @@ def choose_rows(
         while len(indices) < q and free.any():
             report_progress("Choosing rows", len(indices), q)
             if indices:
-                picked = choices[indices]
+                picked = unpacked(choices[indices])
                 _set_pending(acq, picked if pending is None else torch.cat([pending, picked], -2))
                 changed = True
             index, value = (

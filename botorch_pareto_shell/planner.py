@@ -119,7 +119,7 @@ class Planner:
         limits.BATCH.check(n := min(n, left))
         with manual_seed(self._step_seed(evidence)):
             if (acq := self._criterion(evidence, evidence.X_pending)) is not None:
-                return choose_rows(acq, self.pool.X, n, evidence.free)
+                return choose_rows(acq, self._choices(), n, evidence.free)
         draw = self._at_random if self.method.build is None else self._spread_out
         return draw(evidence, n), evidence.X.new_full((n,), torch.nan)
 
@@ -136,7 +136,7 @@ class Planner:
         """In a search for hits, the chance that each of ``n x d`` rows is one, or else NaN."""
         if len(X) == 0 or (model := self.fit(evidence)) is None:
             return X.new_full((len(X),), torch.nan)
-        return self._blanked(self._hits(model).hit_probability(X), X)
+        return self._blanked(self.hits(model).hit_probability(X), X)
 
     @torch.no_grad()
     def predict(self, evidence: Evidence, X: Tensor) -> Prediction:
@@ -152,7 +152,7 @@ class Planner:
         assert self._fitted is not None
         evidence, model, predictor = self._fitted
         if self.goal.labels:
-            hits = self._hits(model)
+            hits = self.hits(model)
             p, (_, *ends) = hits.hit_probability(X), _QUANTILES
             low, high = (hits.probability_quantile(X, share) for share in ends)
             return Prediction(p[:, None], low.minimum(p)[:, None], high.maximum(p)[:, None])
@@ -195,7 +195,9 @@ class Planner:
 
     def _criterion(self, evidence: Evidence, X_pending: Tensor) -> AcquisitionFunction | None:
         complete = ~evidence.Y.isnan().any(-1)
-        if self.method.build is None or not (complete.any() or self.goal.seeks_hits):
+        if self.method.build is None or not (
+            complete.any() or self.goal.seeks_hits or self.method.plans_pool
+        ):
             return None
         if (model := self.fit(evidence)) is None:
             return None
@@ -207,7 +209,7 @@ class Planner:
             objective=self.goal.objective,
             constraints=self.goal.constraints,
             X_pending=X_pending if len(X_pending) else None,
-            X=self.pool.X,
+            X=self._choices(),
             free=evidence.free,
             seed=self._step_seed(evidence),
             pending_rows=evidence.pending_rows[: len(X_pending)],
@@ -216,7 +218,14 @@ class Planner:
         )
         return self.method.build(situation)
 
-    def _hits(self, model: Model) -> HitModel:
+    def _choices(self) -> Tensor:
+        """The pool's rows, left packed if the criterion and the fitted model can take them so."""
+        assert self._fitted is not None
+        stays_packed = self.method.packed and self._fitted[2].is_exact_gp
+        return self.pool.packed if stays_packed else self.pool.X
+
+    def hits(self, model: Model) -> HitModel:
+        """A fitted model, read as one of the goal's hits."""
         return as_hit_model(model, None if is_classifier(model) else self.goal.constraints, True)
 
     def _usable(self, evidence: Evidence) -> Evidence:
@@ -254,16 +263,18 @@ class Planner:
 
         That covers the table without running to its outliers, as the farthest rows would.
         """
-        X, free = self.pool.X, evidence.free.clone()
-        nearest = torch.full_like(X[:, 0], torch.inf)
+        X, free = self.pool.packed, evidence.free.clone()
+        nearest = evidence.X.new_full((len(X),), torch.inf)
         new, picks = torch.cat([evidence.X, evidence.X_pending]), []
+        size = max(256, 2**20 // X.shape[-1])
         for spent in range(evidence.n_spent, evidence.n_spent + n):
-            for rows in new.split(16) if len(new) else ():
-                nearest = torch.minimum(nearest, torch.cdist(X, rows).amin(-1).square())
+            for block, near in zip(X.split(size), nearest.split(size), strict=True):
+                for rows in new.split(16) if len(new) else ():
+                    near.clamp_(max=torch.cdist(block.double(), rows).amin(-1).square())
             weights = ((nearest.nan_to_num(posinf=1.0) + 1e-12) * free).numpy(force=True)
             rng = np.random.default_rng([self.seed, 2, spent])
             picks.append(int(rng.choice(len(X), p=weights / weights.sum())))
-            free[picks[-1]], new = False, X[picks[-1:]]
+            free[picks[-1]], new = False, self.pool.take(picks[-1:])
         return torch.tensor(picks, device=X.device)
 
 

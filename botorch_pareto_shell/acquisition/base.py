@@ -118,7 +118,7 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
             best, score = self._screened(rows, choices)
         else:
             best, score = self.top(rows, self.marginals(choices, self.X_pending)[rows], 1)
-        return int(best), self._value(score[0]).to(choices)
+        return int(best), self._value(score[0])
 
     def _screened(self, rows: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         """The best row, with variances, the costly part, only where the mean leaves a chance."""

@@ -9,6 +9,9 @@ from typing import NamedTuple, Self
 import numpy as np
 from torch import Tensor
 
+# A search rarely reads further than this into the ranking of the points.
+_LEADERS = 4096
+
 
 class Outcomes(NamedTuple):
     """The ``K`` things that observing a point may reveal, and the ``R`` points that they move."""
@@ -58,6 +61,7 @@ class Beliefs(ABC):
         """The same probabilities, with more or fewer rows at ``point``."""
         beliefs = copy(self)
         vars(beliefs).pop("ranking", None)
+        vars(beliefs).pop("_leaders", None)
         beliefs.counts = self.counts.copy()
         beliefs.counts[point] += change
         return beliefs
@@ -67,6 +71,19 @@ class Beliefs(ABC):
         """The points that have rows left, likeliest first."""
         live = np.flatnonzero(self.counts > 0)
         return live[np.argsort(-self.p[live])]
+
+    def leaders(self, k: int) -> np.ndarray:
+        """The first ``k`` of a ranking, without sorting the whole of a large pool."""
+        if k > _LEADERS or len(self.p) < 8 * _LEADERS:
+            return self.ranking[:k]
+        return self._leaders[:k]
+
+    @cached_property
+    def _leaders(self) -> np.ndarray:
+        p = np.where(self.counts > 0, self.p, -1.0)
+        last = max(np.partition(p, -_LEADERS)[-_LEADERS], 0.0)
+        ahead = np.flatnonzero(p > last)
+        return np.append(ahead[np.argsort(-p[ahead])], np.flatnonzero(p == last)[:_LEADERS])
 
 
 class HitModel(ABC):

@@ -1,12 +1,20 @@
 """A kernel between fixed training rows and any others, which is most of a posterior's cost."""
 
+import hashlib
 import math
+from collections.abc import Callable, Hashable
+from typing import Any
 
 import gpytorch
 import torch
-from gpytorch.kernels import Kernel, RBFKernel
+from gpytorch.kernels import AdditiveKernel, Kernel, RBFKernel
 from linear_operator import to_dense
 from torch import Tensor
+
+#: What one output's kernel has worked out about a block of rows, for the other outputs to use.
+Shared = dict[Hashable, Any]
+#: What a kernel's ``against(train)`` returns: from ``N x d`` rows to ``k(train, x)``, ``k(x, x)``.
+Against = Callable[[Tensor, Shared], tuple[Tensor, Tensor]]
 
 
 def covariance(kernel: Kernel, x1: Tensor, x2: Tensor | None = None, diag: bool = False) -> Tensor:
@@ -25,9 +33,9 @@ class CrossCovariance:
         """The ``m x n x N`` cross-covariance."""
         return covariance(self.kernel, self.train, x.expand(len(self.train), -1, -1))
 
-    def prior_variance(self, x: Tensor) -> Tensor:
-        """The ``m x N`` variances."""
-        return covariance(self.kernel, x.expand(len(self.train), -1, -1), diag=True)
+    def with_variance(self, x: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
+        """That, and the ``m x N`` prior variances."""
+        return self(x), covariance(self.kernel, x.expand(len(self.train), -1, -1), diag=True)
 
 
 class _RBFCrossCovariance(CrossCovariance):
@@ -44,7 +52,7 @@ class _RBFCrossCovariance(CrossCovariance):
         self._centre = train.double().mean((0, 1))
         self._weights = weights[:, 0].T
         t = train - self._centre
-        own_norm = -torch.eye(m).to(t)[:, None].expand(m, n, m) / 2
+        own_norm = -torch.eye(m, dtype=t.dtype, device=t.device)[:, None].expand(m, n, m) / 2
         norms = (weights * t * t).sum(-1, keepdim=True)
         self._left = torch.cat([weights * t, -norms / 2, own_norm], -1).flatten(0, 1)
 
@@ -53,11 +61,45 @@ class _RBFCrossCovariance(CrossCovariance):
         right = torch.cat([x, torch.ones_like(x[:, :1]), (x * x) @ self._weights], -1)
         return (self._left @ right.T).exp2_().unflatten(0, self.train.shape[:2])
 
-    def prior_variance(self, x: Tensor) -> Tensor:
-        return self._centre.new_ones(len(self.train), len(x))
+    def with_variance(self, x: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
+        return self(x), self._centre.new_ones(len(self.train), len(x))
+
+
+class _PreparedCrossCovariance(CrossCovariance):
+    """A sum of kernels that prepare their training rows once, in a method ``against``."""
+
+    def __init__(self, kernel: Kernel, train: Tensor) -> None:
+        super().__init__(kernel, train)
+        # Outputs share work only if they are measured on the same rows.
+        self._rows = hashlib.sha256(train.contiguous().numpy(force=True).data).digest()
+        self._terms: list[tuple[Tensor | slice, Hashable, Against]] = []
+        for term in _terms(kernel):
+            dims = term.active_dims
+            columns, key = (slice(None), ()) if dims is None else (dims, tuple(dims.tolist()))
+            self._terms.append((columns, key, term.against(train[0][:, columns])))
+
+    def __call__(self, x: Tensor) -> Tensor:
+        return self.with_variance(x, {})[0]
+
+    def with_variance(self, x: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
+        (cross, variance), *others = (
+            against(x[:, columns].to(self.train), shared.setdefault((self._rows, key), {}))
+            for columns, key, against in self._terms
+        )
+        for other in others:
+            cross, variance = cross + other[0], variance + other[1]
+        return cross.double()[None], variance.double()[None]
+
+
+def _terms(kernel: Kernel) -> list[Kernel]:
+    is_sum = type(kernel) is AdditiveKernel and kernel.active_dims is None
+    return list(kernel.kernels) if is_sum else [kernel]
 
 
 def cross_covariance(kernel: Kernel, train: Tensor) -> CrossCovariance:
     """The quickest ``CrossCovariance`` that is right for this kernel."""
-    is_default = type(kernel) is RBFKernel and kernel.active_dims is None
-    return (_RBFCrossCovariance if is_default else CrossCovariance)(kernel, train)
+    if type(kernel) is RBFKernel and kernel.active_dims is None:
+        return _RBFCrossCovariance(kernel, train)
+    if len(train) == 1 and all("against" in vars(type(term)) for term in _terms(kernel)):
+        return _PreparedCrossCovariance(kernel, train)
+    return CrossCovariance(kernel, train)

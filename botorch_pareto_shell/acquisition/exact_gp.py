@@ -15,8 +15,9 @@ cov    ``k(x, x) - V^T V``                               ``m x N x N``
 """
 
 from abc import abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import torch
 from botorch.models import SingleTaskGP
@@ -27,10 +28,12 @@ from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihoo
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
-from .cross_covariance import CrossCovariance, covariance, cross_covariance
+from .cross_covariance import CrossCovariance, Shared, covariance, cross_covariance
 
 # Entries of k(train, x) handled at a time: few enough to stay in the processor's cache.
-_BLOCK = 2**19
+_BLOCK = 2**18
+# L^-1 is triangular, so it is multiplied in up to 8 panels of at least so many rows.
+_PANEL = 64
 # glibc hands freed blocks back to the system, to be faulted in again, unless it has once seen a
 # larger one freed. That can double the time of a loop over blocks, so let it see one.
 torch.empty(2**25 - 2**16, dtype=torch.uint8)
@@ -82,6 +85,10 @@ class _Factor(NamedTuple):
     L_inverse: Tensor
 
 
+# Each model's factor, and the state that it was made from. All criteria of a step share it.
+_factors: WeakKeyDictionary[Model, tuple[list[Tensor], _Factor]] = WeakKeyDictionary()
+
+
 class ExactPosterior:
     """Latent means and covariances of a GP that passes ``is_plain_gp``, in double precision.
 
@@ -90,32 +97,15 @@ class ExactPosterior:
 
     def __init__(self, model: SingleTaskGP) -> None:
         self.model = model
-        self._state: list[Tensor] = []
 
     @property
     def warp(self) -> MonotoneTransform | None:
         transform = getattr(self.model, "outcome_transform", None)
         return transform if isinstance(transform, MonotoneTransform) else None
 
-    def marginals(
-        self, X: Tensor, pending: Tensor | None = None, prior_variance: bool = False
-    ) -> tuple[Tensor, Tensor]:
-        """Means and variances (``m x N``) at ``N x d`` rows, were ``pending`` seen at its mean.
-
-        The ``prior_variance`` is an upper bound that saves the product with ``L^-1``.
-        """
-        factor = self._factor() if pending is None else self._extended(pending)
-        means, variances = [], []
-        for block in X.split(max(256, _BLOCK // factor.alpha.numel())):
-            x = self._inputs(block)
-            cross, variance = factor.cross(x), factor.cross.prior_variance(x)
-            means.append(self._mean(factor, x, cross))
-            if not prior_variance:
-                V = factor.L_inverse @ cross
-                explained = (V.square() if V.requires_grad else V.square_()).sum(-2)
-                variance = torch.maximum(variance - explained, _ROUNDING * variance)
-            variances.append(variance)
-        return torch.cat(means, -1), torch.cat(variances, -1)
+    def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """Means and variances (``m x N``) at ``N x d`` rows."""
+        return marginals_of([self], X)[0]
 
     def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """Means (``b x m x q``) and covariances (``b x m x q x q``) of ``b x q x d`` batches."""
@@ -171,6 +161,20 @@ class ExactPosterior:
             raise ValueError(f"Expected {width} features, as in the model, got {X.shape[-1]}.")
         return self.model.transform_inputs(X)
 
+    def _block(
+        self, factor: _Factor, X: Tensor, shared: Shared, prior_variance: bool
+    ) -> tuple[Tensor, Tensor]:
+        x = self._inputs(X)
+        cross, prior = factor.cross.with_variance(x, shared if x is X else {})
+        mean, variance, stop = self._mean(factor, x, cross), prior, 0
+        if prior_variance:
+            return mean, prior
+        for panel in factor.L_inverse.split(max(_PANEL, cross.shape[-2] // 8 + 1), -2):
+            stop += panel.shape[-2]
+            V = panel[..., :stop] @ cross[:, :stop]
+            variance = variance - (V.square() if V.requires_grad else V.square_()).sum(-2)
+        return mean, torch.maximum(variance, _ROUNDING * prior)
+
     def _mean(self, factor: _Factor, x: Tensor, cross: Tensor) -> Tensor:
         prior = self.model.mean_module(x.expand(self._m, -1, -1))
         return prior + (factor.alpha @ cross).squeeze(-2)
@@ -180,21 +184,28 @@ class ExactPosterior:
         model = self.model
         if model.training:
             model.eval()  # BoTorch transforms the training inputs on the way into this mode.
-        state = [*model.parameters(), *model.train_inputs, model.train_targets, self.noise()]
-        if len(state) != len(self._state) or not all(map(_same, state, self._state)):
-            self._state = [tensor.detach().clone() for tensor in state]
-            self._cached = self._factorise()
-        return self._cached
+        kernel = model.covar_module
+        state = [*model.parameters(), *kernel.buffers(), *model.train_inputs, model.train_targets]
+        state.append(model.likelihood.noise)
+        before, factor = _factors.get(model, ([], None))
+        is_same = len(state) == len(before) and all(map(_same, state, before))
+        if factor is None or factor.cross.kernel is not kernel or not is_same:
+            factor = self._factorise()
+            _factors[model] = [tensor.detach().clone() for tensor in state], factor
+        return factor
 
     @torch.no_grad()
     def _factorise(self) -> _Factor:
         model = self.model
         X = model.train_inputs[0].expand(self._m, -1, -1)
         noise = model.likelihood.noise.double().view(self._m, -1).expand(X.shape[:-1])
-        L_inverse = _inverse_root(covariance(model.covar_module, X) + noise.diag_embed())
+        cross = cross_covariance(model.covar_module, X)
+        K = _own_covariance(cross)
+        K.diagonal(dim1=-2, dim2=-1).add_(noise)
+        L_inverse = _inverse_root(K)
         residual = (model.train_targets - model.mean_module(X)).double().unsqueeze(-2)
         alpha = residual @ L_inverse.mT @ L_inverse
-        return _Factor(cross_covariance(model.covar_module, X), alpha, L_inverse)
+        return _Factor(cross, alpha, L_inverse)
 
     @torch.no_grad()
     def _extended(self, pending: Tensor) -> _Factor:
@@ -212,6 +223,42 @@ class ExactPosterior:
             torch.nn.functional.pad(factor.alpha, pad),
             torch.cat([upper, lower], -2),
         )
+
+
+def marginals_of(
+    parts: Sequence[ExactPosterior],
+    X: Tensor,
+    pending: Tensor | None = None,
+    prior_variance: bool = False,
+) -> list[tuple[Tensor, Tensor]]:
+    """Each GP's means and variances at ``N x d`` rows, were ``pending`` seen at its mean.
+
+    The GPs take each block of rows in turn, so their kernels can share work. The rows may be
+    packed. The ``prior_variance`` is an upper bound that saves the product with ``L^-1``.
+    """
+    factors = [part._factor() if pending is None else part._extended(pending) for part in parts]
+    width = max(X.shape[-1], *(factor.alpha.numel() for factor in factors))
+    found: list[list[tuple[Tensor, Tensor]]] = [[] for _ in parts]
+    for block in X.split(max(256, _BLOCK // width)):
+        shared: Shared = {}
+        rows = unpacked(block)
+        for part, factor, blocks in zip(parts, factors, found, strict=True):
+            blocks.append(part._block(factor, rows, shared, prior_variance))
+    return [
+        (torch.cat([mean for mean, _ in blocks], -1), torch.cat([var for _, var in blocks], -1))
+        for blocks in found
+    ]
+
+
+def unpacked(X: Tensor) -> Tensor:
+    """Rows as floating-point numbers. A pool of molecules packs each count into a byte."""
+    return X if X.is_floating_point() else X.double()
+
+
+def _own_covariance(cross: CrossCovariance) -> Tensor:
+    """``k(train, train)``. A large one is made in strips, to bound the kernel's temporaries."""
+    strips = cross.train.split(1024, -2) if cross.train.shape[-2] > 1024 else [None]
+    return torch.cat([covariance(cross.kernel, cross.train, strip) for strip in strips], -1)
 
 
 def _same(a: Tensor, b: Tensor) -> bool:

@@ -16,7 +16,7 @@ from linear_operator.operators import BlockDiagLinearOperator, DenseLinearOperat
 from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
 
-from .exact_gp import ExactPosterior, MonotoneTransform, is_plain_gp
+from .exact_gp import ExactPosterior, MonotoneTransform, is_plain_gp, marginals_of
 
 # A general posterior builds the covariance of all that it is given: this many values at a time.
 _JOINT_VALUES = 512
@@ -126,16 +126,17 @@ class Predictor:
         """Predict ``N x d`` rows, as if the ``pending`` rows had been seen at their mean."""
         if pending is not None and len(pending) == 0:
             pending = None
+        if self.is_exact_gp:
+            return _exact(self.parts, X, pending, observation_noise)
         return _joined([self._part(part, X, pending, observation_noise) for part in self.parts])
 
     def cautious(self, X: Tensor) -> Marginals:
         """For exact GPs: the means, with standard deviations that are cheap and never too small."""
-        return _joined([_rescaled(p, *p.marginals(X, prior_variance=True)) for p in self.parts])
+        return _exact(self.parts, X, None, noisy=False, prior_variance=True)
 
     def _part(self, part: Any, X: Tensor, pending: Tensor | None, noisy: bool) -> Marginals:
         if isinstance(part, ExactPosterior):
-            mean, variance = part.marginals(X, pending)
-            return _rescaled(part, mean, variance + part.noise() if noisy else variance)
+            return _exact([part], X, pending, noisy)
         if hasattr(part, "marginals") and not noisy and self.posterior_transform is None:
             mean, variance = (moment.double().T for moment in part.marginals(X))
             return Marginals(mean, _std(variance), (None,) * len(mean))
@@ -175,13 +176,23 @@ class Predictor:
             return Marginals(mean, _std(variance[:N].double().T), warps, gaussian=False)
         blocks = _covariance_blocks(posterior, N, m)
         std = _std(blocks.diagonal().T)
-        independent = not blocks[~torch.eye(m, dtype=torch.bool)].any()
+        independent = not blocks[~torch.eye(m, dtype=torch.bool, device=X.device)].any()
         return Marginals(mean, std, warps, None if independent else blocks / std / std[:, None])
 
 
-def _rescaled(part: ExactPosterior, mean: Tensor, variance: Tensor) -> Marginals:
-    shift, scale = part.shift_and_scale()
-    return Marginals(shift + scale * mean, scale * _std(variance), (part.warp,) * len(mean))
+def _exact(
+    parts: list[ExactPosterior],
+    X: Tensor,
+    pending: Tensor | None,
+    noisy: bool,
+    prior_variance: bool = False,
+) -> Marginals:
+    found, rescaled = marginals_of(parts, X, pending, prior_variance), []
+    for part, (mean, variance) in zip(parts, found, strict=True):
+        shift, scale = part.shift_and_scale()
+        std = scale * _std(variance + part.noise() if noisy else variance)
+        rescaled.append(Marginals(shift + scale * mean, std, (part.warp,) * len(mean)))
+    return _joined(rescaled)
 
 
 def _covariance_blocks(posterior: GPyTorchPosterior, N: int, m: int) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..pareto import is_non_dominated, pareto_front
 from .beliefs import row_keys
 from .draws import PoolDraws
+from .exact_gp import unpacked
 from .monte_carlo import largest_leads, soft_step
 from .objectives import (
     DEFAULT_MARGIN,
@@ -56,6 +57,8 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         seed: Fixes the draws.
     """
 
+    X_pending: Tensor | None
+
     def __init__(
         self,
         model: Model,
@@ -72,7 +75,8 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         seed: int = 0,
     ) -> None:
         Y = as_baseline(Y_baseline, model.num_outputs).double()
-        if X_pool.ndim != 2 or len(X_pool) == 0 or not X_pool.sum().isfinite():
+        is_finite = not X_pool.is_floating_point() or X_pool.sum().isfinite()
+        if X_pool.ndim != 2 or len(X_pool) == 0 or not is_finite:
             raise ValueError(f"Expected a finite X_pool of shape N x d, got {tuple(X_pool.shape)}.")
         if shortlist < 1 or n_samples < 2:
             raise ValueError(f"Expected a shortlist and samples, got {shortlist} and {n_samples}.")
@@ -89,10 +93,11 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         if not free.any():
             raise ValueError("Expected at least one unobserved row in X_pool, got none.")
         self._rows, self._pnd = self._shortlist(X_pool, free, shortlist)
-        listed = X_pool[self._rows]
+        listed = unpacked(X_pool[self._rows])
         rivals = listed if X_pending is None else torch.cat([listed, X_pending.detach()])
-        first, slots = _slots_of(rivals, rivals).unique(return_inverse=True)
+        first, slots = _slots_of(rivals, _first_places(rivals)).unique(return_inverse=True)
         self._anchors, self._slots = rivals[first], slots[: len(listed)]
+        self._places = _first_places(self._anchors)
         self._draws = PoolDraws(model, self._anchors, n_samples, seed)
         self._values = feasible_objectives(self._draws.values, self.objective, self.constraints)
         self._on_front = on_front(self._values, self._measured)
@@ -134,17 +139,17 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         else:
             k, pending = (1, self.X_pending) if choices is self.X_pool else (len(rows), None)
             rows = self._shortlist(choices, free, k, pending)[0]
-            values = self(choices[rows].unsqueeze(-2))
+            values = self(unpacked(choices[rows]).unsqueeze(-2))
         # The rows are in falling order of PND, so that decides a tie.
         best = values.masked_fill(~free[rows], -1).argmax()
-        return int(rows[best]), values[best].to(choices)
+        return int(rows[best]), values[best]
 
     def _value(self, wins: Tensor, pnd: Tensor) -> Tensor:
         return torch.minimum((self._weights @ wins + pnd) / (len(wins) + 1), pnd)
 
     def _draws_at(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """The ``S x N x M`` objectives of ``N x d`` rows, and whether each is on the front."""
-        slots = _slots_of(X.detach(), self._anchors)
+        slots = _slots_of(X.detach(), self._places)
         values, wins = self._values[:, slots], self._on_front[:, slots].double()
         if (others := slots < 0).any():
             drawn = feasible_objectives(self._draws.at(X[others]), self.objective, self.constraints)
@@ -199,8 +204,11 @@ def on_front(values: Tensor, measured: Tensor) -> Tensor:
     return best[:, : values.shape[1]] & (values[..., 0] > _INFEASIBLE)
 
 
-def _slots_of(X: Tensor, anchors: Tensor) -> Tensor:
-    """The position of the first anchor that equals each row, or -1."""
+def _first_places(anchors: Tensor) -> dict[bytes, int]:
     keys = row_keys(anchors)
-    known = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
-    return torch.tensor([known.get(key, -1) for key in row_keys(X)], device=X.device)
+    return dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
+
+
+def _slots_of(X: Tensor, places: dict[bytes, int]) -> Tensor:
+    """The position of the first anchor that equals each row, or -1."""
+    return torch.tensor([places.get(key, -1) for key in row_keys(X)], device=X.device)

@@ -39,7 +39,7 @@ def expected_best(beliefs: Beliefs, point: int, horizon: int) -> float:
     weights, moved, p = beliefs.outcomes(point)
     is_moved = np.zeros(len(beliefs.p), dtype=bool)
     is_moved[moved] = True
-    head = beliefs.ranking[: horizon + len(moved)]
+    head = beliefs.leaders(horizon + len(moved))
     still = _best_rows(beliefs, head[~is_moved[head]], horizon)
     rows = np.minimum(beliefs.counts[moved] - (moved == point), horizon)
     values = np.hstack([p[:, np.repeat(np.arange(len(rows)), rows)], np.tile(still, (len(p), 1))])
@@ -52,7 +52,7 @@ def expected_best_bounds(beliefs: Beliefs, horizon: int) -> np.ndarray:
     """An upper bound on ``expected_best`` for every point that has a row left."""
     if horizon == 0:
         return np.zeros(len(beliefs.p))
-    best = _best_rows(beliefs, beliefs.ranking, horizon + 1)
+    best = _best_rows(beliefs, beliefs.leaders(horizon + 1), horizon + 1)
     # With no more rows than the horizon all of them count, and only zero makes the bound tight.
     level = best[horizon - 1] if len(best) > horizon else 0.0
     today = horizon * level + np.maximum(best[:horizon] - level, 0).sum()

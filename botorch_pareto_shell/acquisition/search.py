@@ -77,7 +77,7 @@ class ProbabilityOfHit(AcquisitionFunction):
         if (p > _UNDERFLOW).sum() < q:
             keys = hits.log_hit_probability(choices)[rows]
         order = keys.argmax()[None] if q == 1 else (-keys).argsort(stable=True)[:q]
-        return rows[order], p[order].to(choices)
+        return rows[order], p[order]
 
 
 class _Scene(NamedTuple):
@@ -187,7 +187,7 @@ class _Nonmyopic(ProbabilityOfHit):
         return sum(w * expected_best_bounds(beliefs, horizon) for w, beliefs in scene.futures)  # type: ignore[return-value]
 
     def _shortlist_size(self, scene: _Scene) -> int | None:
-        work = len(scene.today.ranking) ** 2 * len(scene.futures)
+        work = np.count_nonzero(scene.today.counts) ** 2 * len(scene.futures)
         if self.shortlist is None or scene.today.prunes or work <= _EXHAUSTIVE:
             return None
         return self.shortlist if len(scene.futures) == 1 else max(1, self.shortlist // 4)

@@ -16,6 +16,8 @@ from .objectives import constraint_functions, is_feasible
 _SATURATED = 0.9
 # Finding a front is quick up to three objectives. With more, so many rows stand for the pool.
 _ROWS_IN_MANY_OBJECTIVES = 2000
+# A part of a pool keeps its predicted front whole, up to this many times a shortlist.
+_SPREAD = 4
 
 
 class Shortlister:
@@ -59,6 +61,16 @@ class Shortlister:
         finally:
             if pending is not None:
                 acq.set_X_pending(None)
+
+    @torch.no_grad()
+    def contenders(self, X: Tensor, k: int) -> Tensor:
+        """Those of ``N x d`` rows that can be among the best ``k`` of any pool that holds them."""
+        rows, acq = torch.arange(len(X), device=X.device), self._pnd
+        if not isinstance(acq, LogProbabilityNonDominated):
+            return self(X, rows >= 0, k)[0]
+        marginals = acq.marginals(X, None)
+        best = acq.top(rows, marginals, k)[0]
+        return torch.cat([best, self._predicted_front(rows, marginals, _SPREAD * k)]).unique()
 
     def _predicted_front(self, rows: Tensor, marginals: Marginals, k: int) -> Tensor:
         """At most ``k`` rows, evenly along the first few strata of the predictions."""

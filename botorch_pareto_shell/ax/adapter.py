@@ -212,7 +212,7 @@ class PoolAdapter(TorchAdapter):
         for planner, names, evidence in models if len(X) else ():
             columns = [self._metrics.index(name) for name in names]
             centre, std = _centre_and_std(planner, evidence, X, noisy)
-            mean[:, columns], variance[:, columns] = centre.numpy(), std.square().numpy()
+            mean[:, columns], variance[:, columns] = centre.cpu(), std.square().cpu()
         return self._as_data(mean, variance)
 
     def _as_data(self, means: np.ndarray, variances: np.ndarray) -> list[ObservationData]:

@@ -77,18 +77,19 @@ class StrataAnalysis(_ShellAnalysis):
 
     def _card(self, strategy: PoolStrategy) -> _Card:
         planner, evidence = strategy.planner, strategy.evidence
-        goal, rows = planner.goal, evidence.rows
+        goal, measured = planner.goal, evidence.Y.cpu()
+        rows, trials = evidence.rows.cpu(), evidence.trials.cpu()
         if self.truth is None:
-            Y, labels, picks, strata = evidence.Y, evidence.trials, None, goal.strata(evidence.Y)
+            Y, labels, picks, strata = measured, trials, None, goal.strata(measured)
         else:
-            Y, labels = true_outcomes(self.truth, planner), None
+            Y, labels = true_outcomes(self.truth, planner).cpu(), None
             picks, strata = rows[rows >= 0].tolist(), goal.strata(Y)[rows] * (rows >= 0)
         drawn = pd.DataFrame(Y.numpy(), None if labels is None else labels.numpy(), goal.outcomes)
         figure = plot_strata(
             drawn, goal.objectives, constraints=conditions(goal), shell=self.shell, picks=picks
         )
-        about = pd.DataFrame({"trial": evidence.trials, "row": rows, "stratum": strata})
-        df = pd.concat([about, pd.DataFrame(evidence.Y.numpy(), columns=goal.outcomes)], axis=1)
+        about = pd.DataFrame({"trial": trials, "row": rows, "stratum": strata})
+        df = pd.concat([about, pd.DataFrame(measured.numpy(), columns=goal.outcomes)], axis=1)
         rings = "" if self.truth is None else " Rings mark the rows that were measured."
         subtitle = f"Stratum 1 is the Pareto front, and each later one lies behind it.{rings}"
         return f"Strata of {self._scope}", subtitle, df.sort_values("trial"), figure

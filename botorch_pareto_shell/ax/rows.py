@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 from ax.api.configs import ChoiceParameterConfig, RangeParameterConfig
 from ax.core.parameter import (
     ChoiceParameter,
@@ -63,7 +62,8 @@ class RowSpace:
         self._row_of = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
         first = np.array([self._row_of[key] for key in keys])
         repeats = np.flatnonzero(first != np.arange(len(first)))
-        if (differs := (pool.X[repeats] != pool.X[first[repeats]]).any(-1).numpy()).any():
+        unequal = (pool.take(repeats) != pool.take(first[repeats])).any(-1)
+        if (differs := unequal.numpy(force=True)).any():
             row = repeats[differs][0]
             raise ValueError(
                 f"The parameters {listed(free)} do not tell row {first[row]} from row {row}, whose "
@@ -93,7 +93,7 @@ class RowSpace:
 
     def encode(self, points: Sequence[Point], rows: np.ndarray, names: Sequence[str]) -> Tensor:
         """The features of located points. ``names`` says what to call each in an error."""
-        X = self.pool.X[torch.as_tensor(rows)]
+        X = self.pool.take(rows)
         if outside := [i for i, row in enumerate(rows) if row < 0]:
             frame = pd.DataFrame([points[i] for i in outside], [names[i] for i in outside])
             if lacking := [name for name in self.pool.features if name not in frame]:

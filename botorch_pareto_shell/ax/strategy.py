@@ -38,6 +38,7 @@ def pool_strategy(
     hit: str | Iterable[str] | None = None,
     budget: int | None = None,
     seed: int = 0,
+    device: str | torch.device | None = None,
 ) -> "PoolStrategy":
     """A strategy that proposes only rows of the pool, and none twice, as ``Campaign`` would.
 
@@ -52,10 +53,11 @@ def pool_strategy(
             on metrics such as ``"score <= -9.5"``. Give Ax one of those metrics as its objective.
         budget: How many rows to try in all. Every trial counts, whatever has become of it.
         seed: Fixes every random choice, and is saved with the strategy.
+        device: Where to score the rows. By default, and after loading, where the pool is.
     """
     hit = hit if hit is None or isinstance(hit, str) else list(hit)
     settings = Settings(check_pool(pool).fingerprint, method, model, seed, hit, budget)
-    return PoolStrategy(pool, settings)
+    return PoolStrategy(pool.to(device), settings)
 
 
 class PoolNode(GenerationNode):
@@ -110,7 +112,8 @@ class PoolStrategy(GenerationStrategy):
         evidence, space = self._evidence(data), self._engine.space(experiment)
         fixed = experiment.search_space.get_disabled_parameter_fixed_features(fixed_features)
         values = {} if fixed is None else fixed.parameters
-        evidence = replace(evidence, free=evidence.free & torch.tensor(space.matching(values)))
+        matching = evidence.free.new_tensor(space.matching(values))
+        evidence = replace(evidence, free=evidence.free & matching)
         noisy = evidence.Yvar is not None and bool((evidence.Yvar > 0).any())
         if noisy and callable(self._engine.settings.model):
             warn("A model function is given X and Y alone, not the trials' sem.", stacklevel=2)

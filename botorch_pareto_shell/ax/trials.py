@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -106,14 +107,15 @@ class TrialLog:
                     "client._experiment.trials[index].mark_abandoned(unsafe=True)."
                 ) from None
 
+        tensor = partial(torch.tensor, device=space.pool.packed.device)
         return TrialEvidence(
             X=features(measured),
-            Y=torch.tensor(Y[measured]),
-            rows=torch.tensor(rows[measured]),
+            Y=tensor(Y[measured]),
+            rows=tensor(rows[measured]),
             X_pending=features(pending),
-            pending_rows=torch.tensor(rows[pending]),
-            free=torch.tensor(free),
+            pending_rows=tensor(rows[pending]),
+            free=tensor(free),
             n_spent=len(rows),
-            Yvar=None if np.isnan(Yvar[measured]).all() else torch.tensor(Yvar[measured]),
-            trials=torch.tensor(trials[measured]),
+            Yvar=None if np.isnan(Yvar[measured]).all() else tensor(Yvar[measured]),
+            trials=tensor(trials[measured]),
         )

@@ -11,6 +11,7 @@ from .front import front
 from .predict import predict
 from .report import report
 from .simulate import simulate
+from .stream import stream
 from .suggest import suggest
 
 app = typer.Typer(
@@ -21,7 +22,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (suggest, front, report, predict, simulate, demo):
+for command in (suggest, stream, front, report, predict, simulate, demo):
     app.command()(reporting(command))
 
 

@@ -77,6 +77,10 @@ Method = Annotated[
 Model = Annotated[
     str, Option(help="auto, gp, correlated or forest; for hits auto, gp, neighbors or forest.")
 ]
+Device = Annotated[str, Option(metavar="NAME", help="Where to score the rows: cpu or cuda.")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+]
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
 
 

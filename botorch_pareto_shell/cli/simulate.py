@@ -8,6 +8,8 @@ from typer import BadParameter, Option, echo
 
 from . import options
 from .console import is_terminal, note, short, show
+from .output import check_outputs, write
+from .source import Plan, Source, grouped
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -18,15 +20,13 @@ _METHODS = (
 )
 
 
+@grouped
 def simulate(
-    table: options.Table,
-    maximise: options.Maximise = None,
-    minimise: options.Minimise = None,
-    targets: options.Targets = None,
-    constraints: options.Constraints = None,
-    hit: options.Hit = None,
+    source: Source,
     budget: options.Budget = None,
     features: options.Features = None,
+    ignore: options.Ignore = None,
+    categories: options.Categories = None,
     methods: Annotated[list[str] | None, Option("--method", metavar="NAME", help=_METHODS)] = None,
     model: options.Model = "auto",
     n_initial: Annotated[int, Option(min=0, help="Random rows to start from.")] = 10,
@@ -39,10 +39,9 @@ def simulate(
     shell: Annotated[int, Option(min=1, help="Strata that the shell error covers.")] = 3,
     timing: Annotated[bool, Option("--timing", help="Report CPU seconds too.")] = False,
     seed: options.Seed = 0,
+    device: options.Device = "cpu",
     jobs: Annotated[int, Option(help="Repeats to run at once; -1 for all cores.")] = -1,
-    scheduler: Annotated[
-        str | None, Option(metavar="ADDRESS", help="Run the repeats on this Dask cluster.")
-    ] = None,
+    scheduler: options.Scheduler = None,
     checkpoint: Annotated[
         Path | None,
         Option(file_okay=False, help="Keep finished repeats in this folder, to resume."),
@@ -55,12 +54,9 @@ def simulate(
     ] = None,
 ) -> None:
     """Compare methods by replaying campaigns on a table whose outcomes are all known."""
-    objectives = options.objectives_from(maximise, minimise, targets)
-    if not objectives and not hit:
-        raise BadParameter("say what to look for with --max, --min, --target or --hit")
+    source.protect(output, "-o")
+    source.protect(plot, "--plot")
     for path in filter(None, (output, plot)):
-        if path.exists() and path.samefile(table):
-            raise BadParameter(f"writing to {path} would replace the table")
         if not path.parent.is_dir():
             raise BadParameter(f"there is no folder {path.parent} to write {path.name} in")
 
@@ -68,25 +64,18 @@ def simulate(
 
     from .. import simulation
     from ..errors import import_extra
-    from ..tables.files import read_table, write_table
-    from ..tables.goals import Goal
-    from ..tables.pool import CandidatePool
 
-    known = read_table(table)
-    goal = Goal.parse(objectives, constraints, known.columns, hit=hit or None)
-    pool = CandidatePool(known, features or None, outcomes=goal.outcomes)
-    note(pool.report)
+    check_outputs(output)
+    known = source.campaign(Plan(None, features, ignore, categories, device=device))
     with ExitStack() as stack:
         if scheduler:
             stack.enter_context(import_extra("distributed", "cluster").Client(scheduler))
             stack.enter_context(joblib.parallel_config(backend="dask"))
         runs = simulation.simulate(
-            known,
-            objectives,
-            constraints=constraints,
-            hit=hit or None,
+            known.table,
+            **source.goal,
             budget=budget,
-            features=pool,
+            features=known.pool,
             methods=[name.strip() for names in methods or () for name in names.split(",")] or None,
             model=model,
             n_initial=n_initial,
@@ -100,8 +89,7 @@ def simulate(
             n_jobs=jobs,
             checkpoint=checkpoint,
         )
-    if output:
-        write_table(runs, output)
+    write(runs, output, [])
     if plot:
         from ..plots import plot_progress
 

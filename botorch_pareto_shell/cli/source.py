@@ -2,7 +2,7 @@
 
 import inspect
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import cached_property, wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -107,18 +107,24 @@ class Source:
         categories = [find_column(name, table.columns) for name in plan.categories or ()]
         campaign = Campaign(
             table.astype(dict.fromkeys(categories, "category")) if categories else table,
-            **self.goal,
-            budget=plan.budget,
-            results=self._results(),
-            on=self.identifier,
-            features=plan.features or None,
-            ignore=plan.ignore or (),
-            method=plan.method,
-            model=plan.model,
-            seed=plan.seed,
+            **self._options(plan),
         )
         note(campaign.pool.report)
         return campaign
+
+    def _options(self, plan: "Plan") -> dict[str, Any]:
+        return {
+            **self.goal,
+            "budget": plan.budget,
+            "results": self._results(),
+            "on": self.identifier,
+            "features": plan.features or None,
+            "ignore": plan.ignore or (),
+            "method": plan.method,
+            "model": plan.model,
+            "seed": plan.seed,
+            "device": plan.device,
+        }
 
     @cached_property
     def _outcomes(self) -> list[str]:
@@ -147,6 +153,7 @@ class Plan:
     method: options.Method = "auto"
     model: options.Model = "auto"
     seed: options.Seed = 0
+    device: options.Device = "cpu"
 
 
 def same_file(a: Path | None, b: Path | None) -> bool:
@@ -158,7 +165,7 @@ def same_file(a: Path | None, b: Path | None) -> bool:
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Have Typer see the fields of a ``Source`` or a ``Plan`` argument as options of their own."""
     own = inspect.signature(command).parameters
-    groups = {name: p.annotation for name, p in own.items() if p.annotation in (Source, Plan)}
+    groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
     flat = [p for name in own for p in (fields[name].values() if name in groups else [own[name]])]
 

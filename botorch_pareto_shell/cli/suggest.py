@@ -28,6 +28,12 @@ def suggest(
     save_table: Annotated[Path | None, Option(dir_okay=False, help=_SAVE)] = None,
 ) -> None:
     """Suggest the rows to measure next. A row with empty outcome cells is a candidate."""
+    run_suggest(source, plan, n, output, save_table)
+
+
+def run_suggest(
+    source: Source, plan: Plan, n: int, output: Path | None, save_table: Path | None
+) -> None:
     source.protect(output, "-o")
     if same_file(output, save_table):
         raise BadParameter("-o and --save-table name the same file")

@@ -11,16 +11,19 @@ from torch import Tensor
 
 from ..acquisition.beliefs import row_keys
 from ..progress import report_progress
+from .approximate import approximate_neighbors
 from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
 
-#: The search takes time that grows with the square of the distinct rows, so more are refused.
+#: An exact search takes time that grows with the square of the distinct rows, so it ends here.
 MAX_POINTS = 250_000
+#: Past that the search is approximate, up to so many. A graph takes about 2 kB a point.
+MAX_APPROXIMATE_POINTS = 2_000_000
 # The ranks at which a new tier starts. A point is alone in its own first tier.
 _TIER_STARTS = np.array([1, 3, 7, 17, 51])
 #: A typical rank of each tier. The last holds the neighbours that are near in one direction only.
 TIER_RANKS = np.array([1.0, 1.5, 4.5, 11.5, 33.5, 100.0])
 _NEIGHBORS = 50
-_QUERY_BLOCK = 64
+_QUERY_BLOCK, _RANK_BLOCK = 64, 2**14
 
 
 class NeighborGraph:
@@ -36,6 +39,8 @@ class NeighborGraph:
         neighbors: ``P x (k + 1)`` points, each point itself first.
         tiers: The tier of each of those.
         reach: ``P x (T P)``, with a 1 at ``(i, t P + j)`` if ``i`` is in tier ``t`` of ``j``.
+        recall: The share of the true neighbours that were found. Past ``MAX_POINTS`` the search is
+            approximate, and this is measured on a sample of the points.
     """
 
     def __init__(self, X: Tensor, layout: Layout | None = None) -> None:
@@ -48,17 +53,24 @@ class NeighborGraph:
         self.points = np.array([self._known.setdefault(k, len(self._known)) for k in row_keys(X)])
         self._first_rows = np.unique(self.points, return_index=True)[1]
         P = len(self)
-        if P > MAX_POINTS:
+        most = MAX_POINTS if self.has_fingerprints else MAX_APPROXIMATE_POINTS
+        if most < P:
             raise ValueError(
-                f"Expected at most {MAX_POINTS:,} distinct rows for the neighbour model, got "
-                f"{P:,}. Use model='gp'."
+                f"Expected at most {most:,} distinct rows for the neighbour model, got {P:,}. "
+                "Use model='gp'."
             )
-        distances, others = self._nearest(None, min(_NEIGHBORS, P - 1))
-        self.neighbors = np.c_[np.arange(P), others].astype(np.int32)
-        self.tiers = np.c_[np.zeros(P), _tiers(distances, others)].astype(np.int8)
+        self.recall, k = 1.0, min(_NEIGHBORS, P - 1)
+        if P > MAX_POINTS:
+            points = X.numpy(force=True)[self._first_rows]
+            distances, others, self.recall = approximate_neighbors(points - points.mean(0), k)
+        else:
+            distances, others = self._nearest(None, k)
+        self.neighbors = np.c_[np.arange(P, dtype=np.int32), others.astype(np.int32, copy=False)]
+        self.tiers = np.pad(_tiers(distances, self.neighbors[:, 1:]), ((0, 0), (1, 0)))
         columns = self.tiers.astype(np.int32) * P + self.neighbors[:, :1]
         edges = (self.neighbors.ravel(), columns.ravel())
-        self.reach = csr_array((np.ones(columns.size), edges), shape=(P, len(TIER_RANKS) * P))
+        ones = np.ones(columns.size, np.int8)
+        self.reach = csr_array((ones, edges), shape=(P, len(TIER_RANKS) * P))
 
     def __len__(self) -> int:
         return len(self._first_rows)
@@ -79,35 +91,53 @@ class NeighborGraph:
         start, stop = self.reach.indptr[point : point + 2]
         return np.divmod(self.reach.indices[start:stop], len(self))
 
-    def credit(self, tier: int, values: np.ndarray) -> np.ndarray:
-        """For each point, the sum of ``values`` over the points that have it in this tier."""
-        by_source, by_target = self._tier_matrices[tier]
-        # The far tiers hold most of the edges, and lift few points enough to have a value.
-        active = np.flatnonzero(values > 0)
-        if 8 * len(active) < len(self) and by_target.nnz > 50_000:
-            return values[active] @ by_target[active]
-        return by_source @ values
+    def credit(self, tier: int, points: np.ndarray, values: np.ndarray, usual: float) -> np.ndarray:
+        """For each point, the sum of a value over the points that have it in this tier.
 
-    def raise_to_largest(self, tier: int, values: np.ndarray, out: np.ndarray) -> None:
-        """As ``credit``, but with the largest of the values, which is entered into ``out``."""
-        active = np.flatnonzero(values > 0)
-        edges = self._tier_matrices[tier][1][active]
+        The ``points`` have these ``values``, and all others the ``usual`` one.
+        """
+        total = _product(points, values - usual, self._tier_matrices[tier])
+        return total + usual * self._degrees[tier] if usual else total
+
+    def raise_to_largest(
+        self, tier: int, points: np.ndarray, values: np.ndarray, usual: float, out: np.ndarray
+    ) -> None:
+        """As ``credit``, but with a bound on the largest value, which is entered into ``out``."""
+        if usual:
+            np.maximum(out, usual * (self._degrees[tier] > 0), out=out)
+        active = np.flatnonzero(values > usual)
+        edges = self._tier_matrices[tier][points[active]]
         np.maximum.at(out, edges.indices, np.repeat(values[active], np.diff(edges.indptr)))
 
-    @cached_property
-    def _tier_matrices(self) -> list[tuple[csr_array, csr_array]]:
-        P = len(self)
-        blocks = [self.reach[:, tier * P : (tier + 1) * P] for tier in range(len(TIER_RANKS))]
-        return [(block, block.T.tocsr()) for block in blocks]
+    def smoothed(self, values: np.ndarray) -> np.ndarray:
+        """For each point, the mean of ``values`` over the ends of two steps of a random walk."""
+        for _ in range(2):
+            points = np.flatnonzero(values != 0)
+            values = _product(points, values[points], self._step)
+        return values
 
     @cached_property
-    def step(self) -> csr_array:
-        """One step of a random walk, over every fifth neighbour to keep it cheap."""
+    def _tier_matrices(self) -> list[csr_array]:
+        """For each tier, a 1 at ``(j, i)`` if ``i`` is in that tier of ``j``."""
+        matrices = []
+        for tier in range(len(TIER_RANKS)):
+            within = self.tiers == tier
+            starts = np.pad(within.sum(1).cumsum(dtype=np.int32), (1, 0))
+            edges = (np.ones(starts[-1]), self.neighbors[within], starts)
+            matrices.append(csr_array(edges, (len(self),) * 2))
+        return matrices
+
+    @cached_property
+    def _degrees(self) -> list[np.ndarray]:
+        return [np.ones(len(self)) @ matrix for matrix in self._tier_matrices]
+
+    @cached_property
+    def _step(self) -> csr_array:
+        """One step of a random walk, backwards, over every fifth neighbour to keep it cheap."""
         to = self.neighbors[:, 5::5] if self.neighbors.shape[1] > 5 else self.neighbors
-        starts = np.arange(len(self) + 1) * to.shape[1]
-        return csr_array(
-            (np.full(to.size, 1 / to.shape[1]), to.flatten(), starts), (len(self),) * 2
-        )
+        starts = np.arange(len(self) + 1, dtype=np.int32) * to.shape[1]
+        edges = (np.full(to.size, 1 / to.shape[1]), to.flatten(), starts)
+        return csr_array(edges, (len(self),) * 2).T.tocsr()
 
     def _nearest(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances to the ``k`` nearest points, and those. By default, each point's others."""
@@ -152,15 +182,31 @@ class NeighborGraph:
         return np.sqrt(np.maximum(squared, 0)), points
 
 
+def _product(points: np.ndarray, values: np.ndarray, matrix: csr_array) -> np.ndarray:
+    """A vector that has these values at these points, and is 0 elsewhere, times the matrix."""
+    P = matrix.shape[0]
+    # The far tiers hold most of the edges, and lift few points enough to have a value.
+    if matrix.nnz > 50_000 and 8 * len(active := np.flatnonzero(values != 0)) < P:
+        return values[active] @ matrix[points[active]]
+    return (values if len(points) == P else np.bincount(points, values, P)) @ matrix
+
+
 def _tiers(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
     P, k = others.shape
+    tiers = np.empty((P, k), np.int8)
     if k == 0:
-        return others
+        return tiers
     # Single precision makes the equal distances of a grid tie, and ties share their mean rank.
-    distances = distances.astype(np.float32)
-    ranks = rankdata(distances, axis=1).astype(np.float32)
-    own = np.repeat(np.arange(P), k)
-    back = csr_array((ranks.ravel(), (others.ravel(), own)), (P, P))[own, others.ravel()]
-    back = np.where(back > 0, back, np.inf).reshape(P, k)
-    typical = 1 + np.searchsorted(np.median(distances, axis=0), distances)
-    return np.searchsorted(_TIER_STARTS, np.maximum(np.maximum(ranks, back), typical), "right")
+    distances = distances.astype(np.float32, copy=False)
+    blocks = [slice(start, start + _RANK_BLOCK) for start in range(0, P, _RANK_BLOCK)]
+    ranks = np.concatenate([rankdata(distances[at], axis=1).astype(np.float32) for at in blocks])
+    starts, medians = np.arange(P + 1, dtype=np.int32) * k, np.median(distances, axis=0)
+    forth = csr_array((ranks.ravel(), others.ravel(), starts), (P, P))
+    backwards = forth.T.tocsr()
+    for at in blocks:
+        own = np.repeat(np.arange(len(ranks[at])), k)
+        back = backwards[at][own, others[at].ravel()].reshape(-1, k)
+        worst = np.maximum(ranks[at], np.where(back > 0, back, np.inf))
+        typical = 1 + np.searchsorted(medians, distances[at])
+        tiers[at] = np.searchsorted(_TIER_STARTS, np.maximum(worst, typical), "right")
+    return tiers

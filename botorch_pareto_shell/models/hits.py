@@ -10,7 +10,7 @@ from .graph import MAX_POINTS
 # The GP classifier learns which features matter, which pays on a small table. From this many rows
 # on, the neighbours' exact and cheap rollout is taken instead.
 _NEIGHBORS_FROM = 5_000
-# Finding the neighbours of more rows than this takes minutes.
+# Finding the neighbours of more rows than this takes a minute or more.
 _NEIGHBORS_UP_TO = 100_000
 # Past this many observations a GP takes seconds at every step.
 _GP_OBSERVATIONS_UP_TO = 3_000

@@ -83,7 +83,7 @@ class NeighborClassifier(Model, HitModel):
         prior: float | np.ndarray = rate
         if regional:
             near = (np.bincount(moved, w, len(graph)).astype(float) for w in (labels, None))
-            hits, seen = (graph.step @ (graph.step @ tally) for tally in near)
+            hits, seen = map(graph.smoothed, near)
             prior = (rate + hits) / (1 + seen)
         w = self._weights[tiers]
         self._hits = strength * prior + np.bincount(moved, w * labels, len(graph))
@@ -111,7 +111,8 @@ class NeighborClassifier(Model, HitModel):
     def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         points = self.graph.locate(X)
         counts = np.bincount(points[unobserved], minlength=len(self.graph))
-        return _NeighborBeliefs(self.graph, self._hits, self._total, self._weights, counts), points
+        sums = self._hits, self._total
+        return _NeighborBeliefs(self.graph, *sums, self._weights, counts, self.settings), points
 
     def posterior(
         self,
@@ -141,7 +142,9 @@ class _NeighborBeliefs(Beliefs):
         total: np.ndarray,
         weights: np.ndarray,
         counts: np.ndarray,
+        settings: NeighborSettings,
     ) -> None:
+        self._prior = settings.strength * settings.rate, settings.strength
         self._graph, self._hits, self._total, self._weights = graph, hits, total, weights
         self.p, self.counts = hits / total, counts
 
@@ -159,25 +162,39 @@ class _NeighborBeliefs(Beliefs):
         self.p = self._hits / self._total
 
     def gain_bounds(self, level: float, horizon: int) -> np.ndarray:
-        graph, counts, floor = self._graph, self.counts.astype(float), np.maximum(self.p, level)
-        excess, (after_hit, largest) = floor - level, np.zeros((2, len(graph)))
+        graph, (prior_hits, prior_total) = self._graph, self._prior
+        # Most of a large pool is beyond the reach of any label. Its rows are worked out as one,
+        # which stands last.
+        near = np.flatnonzero(
+            (self._hits != prior_hits) | (self._total != prior_total) | (self.counts != 1)
+        )
+        if is_small := 4 * len(near) > len(graph):
+            near = np.arange(len(graph))
+        hits = np.append(self._hits[near], 0.0 if is_small else prior_hits)
+        total = np.append(self._total[near], np.inf if is_small else prior_total)
+        counts, floor = self.counts[near].astype(float), np.maximum(hits / total, level)
+        after_hit, largest = np.zeros((2, len(graph)))
         for tier, w in enumerate(self._weights):
             # What a hit in this tier adds to each point's excess over the level.
-            rise = self._hits + w
-            rise /= self._total + w
-            rise -= floor
-            np.maximum(rise, 0, out=rise)
-            after_hit += graph.credit(tier, rise * counts) if tier else rise * (counts - 1)
+            rises = hits + w
+            rises /= total + w
+            rises -= floor
+            np.maximum(rises, 0, out=rises)
+            rise, usual = rises[:-1], rises[-1] * (tier > 0)
+            if tier:
+                after_hit += graph.credit(tier, near, rise * counts, usual)
+            else:
+                after_hit[near] = rise * (counts - 1)
             if horizon <= _SHORT_HORIZON:
-                graph.raise_to_largest(tier, rise * (counts > (tier == 0)), largest)
+                graph.raise_to_largest(tier, near, rise * (counts > (tier == 0)), usual, largest)
         if horizon <= _SHORT_HORIZON:
             # Only so many of the lifted rows can be among the best, which the sum does not know.
             np.minimum(after_hit, horizon * largest, out=after_hit)
         # A miss lowers only the few points that are above the level.
-        top = np.flatnonzero((excess > 0) & (self.counts > 0))
+        top = np.flatnonzero((self.p > level) & (self.counts > 0))
         tiers = graph.tiers[top]
         lowered = self._hits[top, None] / (self._total[top, None] + self._weights[tiers])
-        fall = np.maximum(lowered - level, 0) - excess[top, None]
+        fall = np.maximum(lowered - level, 0) - (self.p[top, None] - level)
         fall *= self.counts[top, None] - (tiers == 0)
         after_miss = np.bincount(graph.neighbors[top].ravel(), fall.ravel(), len(graph))
         return after_miss + self.p * (after_hit - after_miss)

@@ -8,6 +8,7 @@ from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
+from joblib import Parallel, delayed
 
 from ..errors import import_extra
 from ..progress import report_progress
@@ -19,6 +20,8 @@ _SMILES = re.compile(r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*\d%()=#$:/\\.+-])+"
 _STRUCTURE = re.compile(r"[(=#\[]|c\d|CC")
 # A column is judged by so many of its distinct cells, of which this share must be molecules.
 _SAMPLE, _SHARE = 200, 0.8
+# Molecules in one task, and how many make it worth starting a process on every core.
+_CHUNK, _PARALLEL_FROM = 2000, 20_000
 
 
 def morgan_counts(smiles: Iterable[str]) -> np.ndarray:
@@ -26,15 +29,24 @@ def morgan_counts(smiles: Iterable[str]) -> np.ndarray:
 
     Counts tell a large molecule from a small one with the same parts, which bits do not.
     """
+    texts = list(smiles)
+    counts, starts = np.empty((len(texts), _BITS), np.uint8), range(0, len(texts), _CHUNK)
+    parallel = Parallel(-1 if len(texts) >= _PARALLEL_FROM else 1, return_as="generator")
+    chunks = parallel(delayed(_chunk_counts)(texts[start : start + _CHUNK]) for start in starts)
+    for start, chunk in zip(starts, chunks, strict=True):
+        counts[start : start + _CHUNK] = chunk
+        if start:
+            report_progress("Computing fingerprints", start, len(texts))
+    return counts
+
+
+def _chunk_counts(texts: list[str]) -> np.ndarray:
     chem = import_extra("rdkit.Chem", "chemistry")
     factory = import_extra("rdkit.Chem.rdFingerprintGenerator", "chemistry")
     generator = factory.GetMorganGenerator(radius=_RADIUS, fpSize=_BITS)
-    texts = list(smiles)
     counts = np.zeros((len(texts), _BITS), np.uint8)
     with import_extra("rdkit.rdBase", "chemistry").BlockLogs():
-        for done, (row, text) in enumerate(zip(counts, texts, strict=True)):
-            if done % 500 == 499:
-                report_progress("Computing fingerprints", done, len(texts))
+        for row, text in zip(counts, texts, strict=True):
             # RDKit would read "C O" as methane with the name O, and "C\u00d6" as methane.
             is_clean = text.isascii() and (" " not in text or text.endswith("|"))
             if is_clean and (molecule := chem.MolFromSmiles(text)) is not None:

@@ -13,6 +13,22 @@ from .. import limits
 from .names import unnamed
 
 
+def as_frame(stored: pa.Table) -> pd.DataFrame:
+    """The columns as they are stored, whatever pandas noted of an index."""
+    # Whole numbers with gaps would otherwise become fractions, which round long identifiers.
+    whole = {
+        column.type: pd.Int64Dtype()
+        for column in stored.columns
+        if pa.types.is_signed_integer(column.type) and column.null_count
+    }
+    table = stored.to_pandas(ignore_metadata=True, types_mapper=whole.get)
+    table.columns = [
+        unnamed(position) if name.startswith("__index_level_") else name
+        for position, name in enumerate(table.columns)
+    ]
+    return table
+
+
 @dataclass(frozen=True)
 class Parquet:
     path: Path
@@ -24,18 +40,7 @@ class Parquet:
             limits.ROWS.check(file.metadata.num_rows)
             limits.VALUES.check(file.metadata.num_rows * file.metadata.num_columns)
             stored = file.read()
-        # Whole numbers with gaps would otherwise become fractions, which round long identifiers.
-        whole = {
-            column.type: pd.Int64Dtype()
-            for column in stored.columns
-            if pa.types.is_signed_integer(column.type) and column.null_count
-        }
-        table = stored.to_pandas(ignore_metadata=True, types_mapper=whole.get)
-        table.columns = [
-            unnamed(position) if name.startswith("__index_level_") else name
-            for position, name in enumerate(table.columns)
-        ]
-        return cls(path), table.set_axis(pd.RangeIndex(1, len(table) + 1))
+        return cls(path), as_frame(stored).set_axis(pd.RangeIndex(1, len(stored) + 1))
 
     def save(self, target: Path, edits: Mapping[int, Mapping[int, str]], width: int) -> None:
         """Copy the file with these cells, by row and position, changed. Rows may be new.

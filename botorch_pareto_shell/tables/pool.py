@@ -2,7 +2,8 @@
 
 import hashlib
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from functools import cached_property
 from itertools import accumulate, pairwise
 
@@ -44,9 +45,10 @@ class CandidatePool:
         candidates: Marks the rows not yet measured. By default, those with no outcome filled.
         ignore: Columns to leave out of the default features.
         identifier: A column known to name the rows. It is left out too, unless it holds SMILES.
+        device: Where the features are kept and scored, such as ``"cuda"``.
 
     Attributes:
-        X: The ``N x d`` encoded features.
+        packed: The values of ``X`` as they are kept: a byte each if all features are molecules.
         layout: Which columns of ``X`` encode which feature.
         left_out: The reason for each column that was not taken by default.
         usable: ``N`` booleans, false for the rows set aside because a SMILES string does not parse.
@@ -61,7 +63,9 @@ class CandidatePool:
         candidates: np.ndarray | None = None,
         ignore: Iterable[Hashable] = (),
         identifier: Hashable | None = None,
+        device: str | torch.device = "cpu",
     ) -> None:
+        device = _available(device)
         limits.ROWS.check(len(check_table(table)))
         if len(table) == 0:
             raise ValueError("Expected a table with at least one row, got none.")
@@ -99,27 +103,48 @@ class CandidatePool:
             for encoder, span in zip(self._encoders, ends, strict=True)
         )
         limits.FEATURES.check(self.layout[-1].stop)
-        self.X = self._encoded(columns, len(table))
+        only_molecules = all(block.kind == "fingerprint" for block in self.layout)
+        dtype = np.uint8 if only_molecules else np.float64
+        self.packed = self._encoded(columns, len(table), dtype).to(device)
         # Arrow's allocator would keep what reading took, which the model cannot use.
         pa.default_memory_pool().release_unused()
-        self.usable = self.is_usable(self.X)
+        self.usable = self.is_usable(self.packed)
         if set_aside := self._set_aside():
             warnings.warn(set_aside, stacklevel=2)
 
     def __len__(self) -> int:
         return len(self.table)
 
+    @cached_property
+    def X(self) -> Tensor:
+        """The ``N x d`` encoded features, in double precision."""
+        return self.packed.double()
+
+    def take(self, rows: Tensor | np.ndarray | Sequence[int]) -> Tensor:
+        """``X[rows]``, without unpacking the other rows."""
+        return self.packed[rows].double()
+
+    def to(self, device: str | torch.device | None) -> "CandidatePool":
+        """The same pool on another device. This one stays where it is."""
+        if device is None or (device := _available(device)) == self.packed.device:
+            return self
+        moved = copy(self)
+        moved.packed, moved.usable = self.packed.to(device), self.usable.to(device)
+        for derived in ("X", "graph"):
+            vars(moved).pop(derived, None)
+        return moved
+
     def encode(self, rows: pd.DataFrame) -> Tensor:
         """The features of any rows that have the feature columns, encoded as the pool's are."""
         check_table(rows, "the rows")
         columns = {name: rows[find_column(name, rows.columns)] for name in self.features}
-        return self._encoded(columns, len(rows))
+        return self._encoded(columns, len(rows), np.float64).to(self.packed.device)
 
     def is_usable(self, X: Tensor) -> Tensor:
         """Which of ``n x d`` encoded rows have every one of their molecules."""
         usable = torch.ones(len(X), dtype=torch.bool, device=X.device)
         for span in fingerprint_spans(self.layout):
-            usable &= X[:, span].sum(-1) > 0
+            usable &= X[:, span].amax(-1) > 0
         return usable
 
     def refuse_outcomes(self, outcomes: Iterable[Hashable]) -> None:
@@ -140,8 +165,8 @@ class CandidatePool:
         """A digest of the features, which changes with their values and the order of the rows."""
         digest = hashlib.sha256("\0".join(map(str, self.features)).encode())
         # Rounded, at an unlikely point, as a trip through a CSV file can change the last digit.
-        for rows in self.X.split(4096):
-            digest.update((rows * 1e6 + 0.318).floor_().numpy(force=True))
+        for rows in self.packed.split(4096):
+            digest.update((rows.double() * 1e6 + 0.318).floor_().numpy(force=True))
         return digest.hexdigest()
 
     @property
@@ -180,9 +205,9 @@ class CandidatePool:
         lines = [self._left_out(), filled, aside, hint if fragments else ""]
         return "\n".join(filter(None, [f"Features: {used}.", *lines]))
 
-    def _encoded(self, columns: Mapping[Hashable, pd.Series], n: int) -> Tensor:
+    def _encoded(self, columns: Mapping[Hashable, pd.Series], n: int, dtype: type) -> Tensor:
         limits.VALUES.check(n * self.layout[-1].stop)
-        X = np.empty((n, self.layout[-1].stop))
+        X: np.ndarray = np.empty((n, self.layout[-1].stop), dtype)
         for encoder, block in zip(self._encoders, self.layout, strict=True):
             X[:, block.start : block.stop] = encoder.encode(columns[encoder.name])
         return torch.from_numpy(X)
@@ -193,13 +218,22 @@ class CandidatePool:
             f"row {self.table.index[row]} ({str(self.table[name].iloc[row])!r})"
             for row in rows
             for name, block in zip(self.features, self.layout, strict=True)
-            if block.kind == "fingerprint" and not self.X[row, block.start : block.stop].any()
+            if block.kind == "fingerprint" and not self.packed[row, block.start : block.stop].any()
         ]
         return f"Set aside, as the SMILES does not parse: {listed(cases, 12)}." if cases else ""
 
     def _left_out(self) -> str:
         reasons = [f"{name} ({reason})" for name, reason in self.left_out.items()]
         return f"Left out: {listed(reasons, 6)}." if reasons else ""
+
+
+def _available(device: str | torch.device) -> torch.device:
+    """The device, with its number filled in. PyTorch says why if it cannot be used."""
+    try:
+        return torch.empty(0, dtype=torch.double, device=device).device
+    except (AssertionError, ImportError, RuntimeError, TypeError) as error:
+        reason = str(error).splitlines()[0][:200]
+        raise ValueError(f"Cannot compute on the device {str(device)!r}: {reason}") from None
 
 
 def _parsed(table: pd.DataFrame, names: list[Hashable]) -> dict[Hashable, pd.Series]:

@@ -13,6 +13,7 @@ from torch.testing import assert_close
 from botorch_pareto_shell.acquisition import FastPosteriorModel
 from botorch_pareto_shell.acquisition.marginals import Predictor
 from botorch_pareto_shell.models import fit_gp
+from botorch_pareto_shell.models.layout import Block
 from tests.oracles import model_list, multi_task, single_task, trade_off
 
 X, Y = trade_off(m=3)
@@ -97,6 +98,29 @@ def test_the_fast_joint_posterior_gives_the_models_own_samples(name, q):
     fast, stock = FastPosteriorModel(model).posterior(batches), model.posterior(batches)
     assert_close(sampler(fast), sampler(stock), rtol=1e-4, atol=1e-4)
     assert_close(fast.variance, stock.variance, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("partly_measured", [False, True])
+def test_outputs_that_share_work_across_blocks_keep_their_own_posteriors(partly_measured):
+    rows = torch.cat(
+        [torch.poisson(torch.full((1750, 400), 0.02)), torch.rand(1750, 2)], 1
+    ).double()
+    layout = (Block("a", "fingerprint", 0, 300), Block("b", "fingerprint", 300, 400))
+    layout += (Block("t", "number", 400, 401), Block("u", "number", 401, 402))
+    values = rows[:150] @ torch.randn(402, 2, dtype=torch.double)
+    if partly_measured:
+        values[0, 0] = values[1, 1] = torch.nan
+    model = fit_gp(rows[:150], values, None, layout)
+    found, expected = Predictor(model)(rows)[::25], model.posterior(rows[::25])
+    assert_close(found.mean.T, expected.mean, rtol=1e-6, atol=1e-6)
+    assert_close(found.std.T**2, expected.variance, rtol=1e-5, atol=1e-6)
+
+
+def test_a_new_kernel_on_the_same_model_is_followed():
+    model = single_task(X, Y[:, :1], covar_module=MaternKernel(nu=2.5))
+    before = Predictor(model)(X + 0.1).mean
+    model.covar_module = MaternKernel(nu=0.5).double()
+    assert not torch.allclose(before, Predictor(model)(X + 0.1).mean)
 
 
 def test_rows_of_the_wrong_width_are_named():

@@ -9,9 +9,9 @@ from botorch_pareto_shell.models import TanimotoKernel, fit_gp
 from botorch_pareto_shell.models.layout import Block
 
 
-@pytest.mark.parametrize("rows", [5, 200])
-def test_on_bits_it_is_the_jaccard_index(rows):
-    a, b = (torch.rand(2, rows, 30) < 0.2).double()
+@pytest.mark.parametrize(("rows", "density"), [(5, 0.2), (200, 0.02)])
+def test_on_bits_it_is_the_jaccard_index(rows, density):
+    a, b = (torch.rand(2, rows, 30) < density).double()
     a[0] = b[0] = 0
     expected = torch.from_numpy(1 - cdist(a.bool(), b.bool(), "jaccard"))
     kernel = TanimotoKernel()

@@ -103,3 +103,31 @@ def test_without_rdkit_fragments_are_categories_and_molecules_ask_for_it(monkeyp
     assert "RDKit" in pool.report
     with pytest.raises(ModuleNotFoundError, match="chemistry"):
         CandidatePool(pd.DataFrame({"smiles": SMILES}))
+
+
+CHAINS = [f"{a}{'C' * n}{b}" for a in ("O", "N", "F") for n in range(1, 9) for b in ("", "Cl", "S")]
+
+
+def test_fingerprints_are_the_same_from_several_processes(monkeypatch):
+    expected = molecules.morgan_counts([*CHAINS, "not one"])
+    monkeypatch.setattr(molecules, "_CHUNK", 10)
+    monkeypatch.setattr(molecules, "_PARALLEL_FROM", 20)
+    assert (molecules.morgan_counts([*CHAINS, "not one"]) == expected).all()
+
+
+@pytest.mark.parametrize(
+    "goal",
+    [{"objectives": {"y": "max"}}, {"objectives": {"y": 9}, "method": "pnd"}, {"hit": "y > 8"}],
+)
+def test_a_pool_of_molecules_stays_packed_and_gives_the_same_picks(goal):
+    table = pd.DataFrame({"smiles": CHAINS})
+    results = pd.DataFrame({"y": table["smiles"].str.len()})[::7]
+    packed, plain = CandidatePool(table), CandidatePool(table)
+    plain.packed = plain.X
+    picks = [
+        Campaign(table, features=p, results=results, **goal).preview(3) for p in (packed, plain)
+    ]
+    pd.testing.assert_frame_equal(*picks)
+    assert packed.fingerprint == plain.fingerprint
+    assert packed.packed.dtype == torch.uint8
+    assert "X" not in vars(packed)

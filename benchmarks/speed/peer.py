@@ -1,0 +1,45 @@
+"""Time a peer, in its own environment: ``python peer.py physbo|baybe FILE``. Prints JSON."""
+
+import json
+import sys
+from time import process_time
+
+import numpy as np
+
+
+def seconds(run, repeats=1):
+    times = []
+    for _ in range(repeats):
+        start = process_time()
+        run()
+        times.append(process_time() - start)
+    return float(np.median(times))
+
+
+def physbo(X, Y):
+    from physbo.search.discrete_multi import Policy
+
+    policy = Policy(X, Y.shape[1], initial_data=(np.arange(len(Y)), Y))
+    policy.set_seed(0)
+    options = {"max_num_probes": 1, "score": "HVPI", "is_disp": False}
+    step = seconds(lambda: policy.bayes_search(**options))
+    return {"whole step": step, "scoring": seconds(lambda: policy.get_score("HVPI"), 7)}
+
+
+def baybe(X, Y):
+    import botorch  # noqa: F401  BayBE would import it inside the timed call.
+    import pandas as pd
+    from baybe import Campaign
+    from baybe.objectives import ParetoObjective
+    from baybe.searchspace import SubspaceDiscrete
+    from baybe.targets import NumericalTarget
+
+    table, results = pd.DataFrame(X).add_prefix("x"), pd.DataFrame(Y).add_prefix("y")
+    space = SubspaceDiscrete.from_dataframe(table).to_searchspace()
+    campaign = Campaign(space, ParetoObjective([NumericalTarget(name) for name in results]))
+    campaign.add_measurements(results.join(table))
+    return {"whole step": seconds(lambda: campaign.recommend(1))}
+
+
+if __name__ == "__main__":
+    print(json.dumps({"physbo": physbo, "baybe": baybe}[sys.argv[1]](**np.load(sys.argv[2]))))

@@ -1,0 +1,178 @@
+"""Pools larger than memory: two passes over a Parquet dataset leave the rows that matter."""
+
+import warnings
+from collections.abc import Hashable, Iterable, Mapping
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from . import limits
+from .acquisition.shortlist import Shortlister
+from .campaign import Campaign
+from .planner import Evidence, Planner
+from .tables.cells import check_table, find_column, name_key, plain_numbers, read_outcomes
+from .tables.dataset import Dataset, joined
+from .tables.encoding import MAX_LEVELS
+from .tables.goals import Goal
+from .tables.identifiers import identifiers
+
+# Random rows that stand for the dataset: they choose the features, and start a campaign.
+_SAMPLE = 2048
+
+
+def screen_dataset(
+    path: str | PathLike[str],
+    objectives: Mapping[Any, str | float] | None = None,
+    *,
+    results: pd.DataFrame | None = None,
+    on: Hashable | None = None,
+    keep: int = 1024,
+    categories: Iterable[Hashable] = (),
+    client: Any = None,
+    **options: Any,
+) -> Campaign:
+    """A ``Campaign`` on the most promising rows of a Parquet dataset of any length.
+
+    The first pass finds the measured rows and the range of each feature. The second scores every
+    row, and keeps the best. Take one round of suggestions from the campaign, and screen again when
+    their results are in. Its index is each row's position in the dataset.
+
+    Args:
+        path: A Parquet file, or a folder of them.
+        objectives, results, on: As for ``Campaign``. Without ``on``, the index of the results
+            holds positions. The dataset may also have outcome columns of its own.
+        keep: How many of the best rows to keep. It should be several times the batch.
+        categories: Columns to read as labels.
+        client: A Dask client, on whose workers the row groups are read and scored. They must see
+            the same path.
+        options: For ``Campaign``, such as ``constraints``, ``hit``, ``method`` and ``device``.
+    """
+    if not isinstance(keep, int) or keep < 1:
+        raise ValueError(f"Expected keep as a whole number from 1, got {keep!r}.")
+    if options.get("model") == "neighbors":
+        raise ValueError("The neighbour model needs the whole pool in memory. Use model='gp'.")
+    dataset = Dataset(path)
+    goal = Goal.parse(objectives, options.get("constraints"), hit=options.get("hit"))
+    if goal.seeks_hits and options.get("model", "auto") == "auto":
+        options["model"] = "gp"
+    labels = dict.fromkeys((find_column(name, dataset.columns) for name in categories), "category")
+
+    def campaign(rows: pd.DataFrame, **changes: Any) -> Campaign:
+        return Campaign(
+            rows.astype(labels), objectives, results=results, on=on, **options | changes
+        )
+
+    survey = _Survey.of(dataset, goal, results, on, options.get("seed", 0))
+    sketch = dataset.sift(survey, "Surveying rows", len(dataset.columns), client)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # The campaign that is returned gives the same ones.
+        first = campaign(sketch)
+    planner, evidence = first.planner, first.evidence
+    parts = [sketch]
+    if planner.method.build is not None and planner.fit(evidence) is not None:
+        best = _Best(planner, evidence, sketch.index, keep, options.get("method", "auto"))
+        parts.append(dataset.sift(best, "Scoring rows", planner.pool.layout[-1].stop, client))
+    final = campaign(joined(parts), features=first.pool.features)
+    final.pool.left_out = first.pool.left_out
+    return final
+
+
+@dataclass(frozen=True)
+class _Survey:
+    """Keeps the rows that have results, a random sample, and rows that span every column.
+
+    A pool of these scales its numbers and lists its categories as one of all rows would.
+    """
+
+    positions: np.ndarray
+    on: Hashable | None
+    names: pd.Series | None
+    outcomes: list[Hashable]
+    labels: bool
+
+    @classmethod
+    def of(
+        cls,
+        dataset: Dataset,
+        goal: Goal,
+        results: pd.DataFrame | None,
+        on: Hashable | None,
+        seed: int,
+    ) -> "_Survey":
+        spent = 0 if results is None else len(check_table(results, "the results"))
+        rng = np.random.default_rng([seed, 3])
+        # Results use up sampled rows until there is a model, so the sample grows with them.
+        positions = rng.choice(dataset.n_rows, min(dataset.n_rows, _SAMPLE + spent), replace=False)
+        names = None if results is None or on is None else identifiers(results, on)
+        if results is not None and on is None:
+            positions = np.append(positions, results.index)
+        wanted = set(map(name_key, goal.outcomes))
+        outcomes = [name for name in dataset.columns if name_key(name) in wanted]
+        return cls(positions, on, names, outcomes, goal.labels)
+
+    def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
+        kept = rows.index.isin(self.positions)
+        if self.names is not None:
+            kept |= identifiers(rows, self.on).isin(self.names).to_numpy()
+        if self.outcomes:
+            cells = read_outcomes(rows, self.outcomes, self.labels)
+            limits.OBSERVATIONS.check(int((~np.isnan(cells.values)).any(1).sum()))
+            kept |= cells.taken
+        for name, column in rows.items():
+            if name not in self.outcomes:
+                kept[_spanning(column)] = True
+        return rows[kept]
+
+
+def _spanning(column: pd.Series) -> np.ndarray:
+    """Where the least and the largest number are, and each label first stands."""
+    at = np.empty(0, int)
+    if (numbers := plain_numbers(column)) is not None and not np.isnan(numbers).all():
+        at = np.array([np.nanargmin(numbers), np.nanargmax(numbers)])
+    # Whole numbers may be labels, as in catalyst_id.
+    if numbers is None or not pd.api.types.is_float_dtype(column):
+        codes = pd.factorize(column.astype(str) if column.dtype == object else column, False, False)
+        firsts = np.flatnonzero(np.diff(np.maximum.accumulate(codes[0]), prepend=-1))
+        at = np.append(at, firsts[: MAX_LEVELS + 1])
+    return at
+
+
+@dataclass(frozen=True)
+class _Best:
+    """Keeps the rows that the method could choose, apart from those that are ``known``."""
+
+    planner: Planner
+    evidence: Evidence
+    known: pd.Index
+    keep: int
+    method: object
+
+    def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
+        pool, rows = self.planner.pool, rows[~rows.index.isin(self.known)]
+        if len(rows) <= self.keep:
+            return rows
+        X = pool.encode(rows)
+        usable = pool.is_usable(X).nonzero()[:, 0]
+        best = usable[self._best(X[usable])] if len(usable) else usable
+        return rows.iloc[best.sort().values.numpy(force=True)]
+
+    @torch.no_grad()
+    def _best(self, X: Tensor) -> Tensor:
+        planner, evidence, goal = self.planner, self.evidence, self.planner.goal
+        model = planner.fit(evidence)
+        assert model is not None
+        if goal.seeks_hits:
+            # With a GP, every policy for hits chooses among the likeliest rows.
+            scores = planner.hits(model).log_hit_probability(X)
+        elif self.method in ("auto", "ppo", "pnd"):
+            Y = evidence.Y[~evidence.Y.isnan().any(-1)]
+            options = {"objective": goal.objective, "constraints": goal.constraints}
+            return Shortlister(model, Y, X[:1], planner.seed, **options).contenders(X, self.keep)
+        else:
+            scores = planner.score(evidence, X)
+        return scores.nan_to_num(-torch.inf).argsort(descending=True, stable=True)[: self.keep]
