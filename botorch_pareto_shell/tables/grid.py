@@ -13,6 +13,7 @@ from .names import unnamed
 
 #: The header is looked for among so many rows.
 HEAD = 100
+_ANY_NUMBER = "[-+\u2212]?[0-9., '\u2019\u00a0\u202f\u2009]*[0-9]([eE][-+]?[0-9]+)? ?%?"
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _REMARKS = ("# ", "```", "note:", "notes:", "source:", "exported", "generated")
 
@@ -90,11 +91,9 @@ def _holds_units(top: pd.DataFrame) -> bool:
     for _, column in top.items():
         numbers, words = split_numbers(column)
         is_word = ~np.isin(words, ["", PENDING, FAILED])
-        if not np.isnan(numbers[0]):
+        # Decimal commas and thousands separators have not been rewritten yet.
+        is_number = ~np.isnan(numbers) | as_text(column).str.fullmatch(_ANY_NUMBER).to_numpy(bool)
+        if is_number[0]:
             return False
-        above += (
-            is_word[0]
-            and as_text(column)[1:].str.fullmatch(r"[-+\d.,eE ]*\d").sum() * 2
-            > (is_word[1:] | ~np.isnan(numbers[1:])).sum()
-        )
+        above += is_word[0] and 2 * is_number[1:].sum() > (is_word | is_number)[1:].sum()
     return above >= 2

@@ -270,3 +270,8 @@ def test_a_file_that_was_edited_meanwhile_is_not_saved_over(tmp_path):
     os.truncate(path, 100)
     with pytest.raises(ValueError, match="has changed since it was read"):
         sheet.save(path, {20: {"cost": "pending"}})
+
+
+@pytest.mark.parametrize("first", ["0,5;1,25", "1.234,5;-2,5e-3", "50 %;1 234,5"])
+def test_a_first_row_of_numbers_in_any_notation_is_not_taken_for_units(tmp_path, first):
+    assert len(read_table(saved(tmp_path, f"a;b\n{first}\n0,75;2,5\n0,25;3,5\n"))) == 3
