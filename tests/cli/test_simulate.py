@@ -49,6 +49,12 @@ def test_a_search_takes_yes_and_no_and_spends_its_budget():
     assert pd.read_csv("runs.csv")["step"].max() == 10
 
 
+def test_it_reads_what_the_other_commands_read():
+    plain = run(SMALL).stdout
+    TABLE.assign(leak=TABLE["y1"]).to_csv("known.csv", index=False, sep=";")
+    assert run(f"{SMALL} --ignore leak").stdout == plain != ""
+
+
 def test_it_runs_on_a_dask_scheduler_that_is_named():
     distributed = pytest.importorskip("distributed")
     local = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://"}
@@ -61,7 +67,7 @@ def test_it_runs_on_a_dask_scheduler_that_is_named():
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        ("", "what to look for"),
+        ("", "at least one objective"),
         (f"{SMALL} -o known.csv", "replace the table"),
         (f"{SMALL} -o nowhere/runs.csv", "no folder"),
         (f"{SMALL} --method pdn", "'pnd'"),
