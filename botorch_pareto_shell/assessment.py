@@ -26,8 +26,9 @@ MIN_ROWS_FOR_SKILL = 15
 _SKILL_ROWS, _SKILL_GROWTH = 300, 1.5
 # Hidden front rows are counted among this many candidates, of which the first are drawn jointly.
 _CONTENDERS, _ANCHORS, _DRAWS = 20_000, 1000, 100
-# The model is surer of itself than replays bear out, so its interval is widened by this factor.
-_WIDENING = 1.3
+# In replays the true front is larger than the model draws it, and the true shell is harder to
+# predict than the measured one. The ends of the two intervals are multiplied by these factors.
+_HIDDEN_WIDENING, _SHELL_WIDENING = (0.8, 2.3), (0.9, 1.6)
 
 
 class Estimate(NamedTuple):
@@ -62,7 +63,7 @@ def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment |
     return Assessment(
         prediction,
         _bootstrapped_error(true[known], predicted[known]),
-        _bootstrapped_error(true[in_shell], predicted[in_shell]),
+        _bootstrapped_error(true[in_shell], predicted[in_shell], _SHELL_WIDENING),
         _skill(goal.outcomes, Y, prediction.median),
         nan if goal.labels else float(inside.double().mean()),
     )
@@ -114,8 +115,8 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
     values = feasible_objectives(samples, goal.objective, constraint_functions(goal.constraints))
     counts = on_front(values, pareto_front(goal.objective(Y))).sum(1).double()
     middle, low, high = counts.quantile(counts.new_tensor([0.5, 0.05, 0.95])).tolist()
-    high = min(np.ceil(high * _WIDENING), int(unmeasured.sum()))
-    return Estimate(middle, float(np.floor(low / _WIDENING)), float(high))
+    high = min(np.ceil(high * _HIDDEN_WIDENING[1]), int(unmeasured.sum()))
+    return Estimate(middle, float(np.floor(low * _HIDDEN_WIDENING[0])), float(high))
 
 
 def held_out(planner: Planner, evidence: Evidence) -> Prediction:
@@ -162,7 +163,9 @@ def _beats_the_mean(y: np.ndarray, guess: np.ndarray) -> bool | None:
     return bool(gain.mean() > 0.5 * gain.std(ddof=1) / sqrt(len(y)))
 
 
-def _bootstrapped_error(true: Tensor, predicted: Tensor) -> Estimate:
+def _bootstrapped_error(
+    true: Tensor, predicted: Tensor, widening: tuple[float, float] = (1, 1)
+) -> Estimate:
     """MNDE, and its spread when the rows are drawn again with replacement."""
 
     def error(rows: np.ndarray) -> float:
@@ -176,4 +179,4 @@ def _bootstrapped_error(true: Tensor, predicted: Tensor) -> Estimate:
         return Estimate()
     errors = [error(rows) for rows in np.random.default_rng(0).integers(n, size=(200, n))]
     low, high = np.nanquantile([value, *errors], [0.05, 0.95]).tolist()
-    return Estimate(value, min(low, value), max(high, value))
+    return Estimate(value, min(low, value) * widening[0], max(high, value) * widening[1])

@@ -247,3 +247,9 @@ def test_an_objective_that_is_constant_so_far_leaves_the_choice_to_the_others():
     cells = cells.assign(a=cells.u[:10], b=0 * cells.u[:10])
     picks = Campaign(cells, {"a": "max", "b": "min"}, method="pnd").suggest(6)
     assert picks.u.min() > 0.8
+
+
+def test_the_default_needs_no_completely_measured_row():
+    cells = table(24)
+    cells.iloc[:12, -1] = cells.iloc[12:24, -2] = np.nan
+    assert Campaign(cells, GOAL).suggest(4).index.isin(ON_FRONT).sum() >= 2
