@@ -37,7 +37,9 @@ def baybe(X, Y):
     table, results = pd.DataFrame(X).add_prefix("x"), pd.DataFrame(Y).add_prefix("y")
     space = SubspaceDiscrete.from_dataframe(table).to_searchspace()
     campaign = Campaign(space, ParetoObjective([NumericalTarget(name) for name in results]))
-    campaign.add_measurements(results.join(table))
+    # The check that each value is in the table would take minutes.
+    measured = results.join(table)
+    campaign.add_measurements(measured, numerical_measurements_must_be_within_tolerance=False)
     return {"whole step": seconds(lambda: campaign.recommend(1))}
 
 

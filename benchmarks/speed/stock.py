@@ -157,7 +157,7 @@ def interfaces(arguments):
     hits = {"hit": "y0 >= -0.5", "budget": 100}
     methods = [
         *({"method": name} for name in ("auto", "pnd", "hpi", "pje", "scv", "ehvi")),
-        *({"model": name} for name in ("forest", "correlated")),
+        *({"method": "auto", "model": name} for name in ("forest", "correlated")),
         *(hits | {"method": name} for name in ("greedy", "lookahead", "rollout")),
     ]
     for rows in (1000, 20_000):
@@ -180,5 +180,5 @@ def interfaces(arguments):
                 command_step(table, answers[:30], method),
                 simulate(table.join(answers), timing=True, **replay, **goal)["seconds"].item(),
             )
-            name = method.get("method") or method["model"]
+            name = method.get("model") or method["method"]
             print(f"{name:12}" + "".join(f"{seconds:10.3f}" for seconds in times))
