@@ -19,6 +19,7 @@ from .objectives import (
     Bounds,
     as_baseline,
     as_bounds,
+    as_pending,
     constraint_functions,
     is_feasible,
     margins,
@@ -80,6 +81,15 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             raise ValueError(f"Expected a finite X_pool of shape N x d, got {tuple(X_pool.shape)}.")
         if shortlist < 1 or n_samples < 2:
             raise ValueError(f"Expected a shortlist and samples, got {shortlist} and {n_samples}.")
+        free = torch.ones_like(X_pool[:, 0], dtype=torch.bool) if unobserved is None else unobserved
+        if free.dtype != torch.bool or free.shape != X_pool.shape[:1]:
+            raise ValueError(
+                f"Expected unobserved as {len(X_pool)} booleans, "
+                f"got {free.dtype} of shape {tuple(free.shape)}."
+            )
+        if not free.any():
+            raise ValueError("Expected at least one unobserved row in X_pool, got none.")
+        X_pending = as_pending(X_pending)
         options = {"objective": objective, "constraints": constraints, "margin": margin}
         if isinstance(constraints, Mapping):
             constraints = constraint_functions(as_bounds(constraints, model.num_outputs))
@@ -89,12 +99,9 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         self._observed = self.objective(Y)
         self._measured = pareto_front(self._observed[is_feasible(Y, self.constraints or [])])
 
-        free = torch.ones_like(X_pool[:, 0], dtype=torch.bool) if unobserved is None else unobserved
-        if not free.any():
-            raise ValueError("Expected at least one unobserved row in X_pool, got none.")
         self._rows, self._pnd = self._shortlist(X_pool, free, shortlist)
         listed = unpacked(X_pool[self._rows])
-        rivals = listed if X_pending is None else torch.cat([listed, X_pending.detach()])
+        rivals = listed if X_pending is None else torch.cat([listed, X_pending])
         first, slots = _slots_of(rivals, _first_places(rivals)).unique(return_inverse=True)
         self._anchors, self._slots = rivals[first], slots[: len(listed)]
         self._places = _first_places(self._anchors)
@@ -115,7 +122,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
     @torch.no_grad()
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         """Discount what the ``p x d`` rows that are being measured stand to find."""
-        before, self.X_pending = self.X_pending, None if X_pending is None else X_pending.clone()
+        before, self.X_pending = self.X_pending, (X_pending := as_pending(X_pending))
         # A batch adds one row at a time, and then only that row is new work.
         if before is None or X_pending is None or not torch.equal(before, X_pending[: len(before)]):
             before, self._pending_values = None, self._values[:, :0]
@@ -167,7 +174,9 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         # The middle of a row's feasible draws stands in for the others, to give their spread.
         middle = values.where(feasible, torch.nan).detach().nanmedian(0).values.nan_to_num()
         values = values.where(feasible, middle)
-        temperature = 0.01 * (values.var(0) + 1e-200).sqrt()
+        spread = values.var(0)
+        # Where there is no spread, the slope by the temperature would overflow into NaN.
+        temperature = 0.01 * (spread.where(spread > 0, 0.0) + 1e-200).sqrt()
         size = max(1, _BLOCK // (S * fronts.shape[1]))
         blocks = zip(values.split(size, 1), temperature.split(size), strict=True)
         nearest = torch.cat(
@@ -211,4 +220,4 @@ def _first_places(anchors: Tensor) -> dict[bytes, int]:
 
 def _slots_of(X: Tensor, places: dict[bytes, int]) -> Tensor:
     """The position of the first anchor that equals each row, or -1."""
-    return torch.tensor([places.get(key, -1) for key in row_keys(X)], device=X.device)
+    return X.new_tensor([places.get(key, -1) for key in row_keys(X)], dtype=torch.long)

@@ -82,7 +82,7 @@ def fit_correlated(
     gps, measured = fit_gp(X, Y, Yvar, layout, seed, **options), ~Y.isnan()
     if Y.shape[-1] == 1:
         return gps
-    errors = torch.zeros_like(Y)
+    errors = torch.zeros_like(Y, dtype=torch.double)
     for i, gp in enumerate(gps.models):
         errors[measured[:, i], i] = ExactPosterior(gp).held_out_errors()[0]
     errors = errors[measured.all(-1)]

@@ -74,12 +74,13 @@ def plot_selection_density(
         raise ValueError(f"Expected two objectives or more, got {len(objectives)}.")
     goal = Goal.parse(objectives, constraints, table.columns)
     (Y, stratum), objectives = _measured(table, goal), goal.objectives
-    _known_rows(Y, runs["row"])
+    _known_rows(table, runs["row"])
     methods = runs.groupby("method", sort=False)
     cases = [(str(name), own, pair) for pair in _pairs(objectives) for name, own in methods]
     figure, cells = panels([name for name, _, _ in cases], len(methods))
     for (_, own, (x, y)), cell in zip(cases, cells, strict=True):
         share = own["row"].value_counts(ascending=True) / own["repeat"].nunique()
+        share = share[share.index.isin(Y.index)]  # A failed pick has no place to be drawn.
         picked, front = Y.loc[share.index], Y[stratum == 1]
         _draw_rows(figure, cell, Y[x], Y[y], "Rows", {"color": GREY, "size": 3})
         marker = {"color": share, "coloraxis": "coloraxis", "size": 4 + 5 * share}

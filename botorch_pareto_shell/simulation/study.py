@@ -1,7 +1,7 @@
 """``simulate``: many repeats of several methods, in parallel and resumable."""
 
 import warnings
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import astuple
 from numbers import Integral
 from os import PathLike
@@ -88,6 +88,10 @@ def simulate(
     )
     if methods is not None and "method" in options:
         raise ValueError("Expected either method or methods, got both.")
+    if options.get("results") is not None:
+        raise ValueError("A replay takes no results: join them to the table, where it hides them.")
+    # Every campaign reads the options, and an iterator would be empty after the first.
+    options = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
     entries = _labelled(options.pop("method", ["auto", "random"]) if methods is None else methods)
 
     hit, budget = options.get("hit"), options.get("budget")

@@ -89,3 +89,27 @@ def test_hopeless_rows_stay_in_the_order_of_pnd():
     pnd = score_pool(ProbabilityNonDominated(model, Y + 8), POOL)
     assert optimize_acqf_pool(ProbabilityParetoOptimal(model, Y + 8, POOL), POOL)[0] == pnd.argmax()
     assert torch.equal(scores.argsort(), pnd.argsort())
+
+
+def test_a_point_that_is_never_feasible_has_a_finite_gradient():
+    model, new = single_task(X, Y), (POOL[:4] + 0.02).requires_grad_()
+    acq = ProbabilityParetoOptimal(model, Y, POOL, constraints={2: (1e3, None)})
+    assert torch.autograd.grad(acq(new[:, None]).sum(), new)[0].isfinite().all()
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("unobserved", torch.tensor([1, 2, 3])),
+        ("unobserved", torch.ones(3).bool()),
+        ("X_pending", POOL[0]),
+        ("X_pending", POOL[:1] * torch.nan),
+    ],
+)
+def test_a_wrong_mask_or_pending_row_is_refused(name, value):
+    with pytest.raises(ValueError, match=name):
+        ProbabilityParetoOptimal(single_task(X, Y), Y, POOL, **{name: value})
+
+
+def test_no_rows_get_no_scores():
+    assert ProbabilityParetoOptimal(single_task(X, Y), Y, POOL)(POOL[:0, None]).shape == (0,)

@@ -30,3 +30,10 @@ def test_each_outcome_keeps_the_prediction_of_its_own_gp(shell, noisy):
     )
     assert_close(found.mean, expected.mean, rtol=1e-5, atol=1e-6)
     assert_close(found.variance, expected.variance, rtol=1e-5, atol=1e-6)
+
+
+def test_single_precision_gives_the_same_correlation():
+    X, Y = outcomes(1)
+    single, double = fit_correlated(X.float(), Y.float()), fit_correlated(X, Y)
+    assert_close(single.correlation, double.correlation, atol=0.05, rtol=0)
+    assert single.posterior(X[:2].float()).mean.isfinite().all()

@@ -50,3 +50,8 @@ def test_the_search_map_tells_hits_from_misses_in_one_repeat():
 def test_picks_from_another_table_are_named():
     with pytest.raises(ValueError, match="got z"):
         plot_strata(TABLE, GOAL, picks=["z"])
+
+
+def test_density_leaves_out_a_pick_that_failed():
+    table = TABLE.assign(gain=[3, "failed", 1, 9, 2])
+    assert drawn(plot_selection_density(RUNS, table, GOAL))["Picked"] == "ca"

@@ -230,3 +230,16 @@ def test_workers_and_a_dask_cluster_give_the_same_numbers(table):
     ):
         assert_frame_equal(simulate(table, BOTH, **options), serial, check_exact=True)
     assert len(stream.data) >= 8
+
+
+def test_constraints_from_an_iterator_hold_in_every_campaign(table):
+    once, listed = (
+        simulate(table, BOTH, methods="pnd", constraints=kind(["y1 <= 0.3"]), **SMALL)
+        for kind in (iter, list)
+    )
+    assert_frame_equal(once, listed)
+
+
+def test_results_that_a_method_never_asked_for_are_refused(table):
+    with pytest.raises(ValueError, match="no results"):
+        simulate(table, BOTH, results=table[OUTCOMES][:30], budget=100, **SMALL)
