@@ -29,6 +29,8 @@ _CONTENDERS, _ANCHORS, _DRAWS = 20_000, 1000, 100
 # In replays the true front is larger than the model draws it, and the true shell is harder to
 # predict than the measured one. The ends of the two intervals are multiplied by these factors.
 _HIDDEN_WIDENING, _SHELL_WIDENING = (0.8, 2.3), (0.9, 1.6)
+# A value is common if so many of an outcome's measurements, and this share of them, have it.
+_FEWEST_TIES, _TIED_SHARE = 3, 0.1
 
 
 class Estimate(NamedTuple):
@@ -112,11 +114,35 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
     draws = PoolDraws(model, X[rows[:_ANCHORS]], _DRAWS, planner.seed, observation_noise=True)
     others = [draws.at(X[chunk], together=True) for chunk in rows.split(_ANCHORS)[1:]]
     samples = torch.cat([draws.values, *others], 1)
-    values = feasible_objectives(samples, goal.objective, constraint_functions(goal.constraints))
-    counts = on_front(values, pareto_front(goal.objective(Y))).sum(1).double()
-    middle, low, high = counts.quantile(counts.new_tensor([0.5, 0.05, 0.95])).tolist()
+    constraints, measured = constraint_functions(goal.constraints), pareto_front(goal.objective(Y))
+
+    def counted(outcomes: Tensor) -> list[float]:
+        values = feasible_objectives(outcomes, goal.objective, constraints)
+        counts = on_front(values, measured).sum(1).double()
+        return counts.quantile(counts.new_tensor([0.5, 0.05, 0.95])).tolist()
+
+    middle, low, high = counted(samples)
+    if not torch.equal(tied := _with_ties(samples, evidence.Y), samples):
+        # A common value may be a ceiling or only the best so far, so the interval allows both.
+        middle, *ends = counted(tied)
+        low, high = min(low, ends[0]), max(high, ends[1])
     high = min(np.ceil(high * _HIDDEN_WIDENING[1]), int(unmeasured.sum()))
     return Estimate(middle, float(np.floor(low * _HIDDEN_WIDENING[0])), float(high))
+
+
+def _with_ties(samples: Tensor, Y: Tensor) -> Tensor:
+    """Move each draw whose nearest measurement is a common value onto that value.
+
+    Continuous draws never tie, but grades and yields of 100% do, and equal rows share the front.
+    """
+    tied = samples.clone()
+    for i, y in enumerate(Y.T):
+        levels, counts = y[~y.isnan()].unique(return_counts=True)
+        common = counts >= max(_FEWEST_TIES, _TIED_SHARE * int(counts.sum()))
+        if common.any():
+            nearest = torch.bucketize(samples[..., i].contiguous(), (levels[1:] + levels[:-1]) / 2)
+            tied[..., i] = levels[nearest].where(common[nearest], samples[..., i])
+    return tied
 
 
 def held_out(planner: Planner, evidence: Evidence) -> Prediction:

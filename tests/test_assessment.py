@@ -52,3 +52,15 @@ def test_the_interval_for_hidden_front_rows_holds_the_truth(model):
 
 def test_nothing_is_hidden_once_all_is_measured():
     assert hidden_front(*state(200)) == (0, 0, 0)
+
+
+@pytest.mark.parametrize("kind", ["ceiling", "pass or fail"])
+def test_hidden_rows_that_tie_with_the_best_are_counted(kind):
+    table = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["u", "v"])
+    outcomes = (150 * table).clip(upper=100) if kind == "ceiling" else (table > 0.5) * 1.0
+    truth = (outcomes == outcomes.max()).all(axis=1)[60:].sum()
+    results = outcomes[:60].set_axis(["a", "b"], axis=1)
+    campaign = Campaign(table, {"a": "max", "b": "max"}, results=results)
+    hidden = hidden_front(campaign.planner, campaign.evidence)
+    assert truth > 10
+    assert hidden.low <= truth <= hidden.high
