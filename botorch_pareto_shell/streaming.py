@@ -1,7 +1,7 @@
 """Pools larger than memory: two passes over a Parquet dataset leave the rows that matter."""
 
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -57,6 +57,13 @@ def screen_dataset(
     if options.get("model") == "neighbors":
         raise ValueError("The neighbour model needs the whole pool in memory. Use model='gp'.")
     dataset = Dataset(path)
+    if results is not None and on is None and dataset.has_own_index:
+        raise ValueError(
+            f"The rows of {path} were saved with an index that is not their position, so the "
+            "index of the results is ambiguous. Name an identifier column with on=."
+        )
+    # Several campaigns are made, and an iterator would serve only the first.
+    options = {key: list(v) if isinstance(v, Iterator) else v for key, v in options.items()}
     goal = Goal.parse(objectives, options.get("constraints"), hit=options.get("hit"))
     if goal.seeks_hits and options.get("model", "auto") == "auto":
         options["model"] = "gp"

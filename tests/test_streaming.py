@@ -97,3 +97,13 @@ def test_bad_input_is_named(folder, tmp_path):
     refused("lacks the column 'temp'")
     (tmp_path / "c.csv").write_text("a,b\n1,2\n")
     refused("Expected Parquet files")
+
+
+def test_results_are_not_matched_by_position_to_rows_saved_with_another_index(tmp_path):
+    LIBRARY.sample(frac=1, random_state=0).to_parquet(tmp_path / "shuffled.parquet")
+    with pytest.raises(ValueError, match="Name an identifier column"):
+        screen_dataset(tmp_path / "shuffled.parquet", OBJECTIVES, results=RESULTS[OUTCOMES])
+
+
+def test_constraints_may_be_an_iterator(folder):
+    assert "cost" in screen_dataset(folder, constraints=iter(["cost <= 2000"]), **FRONT).goal.bounds

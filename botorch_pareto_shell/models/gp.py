@@ -69,8 +69,8 @@ class _Design:
         self._features = (centred, np.repeat(np.arange(len(widths)), widths), grams)
 
     def likelihood(self, targets: Tensor, known: Tensor | None) -> MarginalLikelihood:
-        y, noise = (t if t is None else t[self.rows, 0].numpy(force=True) for t in (targets, known))
-        return MarginalLikelihood(*self._features, y, noise)
+        noise = None if known is None else known[self.rows, 0].numpy(force=True)
+        return MarginalLikelihood(*self._features, targets[self.rows, 0].numpy(force=True), noise)
 
 
 def _choose_scale(
