@@ -3,7 +3,7 @@
     python benchmarks/scoring.py [--rows 20000] [--objectives 2 3 4]
 
 Every time includes building the criterion, on a model that is already fitted. The stock criteria
-get the fastest of several chunk sizes. qLogNEHVI takes minutes, so it is timed on 256 rows and
+get the fastest of several chunk sizes. qLogNEHVI takes minutes, so it is timed on 64 rows and
 scaled to the pool.
 """
 
@@ -58,7 +58,7 @@ def discrete(build, pool, repeats=3, rows=None):
     optimize_acqf_discrete(acq, 1, pool[:8])
     scoring = min(
         seconds(partial(optimize_acqf_discrete, acq, 1, part, size), repeats)
-        for size in ((128, 512, 2048) if rows is None else (8, 64, rows))
+        for size in ((128, 512, 2048) if rows is None else (8, rows))
     )
     return seconds(build, repeats) + scoring * len(pool) / len(part)
 
@@ -79,10 +79,10 @@ def compare(rows, M):
     # A front that no row is sure to beat: the search cannot stop early at a probability of 1.
     harder = Y + Y.std(0)
     times = {
-        "PND, optimize_acqf_pool": seconds(lambda: optimize_acqf_pool(pnd(model, Y), pool), 15),
+        "PND, optimize_acqf_pool": seconds(lambda: optimize_acqf_pool(pnd(model, Y), pool), 51),
         "  with no certain row": seconds(lambda: optimize_acqf_pool(pnd(model, harder), pool), 15),
         "stock EHVI": discrete(lambda: ehvi(model), pool),
-        "stock qLogNEHVI": discrete(nehvi, pool, 1, rows=256),
+        "stock qLogNEHVI": discrete(nehvi, pool, 1, rows=64),
         "stock EHVI on our posterior": discrete(
             lambda: ehvi(ours.FastPosteriorModel(model)), pool, 1
         ),

@@ -123,11 +123,19 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def _screened(self, rows: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         """The best row, with variances, the costly part, only where the mean leaves a chance."""
         hope = self._clearance(self._predictor.cautious(choices))[rows]
-        first = rows[hope.topk(_SCREEN_FROM // 8).indices.sort().values]
+        hopeful = hope.topk(_SCREEN_FROM // 16, sorted=False).indices.sort().values
+        first = rows[hopeful]
         row, score = self.top(first, self.marginals(choices[first], self.X_pending), 1)
         if score < -_TIE:
             # Too large a variance overstates the clearance of a dominated mean, but not of others.
-            rows = rows[(hope > 0) | (log_pnd_bound(hope, len(self.axes)) > score)]
+            # The bound rises with the clearance, so a coarse grid finds the least that has a chance.
+            grid = -torch.linspace(0, 6, 64).to(hope).square()
+            ruled_out = grid[log_pnd_bound(grid, len(self.axes)) <= score]
+            rows = rows[
+                (hope > (ruled_out[0] if len(ruled_out) else -torch.inf)).index_fill(
+                    0, hopeful, False
+                )
+            ]
             if len(rows):
                 rival = self.top(rows, self.marginals(choices[rows], self.X_pending), 1, score)
                 row, score = rival if (rival[1] > score + _TIE).any() else (row, score)
