@@ -128,7 +128,7 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         row, score = self.top(first, self.marginals(choices[first], self.X_pending), 1)
         if score < -_TIE:
             # Too large a variance overstates the clearance of a dominated mean, but not of others.
-            # The bound rises with the clearance, so a coarse grid finds the least that has a chance.
+            # The bound rises with the clearance, so a coarse grid finds the least with a chance.
             grid = -torch.linspace(0, 6, 64).to(hope).square()
             ruled_out = grid[log_pnd_bound(grid, len(self.axes)) <= score]
             rows = rows[
