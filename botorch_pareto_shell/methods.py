@@ -25,6 +25,7 @@ from .acquisition import (
 from .acquisition.blend import RankBlend
 from .acquisition.gaussian_hits import is_classifier
 from .acquisition.monte_carlo import exact_or_sampled
+from .models import NeighborClassifier
 
 
 @dataclass(frozen=True)
@@ -135,8 +136,15 @@ def _nonmyopic(policy: type, **depth: int) -> Callable[[Situation], AcquisitionF
 
 _lookahead, _rollout = _nonmyopic(Lookahead, steps=2), _nonmyopic(BatchRollout)
 
+
+def _best_policy(s: Situation) -> AcquisitionFunction:
+    """Rollout where it has reliably paid. With a GP it has lost to greedy as often as it won."""
+    plans = s.budget is not None and isinstance(s.model, NeighborClassifier)
+    return _rollout(s) if plans else _greedy(s)
+
+
 HIT_METHODS = {
-    "auto": Method(lambda s: _greedy(s) if s.budget is None else _rollout(s)),
+    "auto": Method(_best_policy),
     "greedy": Method(_greedy, packed=True),
     "lookahead": Method(_lookahead),
     "rollout": Method(_rollout),

@@ -175,3 +175,14 @@ def test_the_same_command_serves_every_round(truth, tmp_path):
     spent = CliRunner().invoke(app, command)
     assert spent.exit_code == 1
     assert "budget of 36" in spent.output
+
+
+@pytest.mark.parametrize(("model", "policy"), [("gp", "greedy"), ("neighbors", "rollout")])
+def test_the_default_looks_ahead_only_with_the_neighbour_model(model, policy):
+    u = np.random.default_rng(0).random((120, 2))
+    cells = pd.DataFrame(u).assign(hit=np.where(np.arange(120) < 20, u.sum(1) > 1.3, np.nan))
+    auto, named = (
+        Campaign(cells, hit="hit", budget=50, model=model, method=method).suggest(2).acq_value
+        for method in ("auto", policy)
+    )
+    assert auto.equals(named)
