@@ -1,6 +1,6 @@
 """The frontier criteria by sampling, for any posterior, objective, constraint and batch size."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
@@ -23,9 +23,8 @@ from .objectives import (
     DEFAULT_MARGIN,
     Bounds,
     as_baseline,
-    as_bounds,
+    as_functions,
     as_pending,
-    constraint_functions,
     is_feasible,
     margins,
 )
@@ -73,8 +72,7 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         tau: float = 0.01,
     ) -> None:
         Y = as_baseline(Y_baseline, model.num_outputs)
-        if isinstance(constraints, Mapping):
-            constraints = constraint_functions(as_bounds(constraints, model.num_outputs))
+        constraints = as_functions(constraints, model.num_outputs)
         super().__init__(model, sampler, objective, constraints, X_pending=as_pending(X_pending))
         if tau <= 0:
             raise ValueError(f"Expected a positive tau, got {tau}.")

@@ -139,6 +139,15 @@ def constraint_functions(
     ]
 
 
+def as_functions(
+    constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None, m: int
+) -> Sequence[Callable[[Tensor], Tensor]] | None:
+    """Constraints on ``m`` outputs, given in either form, as the Monte Carlo classes take them."""
+    if isinstance(constraints, Mapping):
+        return constraint_functions(as_bounds(constraints, m))
+    return constraints
+
+
 def is_feasible(Y: Tensor, constraints: Sequence[Callable[[Tensor], Tensor]]) -> Tensor:
     """Which of ``... x m`` outcomes satisfy every constraint function."""
     feasible = torch.ones(Y.shape[:-1], dtype=torch.bool, device=Y.device)

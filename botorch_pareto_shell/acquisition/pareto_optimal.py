@@ -1,6 +1,6 @@
 """The probability of being on the front of the whole pool, not only beyond what is measured."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
 import torch
 from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisitionFunction
@@ -18,9 +18,8 @@ from .objectives import (
     DEFAULT_MARGIN,
     Bounds,
     as_baseline,
-    as_bounds,
+    as_functions,
     as_pending,
-    constraint_functions,
     is_feasible,
     margins,
 )
@@ -91,8 +90,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             raise ValueError("Expected at least one unobserved row in X_pool, got none.")
         X_pending = as_pending(X_pending)
         options = {"objective": objective, "constraints": constraints, "margin": margin}
-        if isinstance(constraints, Mapping):
-            constraints = constraint_functions(as_bounds(constraints, model.num_outputs))
+        constraints = as_functions(constraints, model.num_outputs)
         super().__init__(model, objective=objective, constraints=constraints)
         self.X_pool, self.margin = X_pool, margin
         self._shortlist = Shortlister(model, Y, X_pool[:1], seed, **options)
