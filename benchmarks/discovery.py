@@ -16,24 +16,17 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-import torch
-from botorch import test_functions
 from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP
 from gpytorch.mlls import ExactMarginalLogLikelihood
+from held_aside import HELD_ASIDE
 from studies import REAL, case, ehvi_inferred
 
 from botorch_pareto_shell.acquisition import ProbabilityNonDominated
 from botorch_pareto_shell.datasets import SYNTHETIC
 from botorch_pareto_shell.simulation import simulate, summarize
 
-#: No choice of the defaults has looked at these.
-HELD_ASIDE = ("qm9_wide_gap", "docking", "vehicle", "penicillin", "car_side")
 GROUPS = {"real": list(REAL), "synthetic": list(SYNTHETIC), "aside": list(HELD_ASIDE)}
-_DESCRIPTORS = (
-    "MolWt TPSA FractionCSP3 RingCount NumAromaticRings NumHAcceptors NumHDonors NumHeteroatoms "
-    "NumRotatableBonds NHOHCount HallKierAlpha BalabanJ Kappa2 Chi1v MaxEStateIndex MinEStateIndex"
-)
 
 
 class StockGP:
@@ -58,42 +51,11 @@ def pnd_without_margin(situation):
     return ProbabilityNonDominated(model, Y, margin=0.0, **situation.options)
 
 
-def molecules(path, rows=2000):
-    from rdkit.Chem import Descriptors, MolFromSmiles
-
-    table = pd.read_csv(path).sample(rows, random_state=0, ignore_index=True)
-    parsed = table.smiles.map(MolFromSmiles)
-    columns = {f"x_{name}": parsed.map(getattr(Descriptors, name)) for name in _DESCRIPTORS.split()}
-    return table.assign(**columns), parsed.map(Descriptors.MolLogP), parsed.map(Descriptors.qed)
-
-
-def engineering(problem, levels=None):
-    """One of BoTorch's design problems on random rows, or on a grid whose levels are labels."""
-    unit = np.random.default_rng(0).random((2000, problem.dim))
-    if levels:
-        unit = np.array(list(itertools.product(np.linspace(0, 1, levels), repeat=problem.dim)))
-    Y = problem(torch.lerp(*problem.bounds.double(), torch.tensor(unit)))
-    features = pd.DataFrame(unit).add_prefix("x_")
-    outcomes = pd.DataFrame(Y.numpy()).add_prefix("y")
-    table = (features.astype("category") if levels else features).join(outcomes)
-    return table, dict.fromkeys(outcomes, "min")
-
-
 def load(name, data):
     """A table as a user has it, and its objectives."""
     if name in REAL:
         return pd.read_csv(data / REAL[name][0]), REAL[name][1]
-    if name == "qm9_wide_gap":
-        return molecules(data / "qm9.csv.gz")[0], {"homo": "min", "lumo": "max"}
-    if name == "docking":
-        table, logp, qed = molecules(data / "enamine10k.csv.gz")
-        return table.assign(logp=logp, qed=qed), {"score": "min", "logp": "min", "qed": "max"}
-    if name == "car_side":
-        return engineering(test_functions.CarSideImpact(), levels=3)
-    problems = {"vehicle": test_functions.VehicleSafety, "penicillin": test_functions.Penicillin}
-    if name in problems:
-        return engineering(problems[name]())
-    return tuple(case(name, data).values())
+    return HELD_ASIDE[name](data) if name in HELD_ASIDE else tuple(case(name, data).values())
 
 
 def settings(entry, name, data):
