@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable
+from functools import partial
 
 import torch
 from botorch.acquisition import AcquisitionFunction
@@ -9,6 +10,7 @@ from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
 from .acquisition import ProbabilityOfHit
+from .acquisition.batch import Batch
 from .acquisition.exact_gp import unpacked
 from .errors import PoolExhaustedError
 from .progress import report_progress
@@ -78,6 +80,8 @@ def choose_rows(
         return free.nonzero()[order, 0], p
     # One NaN row would spread to its block, as kernels centre their inputs.
     prunes, free = hasattr(acq, "argmax") and complete, free.clone()
+    batch = Batch(acq, choices, free) if prunes and Batch.suits(acq) else None
+    argmax = acq.argmax if prunes else partial(_argmax, acq, chunk_size=chunk_size)
     pending = getattr(acq, "X_pending", None)
     indices: list[int] = []
     values: list[Tensor] = []
@@ -85,13 +89,14 @@ def choose_rows(
     try:
         while len(indices) < q and free.any():
             report_progress("Choosing rows", len(indices), q)
-            if indices:
-                picked = unpacked(choices[indices])
-                _set_pending(acq, picked if pending is None else torch.cat([pending, picked], -2))
+            if batch and indices:
                 changed = True
-            index, value = (
-                acq.argmax(choices, free) if prunes else _argmax(acq, choices, free, chunk_size)
-            )
+                index, value = batch.row_after(indices[-1])
+            else:
+                if indices:
+                    _set_pending(acq, pending, unpacked(choices[indices]))
+                    changed = True
+                index, value = argmax(choices, free)
             if value.isnan():
                 break
             indices.append(index)
@@ -134,9 +139,9 @@ def _score_rows(
     return scores
 
 
-def _set_pending(acq: AcquisitionFunction, X: Tensor) -> None:
+def _set_pending(acq: AcquisitionFunction, own: Tensor | None, picked: Tensor) -> None:
     try:
-        acq.set_X_pending(X)
+        acq.set_X_pending(picked if own is None else torch.cat([own, picked], -2))
     except UnsupportedError as error:
         raise ValueError(
             f"{type(acq).__name__} cannot account for pending points, so a batch would be "

@@ -33,7 +33,7 @@ def strata(Y: Tensor) -> Tensor:
     Y = as_outcomes(Y)
     if len(Y) == 0 or Y.shape[1] == 1:
         return torch.unique(-Y[:, 0].double(), return_inverse=True)[1] + 1
-    ranks = moocore.pareto_rank(Y.double().numpy(force=True), maximise=True)
+    ranks = moocore.pareto_rank(-Y.double().numpy(force=True))
     return torch.as_tensor(ranks, dtype=torch.long, device=Y.device) + 1
 
 
@@ -55,4 +55,8 @@ def is_non_dominated(Y: Tensor) -> Tensor:
 
 def pareto_front(Y: Tensor) -> Tensor:
     """Equation 2: the distinct non-dominated rows of ``Y``, in lexicographic order."""
-    return Y[is_non_dominated(as_outcomes(Y))].unique(dim=0) if len(Y) else Y
+    if len(Y) == 0:
+        return Y
+    values = as_outcomes(Y).double().numpy(force=True)
+    rows = np.flatnonzero(moocore.is_nondominated(-values))  # Of equal rows it keeps one.
+    return Y[torch.as_tensor(rows[np.lexsort(values[rows].T[::-1])], device=Y.device)]

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -28,12 +29,12 @@ from .objectives import (
     is_feasible,
     margins,
 )
-from .probability import clearance, log_feasible, log_pnd_bound
+from .probability import clearance, log_escape_bound, log_feasible, log_pnd_bound
 
 # Values that a criterion holds at a time: few enough to stay in the processor's cache.
 _BLOCK = 2**18
 # Scores this close to the best differ by rounding alone.
-_TIE = 1e-12
+TIE = 1e-12
 # From this many rows on, it pays to rule most out by their means alone.
 _SCREEN_FROM = 4096
 
@@ -89,21 +90,30 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
         marginals = self.marginals(X.reshape(-1, X.shape[-1]), self.X_pending)
-        return self._value(self._blockwise(self._score, marginals)).view(X.shape[:-2]).to(X)
+        return self._value(self.scores(marginals)).view(X.shape[:-2]).to(X)
 
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         """Count ``p x d`` rows as observed at their predictions, and rebuild the front."""
-        self.X_pending = as_pending(X_pending)
-        constraints = constraint_functions(self.bounds)
+        self.X_pending = None
         self.observed = self.objective(self.Y_baseline.double())
-        self.covered = self.observed[:0]
-        if self.X_pending is not None and len(self.X_pending):
+        feasible = is_feasible(self.Y_baseline, constraint_functions(self.bounds))
+        self.measured, self.covered = self.observed[feasible], self.observed[:0]
+        self.front = pareto_front(self.measured)
+        if (X_pending := as_pending(X_pending)) is not None and len(X_pending):
             with torch.no_grad():
-                believed = self.marginals(self.X_pending, None).quantile(0.0)
-            values = self.objective(believed[is_feasible(believed, constraints)])
-            self.covered = values + margins(values, self.observed, self.margin)
-        self.measured = self.observed[is_feasible(self.Y_baseline, constraints)]
-        self.front = pareto_front(torch.cat([self.measured, self.covered]))
+                self.add_pending(X_pending, self.marginals(X_pending, None))
+        else:
+            self.X_pending = X_pending
+            self._prepare()
+
+    def add_pending(self, X: Tensor, marginals: Marginals) -> None:
+        """Count further rows as pending, whose marginals are already known."""
+        self.X_pending = X if self.X_pending is None else torch.cat([self.X_pending, X])
+        believed = marginals.quantile(0.0)
+        values = self.objective(believed[is_feasible(believed, constraint_functions(self.bounds))])
+        covered = values + margins(values, self.observed, self.margin)
+        self.covered = torch.cat([self.covered, covered])
+        self.front = pareto_front(torch.cat([self.front, covered]))
         self._prepare()
 
     @torch.no_grad()
@@ -122,11 +132,11 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
 
     def _screened(self, rows: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
         """The best row, with variances, the costly part, only where the mean leaves a chance."""
-        hope = self._clearance(self._predictor.cautious(choices))[rows]
+        hope = self.clearance(self._predictor.cautious(choices))[rows]
         hopeful = hope.topk(_SCREEN_FROM // 16, sorted=False).indices.sort().values
         first = rows[hopeful]
         row, score = self.top(first, self.marginals(choices[first], self.X_pending), 1)
-        if score < -_TIE:
+        if score < -TIE:
             # Too large a variance overstates the clearance of a dominated mean, but not of others.
             # The bound rises with the clearance, so a coarse grid finds the least with a chance.
             grid = -torch.linspace(0, 6, 64).to(hope).square()
@@ -138,7 +148,7 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
             ]
             if len(rows):
                 rival = self.top(rows, self.marginals(choices[rows], self.X_pending), 1, score)
-                row, score = rival if (rival[1] > score + _TIE).any() else (row, score)
+                row, score = rival if (rival[1] > score + TIE).any() else (row, score)
         return row, score
 
     def top(
@@ -148,7 +158,7 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
 
         Rows are scored in falling order of clearance, until no other can be among the best.
         """
-        clear = self._clearance(marginals)
+        clear = self.clearance(marginals)
         bound = torch.full_like(clear, torch.inf)
         if self._is_below_pnd:
             bound = log_pnd_bound(clear, len(self.axes))
@@ -159,22 +169,36 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         medians = medians - medians[:1]
         nudge = (medians / medians.abs().mean(0)).nan_to_num().sum(-1)
         waiting = waiting[(clear[waiting] + 1e-6 * nudge).argsort(descending=True, stable=True)]
-        best, scores = waiting[:0], clear[:0]
+        best, scores, tightened = waiting[:0], clear[:0], False
         size = max(32, 2 * k) if self._is_below_pnd else len(waiting)
         while len(waiting):
             now, waiting = waiting[:size], waiting[size:]
             best = torch.cat([best, now])
-            scores = torch.cat([scores, self._blockwise(self._score, marginals[now])])
-            ranks = (scores / _TIE).round().nan_to_num(-torch.inf)
+            scores = torch.cat([scores, self.scores(marginals[now])])
+            ranks = (scores / TIE).round().nan_to_num(-torch.inf)
             order = ranks.argsort(descending=True, stable=True)[:k]
             best, scores = best[order], scores[order]
-            waiting, size = waiting[~(bound[waiting] <= scores[-1] + _TIE)], 4 * size
+            waiting, size = waiting[~(bound[waiting] <= scores[-1] + TIE)], 4 * size
+            if len(waiting) > 64 and not tightened:
+                bound[waiting], tightened = self.escape_bound(marginals[waiting]), True
+                waiting = waiting[~(bound[waiting] <= scores[-1] + TIE)]
         return rows[best], scores
 
-    def _clearance(self, marginals: Marginals) -> Tensor:
+    def scores(self, marginals: Marginals) -> Tensor:
+        """The score of each row that has these marginals."""
+        return self._blockwise(self._score, marginals)
+
+    def clearance(self, marginals: Marginals) -> Tensor:
+        """By how many standard deviations each row escapes the front."""
         return self._blockwise(
             lambda block: clearance(block, self.axes, self.front), marginals, len(self.front)
         )
+
+    def escape_bound(self, marginals: Marginals) -> Tensor:
+        """A closer bound on a score below log PND than the clearance gives, at twice its cost."""
+        escape = partial(log_escape_bound, axes=self.axes, points=self.front)
+        bound = self._blockwise(escape, marginals, len(self.front) * len(self.axes))
+        return bound + log_feasible(marginals, self.other_bounds)
 
     @abstractmethod
     def _score(self, marginals: Marginals) -> Tensor:

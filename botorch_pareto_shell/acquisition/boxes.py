@@ -38,10 +38,45 @@ def staircase(front: Tensor) -> Staircase:
 
 
 def _corners(ranks: np.ndarray) -> np.ndarray | None:
+    """The ``2 x M x K`` corners of the boxes, one for each local bound."""
+    P, M = ranks.shape
+    if M <= 3 and (M - 1) * P + 1 > MAX_BOXES:
+        return None
+    defining = _on_a_grid(ranks) if M in (2, 3) else _point_by_point(ranks)
+    if defining is None:
+        return None
+    upper = np.where(np.tri(M, dtype=bool), P + 1, defining).min(1)
+    return np.stack([defining.diagonal(axis1=1, axis2=2).T, upper.T])
+
+
+def _on_a_grid(ranks: np.ndarray) -> np.ndarray:
+    """As ``_point_by_point``, with no loop over the points, but with ``P^(M - 1)`` cells.
+
+    Of the point that fixes a bound's last coordinate, only that coordinate is filled in.
+    """
+    P, M = ranks.shape
+    # The highest last coordinate among the points that lie beyond each cell in all the others.
+    height = np.zeros((P + 1,) * (M - 1), np.int16)
+    height[tuple(ranks.T[:-1] - 1)] = ranks[:, -1]
+    for axis in range(M - 1):
+        height = np.flip(np.maximum.accumulate(np.flip(height, axis), axis), axis)
+    falls = [np.diff(height, axis=axis, prepend=np.int16(P + 1)) < 0 for axis in range(M - 1)]
+    cells = np.nonzero(np.logical_and.reduce(falls))
+    defining = np.full((len(cells[0]), M, M), P + 1)
+    for axis, rank in enumerate(cells):
+        by_rank = np.vstack(
+            [np.where(np.arange(M) == axis, 0, P + 1), ranks[ranks[:, axis].argsort()]]
+        )
+        defining[:, axis] = by_rank[rank]
+    defining[:, -1, -1] = height[cells]
+    return defining
+
+
+def _point_by_point(ranks: np.ndarray) -> np.ndarray | None:
+    """``K x M x M``: entry ``[k, j]`` is the point that fixes coordinate j of local bound k."""
     P, M = ranks.shape
     top = P + 1
     on_diagonal = np.eye(M, dtype=bool)
-    # defining[k, j] is the point that fixes coordinate j of local bound k.
     defining = np.where(on_diagonal, 0, top).astype(np.int32)[None]
     for point in ranks[::-1]:
         beaten = (defining[:, on_diagonal] < point).all(1)
@@ -53,5 +88,4 @@ def _corners(ranks: np.ndarray) -> np.ndarray | None:
         defining = np.concatenate([defining[~beaten], new])
         if len(defining) > MAX_BOXES:
             return None
-    upper = np.where(np.tri(M, dtype=bool), top, defining).min(1)
-    return np.stack([defining[:, on_diagonal].T, upper.T])
+    return defining

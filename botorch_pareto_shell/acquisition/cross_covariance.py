@@ -1,6 +1,5 @@
 """A kernel between fixed training rows and any others, which is most of a posterior's cost."""
 
-import hashlib
 import math
 from collections.abc import Callable, Hashable
 from typing import Any
@@ -65,30 +64,39 @@ class _RBFCrossCovariance(CrossCovariance):
         return self(x), self._centre.new_ones(len(self.train), len(x))
 
 
-class _PreparedCrossCovariance(CrossCovariance):
+class PreparedCrossCovariance(CrossCovariance):
     """A sum of kernels that prepare their training rows once, in a method ``against``."""
 
     def __init__(self, kernel: Kernel, train: Tensor) -> None:
         super().__init__(kernel, train)
-        # Outputs share work only if they are measured on the same rows.
-        self._rows = hashlib.sha256(train.contiguous().numpy(force=True).data).digest()
         self._terms: list[tuple[Tensor | slice, Hashable, Against]] = []
         for term in _terms(kernel):
             dims = term.active_dims
-            columns, key = (slice(None), ()) if dims is None else (dims, tuple(dims.tolist()))
+            columns: Tensor | slice = slice(None) if dims is None else dims
+            key = () if dims is None else tuple(dims.tolist())
+            if key and key == tuple(range(key[0], key[-1] + 1)):
+                columns = slice(key[0], key[-1] + 1)  # which copies nothing
             self._terms.append((columns, key, term.against(train[0][:, columns])))
 
     def __call__(self, x: Tensor) -> Tensor:
         return self.with_variance(x, {})[0]
 
     def with_variance(self, x: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
+        # Outputs share work only if they are measured on the same rows.
+        known = shared.setdefault(self.train.shape, [])
+        if (work := next((w for rows, w in known if _is_same(rows, self.train)), None)) is None:
+            known.append((self.train, work := {}))
         (cross, variance), *others = (
-            against(x[:, columns].to(self.train), shared.setdefault((self._rows, key), {}))
+            against(x[:, columns].to(self.train), work.setdefault(key, {}))
             for columns, key, against in self._terms
         )
         for other in others:
             cross, variance = cross + other[0], variance + other[1]
         return cross.double()[None], variance.double()[None]
+
+
+def _is_same(a: Tensor, b: Tensor) -> bool:
+    return a.dtype == b.dtype and torch.equal(a, b)
 
 
 def _terms(kernel: Kernel) -> list[Kernel]:
@@ -101,5 +109,5 @@ def cross_covariance(kernel: Kernel, train: Tensor) -> CrossCovariance:
     if type(kernel) is RBFKernel and kernel.active_dims is None:
         return _RBFCrossCovariance(kernel, train)
     if len(train) == 1 and all("against" in vars(type(term)) for term in _terms(kernel)):
-        return _PreparedCrossCovariance(kernel, train)
+        return PreparedCrossCovariance(kernel, train)
     return CrossCovariance(kernel, train)

@@ -9,6 +9,7 @@ from botorch.utils.sampling import manual_seed
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
+from .cross_covariance import Shared
 from .exact_gp import ExactPosterior
 from .marginals import Predictor, unwarp
 
@@ -58,8 +59,9 @@ class PoolDraws:
 
     def _draw_exactly(self) -> Tensor:
         latents, self._factors = [], []
+        shared: Shared = {}
         for part in self._parts:
-            mean, covariance = (moment[0] for moment in part.joint(self._anchors[None]))
+            mean, covariance = (moment[0] for moment in part.joint(self._anchors[None], shared))
             if self._noisy:
                 covariance = covariance + part.noise().expand_as(mean).diag_embed()
             root, normals = psd_safe_cholesky(covariance, max_tries=6), self._normals(*mean.shape)

@@ -25,10 +25,17 @@ from botorch.models.model import Model
 from botorch.models.transforms.outcome import OutcomeTransform, Standardize
 from gpytorch.kernels import GridKernel, InducingPointKernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
+from gpytorch.means import ConstantMean
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
-from .cross_covariance import CrossCovariance, Shared, covariance, cross_covariance
+from .cross_covariance import (
+    CrossCovariance,
+    PreparedCrossCovariance,
+    Shared,
+    covariance,
+    cross_covariance,
+)
 
 # Entries of k(train, x) handled at a time: few enough to stay in the processor's cache.
 _BLOCK = 2**18
@@ -107,19 +114,26 @@ class ExactPosterior:
         """Means and variances (``m x N``) at ``N x d`` rows."""
         return marginals_of([self], X)[0]
 
-    def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """Means (``b x m x q``) and covariances (``b x m x q x q``) of ``b x q x d`` batches."""
+    def joint(self, X: Tensor, shared: Shared | None = None) -> tuple[Tensor, Tensor]:
+        """Means (``b x m x q``) and covariances (``b x m x q x q``) of ``b x q x d`` batches.
+
+        GPs that are given the same ``shared`` dict for the same rows share their kernels' work.
+        """
         b, q, _ = X.shape
         if q == 1:
             mean, variance = self.marginals(X.squeeze(1))
             return mean.T[..., None], variance.T[..., None, None]
-        x, factor = self._inputs(X.flatten(0, 1)), self._factor()
-        cross = factor.cross(x)
+        rows, factor, kernel = X.flatten(0, 1), self._factor(), self.model.covar_module
+        x = self._inputs(rows)
+        shared = shared if shared is not None and x is rows else {}
+        cross = factor.cross.with_variance(x, shared)[0]
         mean = self._mean(factor, x, cross).unflatten(-1, (b, q)).transpose(0, 1)
         V = (factor.L_inverse @ cross).unflatten(-1, (b, q)).permute(2, 0, 1, 3)
-        prior = covariance(
-            self.model.covar_module, x.reshape(b, 1, q, -1).expand(-1, self._m, -1, -1)
-        )
+        if b == 1:
+            own = cross_covariance(kernel, x.expand(self._m, -1, -1))
+            prior = own.with_variance(x, shared)[0][None]
+        else:
+            prior = covariance(kernel, x.reshape(b, 1, q, -1).expand(-1, self._m, -1, -1))
         return mean, _jittered(prior, 1e-9) - V.mT @ V
 
     def covariance_with(self, B: Tensor) -> Callable[[Tensor], Tensor]:
@@ -176,7 +190,9 @@ class ExactPosterior:
         return mean, torch.maximum(variance, _ROUNDING * prior)
 
     def _mean(self, factor: _Factor, x: Tensor, cross: Tensor) -> Tensor:
-        prior = self.model.mean_module(x.expand(self._m, -1, -1))
+        module = self.model.mean_module
+        is_constant = type(module) is ConstantMean  # whose call takes longer than a small block
+        prior = module.constant.view(-1, 1) if is_constant else module(x.expand(self._m, -1, -1))
         return prior + (factor.alpha @ cross).squeeze(-2)
 
     def _factor(self) -> _Factor:
@@ -225,6 +241,34 @@ class ExactPosterior:
         )
 
 
+class ShrinkingVariance:
+    """One GP's ``m x N`` variances at fixed rows, as these become pending one after another.
+
+    Each appends a row to ``V``, which costs one matrix-vector product.
+    """
+
+    def __init__(self, part: ExactPosterior, X: Tensor, pending: Tensor, shared: Shared) -> None:
+        factor, self._x = part._extended(pending), part._inputs(X)
+        cross, self._prior = factor.cross.with_variance(self._x, shared if self._x is X else {})
+        self._V, self._used = factor.L_inverse @ cross, cross.shape[-2]
+        self._left = self._prior - self._V.square().sum(-2)
+        self._cross = cross_covariance(factor.cross.kernel, self._x.expand(part._m, -1, -1))
+
+    @property
+    def variance(self) -> Tensor:
+        return torch.maximum(self._left, _ROUNDING * self._prior)
+
+    def condition_on(self, i: int) -> None:
+        """Count row ``i`` as pending."""
+        if self._used == self._V.shape[-2]:
+            self._V = torch.nn.functional.pad(self._V, (0, 0, 0, _PANEL))
+        V = self._V[:, : self._used]
+        between = self._cross(self._x[i : i + 1]).mT - V[:, None, :, i] @ V
+        own = self._left[:, i].clamp_min(0) + _PENDING_NOISE * self._prior[:, i]
+        self._V[:, self._used] = row = between[:, 0] * own.rsqrt()[:, None]
+        self._left, self._used = self._left - row.square(), self._used + 1
+
+
 def marginals_of(
     parts: Sequence[ExactPosterior],
     X: Tensor,
@@ -257,8 +301,11 @@ def unpacked(X: Tensor) -> Tensor:
 
 def _own_covariance(cross: CrossCovariance) -> Tensor:
     """``k(train, train)``. A large one is made in strips, to bound the kernel's temporaries."""
-    strips = cross.train.split(1024, -2) if cross.train.shape[-2] > 1024 else [None]
-    return torch.cat([covariance(cross.kernel, cross.train, strip) for strip in strips], -1)
+    train = cross.train
+    if isinstance(cross, PreparedCrossCovariance):
+        return torch.cat([cross(strip) for strip in train[0].split(1024)], -1)
+    strips = train.split(1024, -2) if train.shape[-2] > 1024 else [None]
+    return torch.cat([covariance(cross.kernel, train, strip) for strip in strips], -1)
 
 
 def _same(a: Tensor, b: Tensor) -> bool:

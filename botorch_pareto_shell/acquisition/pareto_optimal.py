@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
+import numpy as np
 import torch
 from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisitionFunction
 from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
@@ -100,10 +101,11 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         self._rows, self._pnd = self._shortlist(X_pool, free, shortlist)
         listed = unpacked(X_pool[self._rows])
         rivals = listed if X_pending is None else torch.cat([listed, X_pending])
-        first, slots = _slots_of(rivals, _first_places(rivals)).unique(return_inverse=True)
-        self._anchors, self._slots = rivals[first], slots[: len(listed)]
-        self._places = _first_places(self._anchors)
-        self._draws = PoolDraws(model, self._anchors, n_samples, seed)
+        self._places: dict[bytes, int] = {}
+        slots = [self._places.setdefault(key, len(self._places)) for key in row_keys(rivals)]
+        self._slots = self._rows.new_tensor(slots[: len(listed)])
+        anchors = rivals[np.unique(slots, return_index=True)[1].tolist()]
+        self._draws = PoolDraws(model, anchors, n_samples, seed)
         self._values = feasible_objectives(self._draws.values, self.objective, self.constraints)
         self._on_front = on_front(self._values, self._measured)
         self.set_X_pending(X_pending)
@@ -154,7 +156,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
 
     def _draws_at(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """The ``S x N x M`` objectives of ``N x d`` rows, and whether each is on the front."""
-        slots = _slots_of(X.detach(), self._places)
+        slots = self._rows.new_tensor([self._places.get(key, -1) for key in row_keys(X)])
         values, wins = self._values[:, slots], self._on_front[:, slots].double()
         if (others := slots < 0).any():
             drawn = feasible_objectives(self._draws.at(X[others]), self.objective, self.constraints)
@@ -209,13 +211,3 @@ def on_front(values: Tensor, measured: Tensor) -> Tensor:
     """Which of ``S x N x M`` draws are feasible, and on the front with ``P x M`` measurements."""
     best = is_non_dominated(torch.cat([values, measured.expand(len(values), -1, -1)], 1))
     return best[:, : values.shape[1]] & (values[..., 0] > _INFEASIBLE)
-
-
-def _first_places(anchors: Tensor) -> dict[bytes, int]:
-    keys = row_keys(anchors)
-    return dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
-
-
-def _slots_of(X: Tensor, places: dict[bytes, int]) -> Tensor:
-    """The position of the first anchor that equals each row, or -1."""
-    return X.new_tensor([places.get(key, -1) for key in row_keys(X)], dtype=torch.long)

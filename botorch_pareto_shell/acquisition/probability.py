@@ -5,7 +5,7 @@ objective ``k`` above edge ``e``, with that objective's output within its bounds
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cache, reduce
 
 import numpy as np
@@ -106,11 +106,22 @@ def clearance(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Ten
     """
     if len(points) == 0:
         return torch.full_like(marginals.mean[0], _FAR)
-    insides = (
-        _depth(marginals, axis.output, *axis.better_than(values))
-        for axis, values in zip(axes, points.T, strict=True)
-    )
-    return reduce(torch.maximum, insides).amin(0)
+    return reduce(torch.maximum, _depths(marginals, axes, points)).amin(0)
+
+
+def log_escape_bound(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Tensor:
+    """An upper bound on log PND: the chance of escaping the nearest of ``P x M`` points."""
+    if len(points) == 0:
+        return torch.zeros_like(marginals.mean[0])
+    depths = list(_depths(marginals, axes, points))
+    nearest = reduce(torch.maximum, depths).min(0, keepdim=True).indices
+    z = torch.cat([depth.gather(0, nearest) for depth in depths])
+    return torch.where(z.amax(0) < -5, log_ndtr(z).logsumexp(0), log1mexp(log_ndtr(-z).sum(0)))
+
+
+def _depths(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Iterator[Tensor]:
+    for axis, values in zip(axes, points.T, strict=True):
+        yield _depth(marginals, axis.output, *axis.better_than(values))
 
 
 def _depth(marginals: Marginals, output: int, low: Tensor, high: Tensor) -> Tensor:

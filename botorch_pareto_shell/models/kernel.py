@@ -41,7 +41,9 @@ class MaternTrendKernel(Kernel):
     def against(self, x1: Tensor) -> Against:
         """The kernel with its first rows fixed. Only one product depends on the length scales."""
         a, weights = x1 - self.centre, (self.rates / _LN2).square()
-        left, norms = -2 * weights * a, ((a * a) @ weights).unsqueeze(-1)
+        # -2 a.b + |a|^2 + |b|^2 as one product, with b and two more columns.
+        norms = ((a * a) @ weights).unsqueeze(-1)
+        left = torch.cat([-2 * weights * a, norms, torch.ones_like(norms)], -1)
         key = tuple(self.centre.tolist())
 
         def between(x2: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
@@ -49,14 +51,18 @@ class MaternTrendKernel(Kernel):
                 b = x2 - self.centre
                 shared[key] = b, (b_squared := b * b), b_squared.sum(-1), a @ b.mT
             b, b_squared, own_trend, trend = shared[key]
-            squares = (left @ b.mT).add_(norms).add_((b_squared @ weights).unsqueeze(-2))
+            norms = (b_squared @ weights).unsqueeze(-1)
+            squares = left @ torch.cat([b, torch.ones_like(norms), norms], -1).mT
             return self._value(squares, trend), self.amplitude + self.slope_variance * own_trend
 
         return between
 
     def _value(self, squares: Tensor, trend: Tensor) -> Tensor:
-        """Distances are in units of ``log 2``, as the exponential is quicker in base 2."""
-        r = squares.clamp_min_(1e-30).sqrt_()
-        decay = r.neg().exp2_()
-        matern = torch.addcmul(decay, r, decay, value=_LN2)
-        return matern.mul_(self.amplitude).add_(trend, alpha=self.slope_variance)
+        """With ``u = -(1 + r) / log 2``, the Matern kernel is ``-e log(2) u 2^u``.
+
+        That takes the fewest passes, and ``rsqrt`` and ``exp2`` half the time of their twins.
+        """
+        squares = squares.clamp_min_(1e-30)
+        u = torch.addcmul(squares.new_tensor(-1 / _LN2), squares, squares.rsqrt(), value=-1)
+        factor = -math.e * _LN2 * self.amplitude
+        return (self.slope_variance * trend).addcmul_(u, u.exp2(), value=factor)
