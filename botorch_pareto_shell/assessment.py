@@ -57,10 +57,9 @@ def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment |
         return None
     goal, Y = planner.goal, evidence.Y
     prediction = held_out(planner, evidence)
-    compared = torch.clone if goal.seeks_hits else goal.objective
-    true, predicted = compared(Y), compared(prediction.median)
-    known, numbers = ~(true + predicted).isnan().any(-1), goal.strata(Y)
-    in_shell = known & (numbers >= 1) & (numbers <= shell)
+    true, predicted = goal.compared(Y), goal.compared(prediction.median)
+    known = ~(true + predicted).isnan().any(-1)
+    in_shell = known & goal.shell(Y, shell)
     inside = ((prediction.low <= Y) & (prediction.high >= Y))[~(Y + prediction.low).isnan()]
     return Assessment(
         prediction,

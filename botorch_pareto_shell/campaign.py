@@ -42,10 +42,11 @@ class Campaign:
             from the same rows is used as it is.
         ignore: Columns to leave out of the default features.
         method: ``"auto"``, ``"pnd"``, ``"ppo"``, ``"hpi"``, ``"pje"``, ``"scv"``, ``"ehvi"``,
-            ``"random"``, or a function from a ``Situation`` to an acquisition function. For hits,
-            ``"auto"``, ``"greedy"``, ``"lookahead"``, ``"rollout"`` or ``"random"``.
-        model: ``"auto"``, ``"gp"``, ``"forest"``, for hits ``"neighbors"``, or a function
-            ``(X, Y) -> Model`` that returns a fitted BoTorch model.
+            ``"random"``, a schedule such as ``"hpi>pnd"``, or a function from a ``Situation`` to
+            an acquisition function. For hits, ``"auto"``, ``"greedy"``, ``"lookahead"``,
+            ``"rollout"`` or ``"random"``.
+        model: ``"auto"``, ``"gp"``, ``"forest"``, for objectives ``"correlated"``, for hits
+            ``"neighbors"``, or a function ``(X, Y) -> Model`` that returns a fitted BoTorch model.
         seed: Fixes every random choice.
         device: Where to score the rows, such as ``"cuda"``. By default, where the pool is.
         callbacks: Each is called with the campaign after every ``observe``.

@@ -26,6 +26,7 @@ from .acquisition.blend import RankBlend
 from .acquisition.gaussian_hits import is_classifier
 from .acquisition.monte_carlo import exact_or_sampled
 from .models import NeighborClassifier
+from .models.layout import Layout, fingerprint_spans
 
 
 @dataclass(frozen=True)
@@ -152,8 +153,13 @@ HIT_METHODS = {
 }
 
 
-def find_method(choice: str | Callable[[Situation], AcquisitionFunction], hits: bool) -> Method:
+def find_method(
+    choice: str | Callable[[Situation], AcquisitionFunction], hits: bool, layout: Layout
+) -> Method:
     """The method of a known name or a function. ``"a>b"`` turns from a to b over the budget."""
+    if hits and choice == "auto" and fingerprint_spans(layout):
+        # Among molecules, looking ahead has found no more hits, and in large batches fewer.
+        choice = "greedy"
     if callable(choice):
         return Method(choice, gaussian=True)
     if hits or ">" not in choice:

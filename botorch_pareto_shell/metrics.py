@@ -7,6 +7,16 @@ from torch import Tensor
 
 from .pareto import as_outcomes, shell_mask, strata
 
+__all__ = [
+    "UndefinedMetricError",
+    "global_error",
+    "mean_stratum",
+    "mnde",
+    "n_non_dominated",
+    "nde",
+    "shell_error",
+]
+
 
 class UndefinedMetricError(ValueError):
     """The metric has no value on these rows."""

@@ -21,7 +21,6 @@ from .errors import unknown_name
 from .methods import HIT_METHODS, METHODS, Situation, find_method
 from .models import MODELS, NeighborClassifier, fit_gp, fit_gp_classifier
 from .models.hits import default_hit_model, soft_labels
-from .models.layout import fingerprint_spans
 from .optim import choose_rows, require_rows, score_pool
 from .tables.goals import Goal
 from .tables.pool import CandidatePool
@@ -84,10 +83,7 @@ class Planner:
             raise ValueError(f"Expected a seed that is a whole number from 0, got {seed!r}.")
         pool.refuse_outcomes(goal.outcomes)
         self.pool, self.goal, self.model, self.seed = pool, goal, model, int(seed)
-        if method == "auto" and goal.seeks_hits and fingerprint_spans(pool.layout):
-            # Among molecules, looking ahead has found no more hits, and in large batches fewer.
-            method = "greedy"
-        self.method = find_method(method, goal.seeks_hits)
+        self.method = find_method(method, goal.seeks_hits, pool.layout)
         self._fitted: tuple[Evidence, Model, Predictor] | None = None
         self._all_usable = bool(pool.usable.all())
 
@@ -184,8 +180,7 @@ class Planner:
                 return fit_gp_classifier(X, Y, self.pool.layout, self.seed)
             surrogate, options = MODELS[name], {}
             if surrogate.chooses_scale and not self.method.gaussian:
-                numbers = self.goal.strata(Y)
-                options["shell"] = (numbers >= 1) & (numbers <= _SHELL)
+                options["shell"] = self.goal.shell(Y, _SHELL)
             return surrogate.fit(X, Y, evidence.Yvar, self.pool.layout, self.seed, **options)
         with manual_seed(self.seed):
             if not Y.isnan().any():

@@ -38,9 +38,7 @@ class Scorecard:
     def __init__(self, Y: Tensor, goal: Goal | None = None, shell: int = 3) -> None:
         self.goal = goal or Goal(dict.fromkeys(range(Y.shape[-1]), "max"))
         self.Y, self.strata = Y, self.goal.strata(Y)
-        self._compared = torch.clone if self.goal.seeks_hits else self.goal.objective
-        self._values = self._compared(Y)
-        self._shell = (self.strata >= 1) & (self.strata <= shell)
+        self._values, self._shell = self.goal.compared(Y), self.goal.shell(Y, shell)
         # A row in no stratum must not flatter the mean, so it ranks behind the last one.
         self._ranks = self.strata.where(self.strata > 0, self.strata.max() + 1).double()
 
@@ -60,7 +58,7 @@ class Scorecard:
             raise ValueError(
                 f"Expected Y_pred of shape {tuple(self.Y.shape)}, got {tuple(Y_pred.shape)}."
             )
-        predicted = self._compared(Y_pred.detach().to(self.Y))
+        predicted = self.goal.compared(Y_pred.detach().to(self.Y))
         known = ~self._values.isnan().any(-1)
 
         def error(rows: Tensor) -> float:

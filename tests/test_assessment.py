@@ -47,7 +47,7 @@ def test_too_few_rows_give_no_verdict():
 def test_the_interval_for_hidden_front_rows_holds_the_truth(model):
     hidden = (np.array(peel(TRUTH[list(GOAL)].to_numpy())) == 1)[60:].sum()
     estimate = hidden_front(*state(60, model=model))
-    assert hidden / 3 < estimate.low <= hidden <= estimate.high
+    assert hidden / 3 < estimate.low <= hidden <= estimate.high < 5 * hidden
     assert hidden / 2 < estimate.value < 2 * hidden
 
 

@@ -1,6 +1,7 @@
 """The examples in the README and the docs run as written."""
 
 import re
+import runpy
 from pathlib import Path
 
 import pytest
@@ -24,3 +25,8 @@ def test_examples_run(page, tmp_path, monkeypatch):
 def test_links_lead_to_files(page):
     links = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
     assert [link for link in links if not (page.parent / link).exists()] == []
+
+
+def test_the_api_reference_is_up_to_date():
+    page = runpy.run_path(str(ROOT / "scripts" / "api_reference.py"))["page"]
+    assert (ROOT / "docs" / "api.md").read_text() == page()

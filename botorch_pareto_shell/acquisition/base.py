@@ -42,6 +42,8 @@ _SCREEN_FROM = 4096
 class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     """A criterion that scores one row at a time from its marginal predictions.
 
+    PND, PJE, HPI, SCV and EHVI derive from it, and take its arguments.
+
     Args:
         model: A fitted model with ``m`` outputs.
         Y_baseline: The ``n x m`` measurements, in the units and order of the model's outputs.

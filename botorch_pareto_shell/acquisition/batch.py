@@ -30,7 +30,7 @@ _FIRST_SCORED = 96
 
 
 class Batch:
-    """Finds what ``acq.argmax(choices, free)`` would, as the caller clears each pick in ``free``."""
+    """Finds what ``acq.argmax(choices, free)`` would, as the caller clears picks in ``free``."""
 
     def __init__(self, acq: ClosedFormCriterion, choices: Tensor, free: Tensor) -> None:
         self._acq, self._choices, self._free = acq, choices, free

@@ -114,6 +114,15 @@ class Goal:
         numbers = torch.zeros_like(feasible, dtype=torch.long)
         return numbers.masked_scatter(feasible, strata(self.objective(Y[feasible])))
 
+    def shell(self, Y: Tensor, s: int) -> Tensor:
+        """Which rows are feasible and in the first ``s`` strata."""
+        numbers = self.strata(Y)
+        return (numbers >= 1) & (numbers <= s)
+
+    def compared(self, Y: Tensor) -> Tensor:
+        """What errors are taken of: the objectives, or in a search for hits the outcomes."""
+        return Y if self.seeks_hits else self.objective(Y)
+
 
 def parse_bounds(
     conditions: Iterable[str] | str | None, columns: Iterable[Hashable] | None = None

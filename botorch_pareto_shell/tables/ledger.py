@@ -126,8 +126,8 @@ class Ledger:
         """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``."""
         if shells < 1:
             raise ValueError(f"Expected at least 1 shell, got {shells}.")
-        numbers = self.goal.strata(torch.from_numpy(self.cells.values)).numpy()
-        rows = np.flatnonzero((numbers >= 1) & (numbers <= shells))
+        Y = torch.from_numpy(self.cells.values)
+        numbers, rows = self.goal.strata(Y).numpy(), np.flatnonzero(self.goal.shell(Y, shells))
         rows = rows[numbers[rows].argsort(kind="stable")]
         return with_columns(self.measurements(rows), {"stratum": numbers[rows]})
 

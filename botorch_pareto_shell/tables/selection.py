@@ -16,6 +16,8 @@ ONLY_MEASURED = "filled only for measured rows"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
 _PLACEHOLDERS = {*BLANKS, "-", "?", "tbd", "#div/0!", "#num!", "#value!"}
+# How many words a column of states may have for open rows, such as "planned" and "ordered".
+_OPEN_WORDS = 3
 # The years 2010 to 2034, in days from 1900.
 _DAYS = (40_179, 49_309)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -69,7 +71,7 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
     """
     if not roles.candidates.any() or not roles.measured.any():
         return False
-    allowed = int(words and roles.candidates.sum() >= 10)
+    allowed = _OPEN_WORDS if words and roles.candidates.sum() >= 10 else 0
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float, na_value=np.nan)
         filled, results = ~np.isnan(values), values[roles.measured]

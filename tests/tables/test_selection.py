@@ -30,6 +30,11 @@ def pool(name, cells, **options):
         ("Trial", ROWS + 1, "an identifier"),
         ("operator", np.where(DONE, "AB", "n/a"), "filled only for measured rows"),
         ("status", np.where(DONE, "done", "planned"), "filled only for measured rows"),
+        (
+            "status",
+            np.where(DONE, "done", np.resize(["planned", "ordered"], len(DONE))),
+            "filled only for measured rows",
+        ),
         ("notes", np.where(ROWS % 9, "", "check"), "mostly empty for the candidates"),
         ("vial", [f"{i:03}" for i in ROWS], "an identifier"),
         ("Sample No.", ROWS + 100, "an identifier"),
