@@ -5,6 +5,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+_PAIRWISE_UP_TO = 4096
+
 
 def as_outcomes(Y: object, name: str = "Y") -> Tensor:
     """Check that ``Y`` is an ``N x M`` matrix of finite numbers, and return it as a tensor."""
@@ -48,6 +50,11 @@ def is_non_dominated(Y: Tensor) -> Tensor:
     """Which rows of each ``... x N x M`` set are on its front. ``Y`` is not checked."""
     if Y.shape[-2] == 0 or Y.shape[-1] == 1:
         return (Y.amax(-2, keepdim=True) <= Y)[..., 0] if Y.shape[-2] else Y[..., 0].bool()
+    if not Y.is_cpu and Y.shape[-2] <= _PAIRWISE_UP_TO:
+        # All pairs, which suits a GPU and keeps the sets there.
+        blocks = Y.reshape(-1, 1, *Y.shape[-2:]).split(max(1, 2**24 // Y.shape[-2] ** 2))
+        beaten = torch.cat([dominates(block, block.transpose(1, 2)).any(-1) for block in blocks])
+        return ~beaten.view(Y.shape[:-1])
     sets = np.ascontiguousarray(-Y.double().numpy(force=True)).reshape(-1, *Y.shape[-2:])
     masks = np.stack([moocore.is_nondominated(points, keep_weakly=True) for points in sets])
     return torch.as_tensor(masks, device=Y.device).view(Y.shape[:-1])

@@ -19,7 +19,7 @@ from .kernel import MaternTrendKernel
 from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
 from .likelihood import MarginalLikelihood
 from .neighbors import as_labels
-from .tanimoto import FingerprintKernel, fingerprint_terms
+from .tanimoto import FingerprintKernel, FingerprintTerms
 
 _MAX_SWEEPS, _TOLERANCE, _DAMPING = 50, 1e-3, 0.7
 # A label that the others already imply has a precision near 0. This keeps its variance finite.
@@ -88,7 +88,8 @@ def fit_gp_classifier(
     widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
     rows = np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS]
     feature = np.repeat(np.arange(len(widths)), widths)
-    similarities = [K.numpy(force=True) for K in fingerprint_terms(X[rows], X[rows], spans)]
+    molecules = FingerprintTerms(spans)
+    similarities = [K.numpy(force=True) for K in molecules(X[rows], X[rows])]
     best = MarginalLikelihood(
         X=X[rows][:, columns].numpy(force=True),
         feature=feature,
@@ -101,7 +102,7 @@ def fit_gp_classifier(
     variance = float(np.clip(signal / best.noise, *_LATENT_VARIANCE))
     terms: list[Kernel] = []
     if spans:
-        terms.append(FingerprintKernel(spans, (best.variances * variance / signal).tolist()))
+        terms.append(FingerprintKernel(molecules, (best.variances * variance / signal).tolist()))
     if widths:
         # A run of misses is best explained by one long length scale, which would rule out all but
         # the table's edges. Hits are local, so two random rows are kept far enough apart.

@@ -12,7 +12,7 @@ from torch import Tensor
 from .kernel import MaternTrendKernel
 from .layout import Layout, fingerprint_spans, numeric_layout, plain_columns
 from .likelihood import MIN_NOISE, Hyperparameters, MarginalLikelihood
-from .tanimoto import FingerprintKernel, fingerprint_terms
+from .tanimoto import FingerprintKernel, FingerprintTerms
 from .warp import rank_warp
 
 # Hyperparameters come from at most this many rows. Predictions use them all.
@@ -58,13 +58,14 @@ class _Design:
     def __init__(self, X: Tensor, measured: Tensor, layout: Layout, seed: int) -> None:
         self.X, self.measured = X[measured], measured
         self.rows = np.sort(np.random.default_rng(seed).permutation(len(self.X))[:MAX_FIT_ROWS])
-        self.spans, self.columns = fingerprint_spans(layout), plain_columns(layout)
+        self.columns = plain_columns(layout)
+        self.molecules = FingerprintTerms(fingerprint_spans(layout), self.X)
         widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
         self.centre, some = self.X[:, self.columns].mean(0), self.X[self.rows]
         centred = (some[:, self.columns] - self.centre).numpy(force=True)
         # The trend's variance is fitted as that of the outcome which it explains.
         self.spread = centred.var(0).sum() or 1.0
-        similarities = [K.numpy(force=True) for K in fingerprint_terms(some, some, self.spans)]
+        similarities = [K.numpy(force=True) for K in self.molecules(some, some)]
         grams = np.stack([centred @ centred.T / self.spread, *similarities])
         self._features = (centred, np.repeat(np.arange(len(widths)), widths), grams)
 
@@ -99,7 +100,7 @@ def _choose_scale(
 
 def _fit_one(design: _Design, Y: Tensor, Yvar: Tensor | None, shell: Tensor | None) -> SingleTaskGP:
     transform, best = _choose_scale(design, Y, Yvar, shell)
-    X, spans, known = design.X, design.spans, transform(Y, Yvar)[1]
+    X, spans, known = design.X, design.molecules.spans, transform(Y, Yvar)[1]
     kernel: Kernel = MaternTrendKernel(
         design.centre,
         X.new_tensor(best.lengthscales),
@@ -108,7 +109,7 @@ def _fit_one(design: _Design, Y: Tensor, Yvar: Tensor | None, shell: Tensor | No
         active_dims=design.columns.tolist() if spans else None,
     )
     if spans:
-        molecular = FingerprintKernel(spans, best.variances[1:].tolist())
+        molecular = FingerprintKernel(design.molecules, best.variances[1:].tolist())
         # Over no column the Matern kernel is a constant, for which the fitted mean stands in.
         kernel = kernel + molecular if len(design.columns) else molecular
     if known is None:

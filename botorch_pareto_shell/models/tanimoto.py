@@ -1,6 +1,7 @@
-"""Tanimoto similarity, the usual covariance of molecular fingerprints."""
+"""Covariances of molecular fingerprints: Tanimoto similarity, and a trend in the counts."""
 
 from collections.abc import Callable, Sequence
+from functools import cache, partial
 from math import prod
 from typing import Any
 
@@ -15,32 +16,45 @@ from ..acquisition.cross_covariance import Against, Shared
 _TINY = 1e-12
 # A sparse product costs so many dense ones for each count that is not 0, and for each column.
 _COST_OF_COUNT, _COST_OF_COLUMN = 12, 60
+# Making the sparse matrix pays from so many rows on the other side.
+_SPARSE_FROM = 128
+
+_Terms = tuple[list[Tensor], list[Tensor]]
 
 
 def tanimoto(a: Tensor, b: Tensor, diag: bool = False) -> Tensor:
     """``a.b / (a.a + b.b - a.b)`` between ``... x n x d`` and ``... x N x d`` bits or counts."""
-    return _ratio((a * b).sum(-1), _norms(a) + _norms(b)) if diag else _similarity_to(a)(b)
+    products = (a * b).sum(-1) if diag else _products_with(a)(b)
+    return _ratio(products, _sums(_norms(a), _norms(b), diag))
 
 
-def _similarity_to(a: Tensor) -> Callable[[Tensor], Tensor]:
-    """``tanimoto`` with ``a`` fixed, which skips the zeros of ``a`` where that pays."""
-    (n, d), norms, sparse = a.shape[-2:], _norms(a).unsqueeze(-1), None
+def _products_with(a: Tensor) -> Callable[[Tensor], Tensor]:
+    """``a @ b.mT`` with ``a`` fixed, which skips the zeros of ``a`` where that pays."""
+    n, d = a.shape[-2:]
     is_plain = a.is_cpu and not a.requires_grad and a.numel() == n * d
-    if is_plain and _COST_OF_COUNT * a.count_nonzero() + _COST_OF_COLUMN * d < n * d:
-        sparse = csr_array(a.reshape(n, d).numpy())
 
-    def similarity(b: Tensor) -> Tensor:
-        total = norms + _norms(b).unsqueeze(-2)
-        if sparse is None or b.requires_grad or total.numel() != n * b.shape[-2]:
-            return _ratio(a @ b.mT, total)
-        products = sparse @ b.reshape(-1, d).T.contiguous().numpy()
-        return _ratio(torch.from_numpy(products).view_as(total), total)
+    @cache
+    def sparse() -> csr_array | None:
+        pays = _COST_OF_COUNT * a.count_nonzero() + _COST_OF_COLUMN * d < n * d
+        return csr_array(a.reshape(n, d).numpy()) if pays else None
 
-    return similarity
+    def products(b: Tensor) -> Tensor:
+        N = b.shape[-2]
+        is_wide = b.numel() == N * d and N >= _SPARSE_FROM and not b.requires_grad
+        if not (is_plain and is_wide) or (counts := sparse()) is None:
+            return a @ b.mT
+        found = torch.from_numpy(counts @ b.reshape(N, d).T.contiguous().numpy())
+        return found.view(*max(a.shape, b.shape, key=len)[:-2], n, N)
+
+    return products
 
 
 def _norms(x: Tensor) -> Tensor:
     return torch.linalg.vector_norm(x, dim=-1).square()
+
+
+def _sums(left: Tensor, right: Tensor, diag: bool) -> Tensor:
+    return left + right if diag else left.unsqueeze(-1) + right.unsqueeze(-2)
 
 
 def _ratio(products: Tensor, total: Tensor) -> Tensor:
@@ -54,36 +68,69 @@ class TanimotoKernel(Kernel):
         return tanimoto(x1, x2, diag)
 
 
-def fingerprint_terms(
-    x1: Tensor, x2: Tensor, spans: Sequence[slice], diag: bool = False
-) -> list[Tensor]:
-    """The similarity of each molecule of a row and, for several, their product for interactions."""
-    return _with_product([tanimoto(x1[..., span], x2[..., span], diag) for span in spans])
+class FingerprintTerms:
+    """The covariances, each of variance about 1, that are summed over a row's molecules.
 
+    They are each molecule's similarity and, for several, their product for interactions. Given
+    ``n x d`` rows as a ``reference``, each molecule also has a linear trend about their mean
+    counts. That is a model of group contributions, which extrapolates where similarity cannot.
+    """
 
-def _with_product(terms: list[Tensor]) -> list[Tensor]:
-    return [*terms, prod(terms[1:], start=terms[0])] if len(terms) > 1 else terms
+    def __init__(self, spans: Sequence[slice], reference: Tensor | None = None) -> None:
+        self.spans, self._trends = list(spans), []
+        for counts in [] if reference is None else [reference[:, span] for span in spans]:
+            centre = counts.mean(0)
+            self._trends.append((centre, float(_norms(counts - centre).mean()) or 1.0))
+
+    def __call__(self, x1: Tensor, x2: Tensor, diag: bool = False) -> list[Tensor]:
+        return self.against(x1, diag)(x2)[0]
+
+    def against(self, x1: Tensor, diag: bool = False) -> Callable[[Tensor], _Terms]:
+        """From ``x2`` to the terms between the two, and those of each row of ``x2`` with itself."""
+        parts = [x1[..., span] for span in self.spans]
+        multipliers = [
+            partial(torch.linalg.vecdot, a) if diag else _products_with(a) for a in parts
+        ]
+
+        def between(x2: Tensor) -> _Terms:
+            similarities, trends, own_trends = [], [], []
+            for i, (a, multiply) in enumerate(zip(parts, multipliers, strict=True)):
+                b = x2[..., self.spans[i]]
+                products, norms = multiply(b), _norms(b)
+                if self._trends:
+                    centre, spread = self._trends[i][0].to(b), self._trends[i][1]
+                    half = centre @ centre / 2
+                    along = b @ centre - half
+                    trends.append((products - _sums(a @ centre - half, along, diag)) / spread)
+                    own_trends.append((norms - 2 * along) / spread)
+                similarities.append(_ratio(products, _sums(_norms(a), norms, diag)))
+            if len(similarities) > 1:
+                similarities.append(prod(similarities[1:], start=similarities[0]))
+            ones = [x2.new_ones(x2.shape[:-1])] * len(similarities)
+            return similarities + trends, ones + own_trends
+
+        return between
 
 
 class FingerprintKernel(Kernel):
-    """The ``fingerprint_terms`` of the columns in ``spans``, each with a fixed variance."""
+    """A sum of ``FingerprintTerms``, each with a fixed variance."""
 
-    def __init__(self, spans: Sequence[slice], variances: Sequence[float]) -> None:
+    def __init__(self, terms: FingerprintTerms, variances: Sequence[float]) -> None:
         super().__init__()
-        self.spans, self.variances = list(spans), [float(v) for v in variances]
+        self.terms, self.variances = terms, [float(v) for v in variances]
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
-        return self._weighted(fingerprint_terms(x1, x2, self.spans, diag))
+        return self._weighted(self.terms(x1, x2, diag))
 
     def against(self, x1: Tensor) -> Against:
-        """The kernel with its first rows fixed. The terms are the same for every output."""
-        similarities = [(span, _similarity_to(x1[..., span])) for span in self.spans]
-        key = repr(self.spans)
+        """The kernel with its first rows fixed. Outputs with the same terms share them."""
+        terms = self.terms.against(x1)
 
         def between(x2: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
-            if key not in shared:
-                shared[key] = _with_product([to(x2[..., span]) for span, to in similarities])
-            return self._weighted(shared[key]), x2.new_full(x2.shape[:-1], sum(self.variances))
+            if self.terms not in shared:
+                shared[self.terms] = terms(x2)
+            cross, own = shared[self.terms]
+            return self._weighted(cross), self._weighted(own)
 
         return between
 

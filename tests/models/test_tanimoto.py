@@ -7,6 +7,7 @@ from scipy.spatial.distance import cdist
 from botorch_pareto_shell.acquisition.marginals import Predictor
 from botorch_pareto_shell.models import TanimotoKernel, fit_gp
 from botorch_pareto_shell.models.layout import Block
+from botorch_pareto_shell.models.tanimoto import FingerprintTerms
 
 
 @pytest.mark.parametrize(("rows", "density"), [(5, 0.2), (200, 0.02)])
@@ -41,3 +42,25 @@ def test_the_gp_learns_from_two_molecules_and_a_number(with_number):
     assert (fast.mean.T - y[120:]).square().mean() < 0.15 * y.var()
     torch.testing.assert_close(fast.mean.T, posterior.mean)
     torch.testing.assert_close(fast.std.T.square(), posterior.variance)
+
+
+@pytest.mark.parametrize("rows", [7, 200])
+def test_the_terms_are_similarities_their_product_and_centred_trends(rows):
+    a, b = torch.poisson(torch.full((2, rows, 400), 0.02)).double()
+    spans = [slice(0, 150), slice(150, 400)]
+    similar = [TanimotoKernel()(a[:, s], b[:, s]).to_dense() for s in spans]
+    u, v = a - a.mean(0), b - a.mean(0)
+    trends = [u[:, s] @ v[:, s].T / a[:, s].var(0, correction=0).sum() for s in spans]
+    expected, terms = [*similar, similar[0] * similar[1], *trends], FingerprintTerms(spans, a)
+    between, own = terms.against(a)(b)
+    torch.testing.assert_close(between, expected)
+    torch.testing.assert_close(terms(a, b, diag=True), [K.diag() for K in expected])
+    torch.testing.assert_close(own, [K.diag() for K in terms(b, b)])
+
+
+def test_an_additive_property_is_predicted_for_molecules_larger_than_any_measured():
+    X = torch.poisson(torch.ones(70, 8)).double()
+    X[60:] = 3 * X[60:] + 1
+    y = X @ torch.linspace(0.5, 2, 8).double()[:, None]
+    model = fit_gp(X[:60], y[:60], None, (Block("a", "fingerprint", 0, 8),))
+    torch.testing.assert_close(model.posterior(X[60:]).mean, y[60:], rtol=0.05, atol=0)
