@@ -4,6 +4,7 @@ import pytest
 import torch
 
 from botorch_pareto_shell import Campaign, CandidatePool, ShellTracker, screen_dataset, simulate
+from botorch_pareto_shell.pareto import is_non_dominated
 from tests.lab import GOAL, OBJECTIVES, OUTCOMES, blanked, command, printed, reactions
 from tests.pretend_gpu import PretendGPU
 
@@ -43,10 +44,10 @@ def test_a_campaign_picks_on_the_device_what_it_picks_on_the_cpu(gpu, options):
     tracker = ShellTracker()
     campaign = Campaign(TABLE, device="cuda", callbacks=[tracker], **options)
     assert campaign.pool.X.device.type == "cuda"
-    picks = campaign.suggest(2)
-    assert list(picks.index) == list(Campaign(TABLE, **options).suggest(2).index)
+    picks = campaign.suggest(3)
+    assert list(picks.index) == list(Campaign(TABLE, **options).suggest(3).index)
     campaign.observe(KNOWN.loc[picks.index])
-    assert len(tracker.history) == 14
+    assert len(tracker.history) == 15
     assert len(campaign.predict(KNOWN[:3])) == 3
 
 
@@ -58,6 +59,13 @@ def test_scoring_more_rows_copies_no_more_to_the_host(gpu):
         campaign.suggest()
         copied.append(gpu.copied - before)
     assert copied[1] < 1.2 * copied[0]
+
+
+def test_the_fronts_of_draws_are_found_without_a_copy_to_the_host(gpu):
+    draws = torch.randint(4, (5, 30, 3)).double()
+    found = is_non_dominated(draws.to("cuda"))
+    assert gpu.copied == 0
+    assert torch.equal(found.cpu(), is_non_dominated(draws))
 
 
 def test_ax_takes_a_device(gpu):

@@ -5,17 +5,17 @@ import signal
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from time import perf_counter
 
 import numpy as np
 import pandas as pd
 import torch
+from joblib import parallel_config
 from sklearn.neighbors import NearestNeighbors
 
 from botorch_pareto_shell import Campaign, CandidatePool, screen_dataset, simulate, strata
 from botorch_pareto_shell.progress import listener
 
-from .tools import library, measure, peak, started, step_seconds, timed
+from .tools import library, measure, peak, started, step_seconds, timed, walled
 
 
 def million(arguments):
@@ -30,15 +30,17 @@ def million(arguments):
 def molecules(arguments):
     """all of QM9 from SMILES, in batches of 100 after 100 random rows, over 4 seeds"""
     table, objectives = pd.read_csv(arguments.data / "qm9.csv.gz"), {"homo": "max", "lumo": "min"}
-    start = perf_counter()
-    pool = CandidatePool(table, ["smiles"])
-    print(f"Fingerprints: {perf_counter() - start:.1f} wall, {pool.packed.nbytes / 1e6:.0f} MB")
+    with parallel_config("sequential"):
+        alone = walled(CandidatePool, table, ["smiles"])[0]
+    seconds, pool = walled(CandidatePool, table, ["smiles"])
+    print(f"Fingerprints: {alone:.1f} wall on one core, {seconds:.1f} on all")
+    print(f"They take {pool.packed.nbytes / 1e6:.0f} MB")
     on_front = (strata(table[list(objectives)].to_numpy() * [1, -1]) == 1).sum()
-    settings = {"n_initial": 100, "n_steps": 600, "batch_size": 100, "error_every": None}
+    settings = {"n_initial": 100, "n_steps": 1200, "batch_size": 100, "error_every": None}
     runs = simulate(
         table, objectives, features=pool, methods="auto", repeats=4, timing=True, **settings
     )
-    for step, lines in runs[runs["step"] % 100 == 0].groupby("step"):
+    for step, lines in runs[runs["step"] % 200 == 0].groupby("step"):
         found, share = lines["n_front"], (100 + step) / len(table)
         print(
             f"{100 + step} measured ({share:.2%}): {found.mean():.1f} ± {found.sem():.1f} of "
@@ -48,15 +50,15 @@ def molecules(arguments):
 
 
 def shapes(arguments):
-    """a whole step on 20,000 rows of 16 features with 100 measured"""
-    step = partial(step_seconds, library(20_000, 16), 100)
-    for method, repeats in (("auto", 3), ("pnd", 1)):
-        one, eight = (step(M, method=method) for M in (3, 8))
-        batch = step(3, 96, repeats, method=method)
-        print(
-            f"{method}: one row for 3 objectives {one:.3f}, 96 rows {batch:.3f} "
-            f"({batch / one:.1f}x), one row for 8 objectives {eight:.3f} ({eight / one:.1f}x)"
-        )
+    """a whole step on rows of 16 features with 100 measured"""
+    for rows, methods in ((20_000, ("auto", "pnd", "ehvi")), (200_000, ("auto", "pnd"))):
+        for method in methods:
+            step = partial(step_seconds, library(rows, 16), 100, method=method)
+            one, batch = step(3), step(3, 96)
+            line = f"{rows:,} rows, {method}: {one:.3f}; 96 rows {batch:.3f} ({batch / one:.1f}x)"
+            if method != "ehvi":
+                line += f"; 8 objectives {(eight := step(8)):.3f} ({eight / one:.1f}x)"
+            print(line)
     wide = step_seconds(library(10_000, 2048), 100, 2, repeats=1)
     print(f"10,000 rows of 2,048 features, two objectives: {wide:.2f}")
 
@@ -76,9 +78,10 @@ def stream(arguments):
             library(250_000, 8, part).to_parquet(file, use_dictionary=False, compression=None)
         results = measure(library(50, 8), 2)
         screen = partial(screen_dataset, folder, dict.fromkeys(results, "max"), results=results)
-        seconds, picks = timed(lambda: screen().suggest(8))
-        print(f"One process: {seconds:.1f}, {peak()}")
+        seconds, picks = walled(lambda: screen().suggest(8))
+        print(f"One process: {seconds:.1f} wall, {peak()}")
         with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
+            print(f"Two workers: {walled(lambda: screen(client=client).suggest(8))[0]:.1f} wall")
             before = list(client.run(os.getpid).values())
             victims = before[:1]
 
@@ -87,9 +90,8 @@ def stream(arguments):
                     os.kill(victims.pop(), signal.SIGKILL)
 
             listener.set(kill_one)
-            start = perf_counter()
-            remote = screen(client=client).suggest(8)
-            print(f"Two workers: {perf_counter() - start:.1f} wall")
+            seconds, remote = walled(lambda: screen(client=client).suggest(8))
+            print(f"Two workers, one of them killed: {seconds:.1f} wall")
             killed = set(before) - set(client.run(os.getpid).values())
             print(f"Workers killed: {len(killed)}. Same picks: {remote.index.equals(picks.index)}")
             print("Workers:", ", ".join(client.run(peak).values()))

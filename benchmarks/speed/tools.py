@@ -1,7 +1,7 @@
 """Clocks, and a synthetic table of any size."""
 
 import resource
-from time import process_time
+from time import perf_counter, process_time
 
 import numpy as np
 import pandas as pd
@@ -16,6 +16,13 @@ def timed(run, *arguments, **options):
     start = process_time()
     result = run(*arguments, **options)
     return process_time() - start, result
+
+
+def walled(run, *arguments):
+    """As ``timed``, on the wall clock, for work that other processes share."""
+    start = perf_counter()
+    result = run(*arguments)
+    return perf_counter() - start, result
 
 
 def cpu(run, repeats=1):
