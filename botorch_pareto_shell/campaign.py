@@ -50,6 +50,10 @@ class Campaign:
         seed: Fixes every random choice.
         device: Where to score the rows, such as ``"cuda"``. By default, where the pool is.
         callbacks: Each is called with the campaign after every ``observe``.
+
+    Attributes:
+        pool: The ``CandidatePool``.
+        planner: The ``Planner``, which takes ``evidence``.
     """
 
     def __init__(

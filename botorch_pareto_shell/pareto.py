@@ -64,6 +64,6 @@ def pareto_front(Y: Tensor) -> Tensor:
     """Equation 2: the distinct non-dominated rows of ``Y``, in lexicographic order."""
     if len(Y) == 0:
         return Y
-    values = as_outcomes(Y).double().numpy(force=True)
+    values = (Y := as_outcomes(Y)).double().numpy(force=True)
     rows = np.flatnonzero(moocore.is_nondominated(-values))  # Of equal rows it keeps one.
     return Y[torch.as_tensor(rows[np.lexsort(values[rows].T[::-1])], device=Y.device)]

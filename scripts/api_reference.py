@@ -6,7 +6,10 @@ python scripts/api_reference.py > docs/api.md
 import inspect
 import re
 from collections.abc import Iterator
+from dataclasses import is_dataclass
 from importlib import import_module
+
+from gpytorch.kernels import Kernel
 
 PACKAGE = "botorch_pareto_shell"
 # A module's names: its __all__, or those listed.
@@ -15,16 +18,19 @@ MODULES = {
     "acquisition": None,
     "acquisition.base": ["ClosedFormCriterion"],
     "models": None,
+    "models.layout": ["Block"],
     "metrics": None,
     "assessment": ["Assessment", "Estimate", "hidden_front"],
     "methods": ["Situation"],
+    "planner": ["Evidence", "Planner"],
     "ax": None,
     "datasets": None,
     "plots": None,
     "report": None,
 }
 # The others' methods are BoTorch's or Ax's.
-WITH_MEMBERS = {"Campaign", "CandidatePool", "ShellTracker"}
+WITH_MEMBERS = {"Campaign", "CandidatePool", "Planner", "ShellTracker", "Situation"}
+NO_ARGUMENTS = (Exception, Kernel)
 
 
 def signature(name, thing) -> str:
@@ -48,13 +54,19 @@ def markdown(docstring) -> Iterator[str]:
 def entry(name, thing, level) -> Iterator[str]:
     yield from (f"{'#' * level} `{name}`", "")
     if not callable(thing) and not isinstance(thing, property):
-        yield from (f"One of: {', '.join(f'`{key}`' for key in thing)}.", "")
+        yield from (f"A collection of: {', '.join(f'`{key}`' for key in thing)}.", "")
         return
-    if callable(thing) and not (inspect.isclass(thing) and issubclass(thing, Exception)):
+    fields = getattr(thing, "__annotations__", {}) if inspect.isclass(thing) else {}
+    if fields and (is_dataclass(thing) or issubclass(thing, tuple)):
+        # The comments beside a record's fields are their documentation.
+        lines = inspect.getsource(thing).splitlines()
+        own = [line.strip() for line in lines if re.match(r" {4}(\w+: |#: )", line)]
+        yield from ("```", *own, "```", "")
+    elif callable(thing) and not (inspect.isclass(thing) and issubclass(thing, NO_ARGUMENTS)):
         yield from (f"`{signature(name, thing)}`", "")
     yield from (*markdown(thing.__doc__), "")
     for member, value in vars(thing).items() if name in WITH_MEMBERS else ():
-        if not member.startswith("_"):
+        if not member.startswith("_") and member not in fields:
             is_cached = hasattr(value, "func")
             yield from entry(f"{name}.{member}", property(value.func) if is_cached else value, 4)
 

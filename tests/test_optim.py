@@ -158,3 +158,23 @@ def test_a_batch_is_refused_to_a_criterion_that_ignores_pending_points():
 def test_bad_arguments_are_named(choices, options, message):
     with pytest.raises(ValueError, match=message):
         optimize_acqf_pool(LogOfFirst(), choices, **options)
+
+
+def test_refused_pending_rows_leave_the_criterion_as_it_was():
+    acq = LogProbabilityNonDominated(single_task(X, Y), Y, X_pending=X[:2] / 2)
+    before = score_pool(acq, 1 - X)
+    with pytest.raises(ValueError, match="X_pending"):
+        acq.set_X_pending(X[:1] * torch.nan)
+    assert torch.equal(score_pool(acq, 1 - X), before)
+
+
+def test_a_subclass_that_treats_pending_rows_its_own_way_sees_each_one():
+    counts = []
+
+    class Counting(ProbabilityNonDominated):
+        def set_X_pending(self, X_pending=None):
+            counts.append(0 if X_pending is None else len(X_pending))
+            super().set_X_pending(X_pending)
+
+    optimize_acqf_pool(Counting(single_task(X, Y), Y), 1 - X, 4)
+    assert counts == [0, 1, 2, 3, 0]

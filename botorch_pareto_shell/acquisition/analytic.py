@@ -1,6 +1,6 @@
 """The closed-form criteria of del Rosario et al., J. Chem. Phys. 153, 024112 (2020).
 
-All take the arguments of ``ClosedFormCriterion`` and score ``batch_shape x 1 x d`` rows.
+All derive from ``ClosedFormCriterion`` and score ``batch_shape x 1 x d`` rows.
 """
 
 from typing import Any

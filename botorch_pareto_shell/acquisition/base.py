@@ -42,7 +42,7 @@ _SCREEN_FROM = 4096
 class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     """A criterion that scores one row at a time from its marginal predictions.
 
-    PND, PJE, HPI, SCV and EHVI derive from it, and take its arguments.
+    PND, PJE, HPI, SCV and EHVI derive from it, and take its arguments. SCV takes no baseline.
 
     Args:
         model: A fitted model with ``m`` outputs.
@@ -96,17 +96,19 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
 
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         """Count ``p x d`` rows as observed at their predictions, and rebuild the front."""
-        self.X_pending = None
+        X_pending, marginals = as_pending(X_pending), None
+        if X_pending is not None and len(X_pending):
+            with torch.no_grad():
+                marginals = self.marginals(X_pending, None)
         self.observed = self.objective(self.Y_baseline.double())
         feasible = is_feasible(self.Y_baseline, constraint_functions(self.bounds))
         self.measured, self.covered = self.observed[feasible], self.observed[:0]
         self.front = pareto_front(self.measured)
-        if (X_pending := as_pending(X_pending)) is not None and len(X_pending):
-            with torch.no_grad():
-                self.add_pending(X_pending, self.marginals(X_pending, None))
-        else:
-            self.X_pending = X_pending
+        self.X_pending = None if X_pending is None else X_pending[:0]
+        if X_pending is None or marginals is None:
             self._prepare()
+        else:
+            self.add_pending(X_pending, marginals)
 
     def add_pending(self, X: Tensor, marginals: Marginals) -> None:
         """Count further rows as pending, whose marginals are already known."""

@@ -44,7 +44,12 @@ class Batch:
 
     @staticmethod
     def suits(acq: AcquisitionFunction) -> bool:
-        return isinstance(acq, ClosedFormCriterion) and acq._predictor.is_exact_gp
+        """Whether this is a closed form on exact GPs that picks as its base class does."""
+        inherits = all(
+            getattr(type(acq), name, None) is getattr(ClosedFormCriterion, name)
+            for name in ("argmax", "set_X_pending")
+        )
+        return inherits and acq._predictor.is_exact_gp
 
     def row_after(self, picked: int) -> tuple[int, Tensor]:
         """Make the row that was just picked pending, and find the next one's index and value."""
@@ -66,7 +71,9 @@ class Batch:
         """The rows that have a chance for the next few picks, unless they are too many."""
         acq, X = self._acq, self._choices
         assert acq.X_pending is not None
-        seen = len(acq.X_pending) + acq._predictor.parts[0].model.train_targets.shape[-1]
+        seen = len(acq.X_pending) + max(
+            p.model.train_targets.shape[-1] for p in acq._predictor.parts
+        )
         most = _MOST_VALUES // (acq.model.num_outputs * (seen + X.shape[-1]))
         if not acq._is_below_pnd and self._free.sum() > most:
             return None

@@ -294,6 +294,14 @@ def marginals_of(
     ]
 
 
+def joints_of(parts: Sequence[ExactPosterior], X: Tensor) -> tuple[Tensor, Tensor]:
+    """``joint`` of several GPs at ``... x q x d`` batches, with their outputs side by side."""
+    shared: Shared = {}
+    batches = X.reshape(-1, *X.shape[-2:])
+    means, covariances = zip(*(part.joint(batches, shared) for part in parts), strict=True)
+    return torch.cat(means, 1), torch.cat(covariances, 1)
+
+
 def unpacked(X: Tensor) -> Tensor:
     """Rows as floating-point numbers. A pool of molecules packs each count into a byte."""
     return X if X.is_floating_point() else X.double()

@@ -16,7 +16,7 @@ from linear_operator.operators import BlockDiagLinearOperator, DenseLinearOperat
 from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
 
-from .exact_gp import ExactPosterior, MonotoneTransform, is_plain_gp, marginals_of
+from .exact_gp import ExactPosterior, MonotoneTransform, is_plain_gp, joints_of, marginals_of
 
 # A general posterior builds the covariance of all that it is given: this many values at a time.
 _JOINT_VALUES = 512
@@ -258,10 +258,8 @@ class FastPosteriorModel(Model):
         if args or asked or not self._predictor.is_exact_gp:
             return self.model.posterior(X, *args, **options)
         parts: list[ExactPosterior] = self._predictor.parts
-        joints = [part.joint(X.reshape(-1, *X.shape[-2:])) for part in parts]
         mean, covariance = (
-            torch.cat(moments, 1).reshape(*X.shape[:-2], -1, *moments[0].shape[2:]).to(X)
-            for moments in zip(*joints, strict=True)
+            moment.reshape(*X.shape[:-2], *moment.shape[1:]).to(X) for moment in joints_of(parts, X)
         )
         shift, scale = (
             torch.cat(values).T.to(X)

@@ -11,7 +11,7 @@ from gpytorch.distributions import MultitaskMultivariateNormal
 from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
-from ..acquisition.exact_gp import ExactPosterior
+from ..acquisition.exact_gp import ExactPosterior, joints_of
 from ..acquisition.marginals import warped_posterior
 from .gp import fit_gp
 from .layout import Layout
@@ -51,8 +51,7 @@ class CorrelatedGP(Model):
         if output_indices is not None or isinstance(observation_noise, Tensor):
             raise ValueError("CorrelatedGP predicts all its outputs, with their fitted noise.")
         q, m = X.shape[-2], self.num_outputs
-        joints = [part.joint(X.reshape(-1, *X.shape[-2:])) for part in self._parts]
-        mean, own = (torch.cat(moments, 1) for moments in zip(*joints, strict=True))
+        mean, own = joints_of(self._parts, X)
         if observation_noise:
             own = own + torch.cat([part.noise() for part in self._parts]).expand(m, q).diag_embed()
         shift, scale = map(torch.cat, zip(*(p.shift_and_scale() for p in self._parts), strict=True))

@@ -1,4 +1,4 @@
-"""A GP for each outcome: a Matern 3/2 kernel plus a linear trend, and Tanimoto for molecules."""
+"""A GP for each outcome: a Matern 3/2 kernel plus a linear trend, and its like for molecules."""
 
 import numpy as np
 import torch

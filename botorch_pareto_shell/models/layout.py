@@ -6,7 +6,7 @@ import numpy as np
 
 
 class Block(NamedTuple):
-    """The columns ``start:stop`` that encode one feature of the table."""
+    """The columns ``start:stop`` that encode one feature. A ``layout`` is a tuple of them."""
 
     name: str
     kind: Literal["number", "category", "fingerprint"]

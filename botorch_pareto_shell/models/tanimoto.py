@@ -18,6 +18,8 @@ _TINY = 1e-12
 _COST_OF_COUNT, _COST_OF_COLUMN = 12, 60
 # Making the sparse matrix pays from so many rows on the other side.
 _SPARSE_FROM = 128
+# Rows of one molecule, or of homologues, are taken to differ by this share of their squared norm.
+_LEAST_SPREAD = 0.1
 
 _Terms = tuple[list[Tensor], list[Tensor]]
 
@@ -80,7 +82,8 @@ class FingerprintTerms:
         self.spans, self._trends = list(spans), []
         for counts in [] if reference is None else [reference[:, span] for span in spans]:
             centre = counts.mean(0)
-            self._trends.append((centre, float(_norms(counts - centre).mean()) or 1.0))
+            spread = max(_norms(counts - centre).mean(), _LEAST_SPREAD * _norms(counts).mean())
+            self._trends.append((centre, float(spread) or 1.0))
 
     def __call__(self, x1: Tensor, x2: Tensor, diag: bool = False) -> list[Tensor]:
         return self.against(x1, diag)(x2)[0]

@@ -8,7 +8,7 @@ import pandas as pd
 
 from .cells import BLANKS, FAILED, PENDING, as_text, split_numbers
 from .encoding import holds_numbers, holds_quantities
-from .molecules import holds_molecules
+from .molecules import holds_molecules, is_named_smiles
 from .names import has_codes, is_unnamed, names_counter, names_date, names_key
 
 IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
@@ -16,8 +16,7 @@ ONLY_MEASURED = "filled only for measured rows"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
 _PLACEHOLDERS = {*BLANKS, "-", "?", "tbd", "#div/0!", "#num!", "#value!"}
-# How many words a column of states may have for open rows, such as "planned" and "ordered".
-_OPEN_WORDS = 3
+_OPEN_STATES = {"planned", "ordered", "queued", "open", "waiting", "running", "in progress", "todo"}
 # The years 2010 to 2034, in days from 1900.
 _DAYS = (40_179, 49_309)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -71,7 +70,7 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
     """
     if not roles.candidates.any() or not roles.measured.any():
         return False
-    allowed = _OPEN_WORDS if words and roles.candidates.sum() >= 10 else 0
+    allowed = int(words and roles.candidates.sum() >= 10)
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float, na_value=np.nan)
         filled, results = ~np.isnan(values), values[roles.measured]
@@ -79,7 +78,7 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
             filled &= values != 0
         return not filled[roles.candidates].any() and filled[roles.measured].any()
     waiting = set(as_text(column[roles.candidates]).str.lower().unique()[:20].tolist())
-    others = waiting - _PLACEHOLDERS
+    others = waiting - _PLACEHOLDERS - (_OPEN_STATES if allowed else set())
     if len(others) > allowed or any(map(str.isdigit, "".join(others))):
         return False
     done = set(as_text(column[roles.measured]).str.lower())
@@ -87,7 +86,7 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
 
 
 def _reason(column: pd.Series, roles: Roles) -> str | None:
-    if is_only_measured(column, roles):
+    if is_only_measured(column, roles, words=not is_named_smiles(column.name)):
         return ONLY_MEASURED
     numbers = None
     if holds_numbers(column):

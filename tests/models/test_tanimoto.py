@@ -64,3 +64,9 @@ def test_an_additive_property_is_predicted_for_molecules_larger_than_any_measure
     y = X @ torch.linspace(0.5, 2, 8).double()[:, None]
     model = fit_gp(X[:60], y[:60], None, (Block("a", "fingerprint", 0, 8),))
     torch.testing.assert_close(model.posterior(X[60:]).mean, y[60:], rtol=0.05, atol=0)
+
+
+def test_the_trend_stays_on_the_scale_of_the_similarity_when_one_molecule_is_measured():
+    counts = torch.poisson(torch.full((20, 60), 2.0)).double()
+    terms = FingerprintTerms([slice(0, 60)], counts[:1].expand(10, -1))
+    assert terms(counts, counts, diag=True)[1].max() < 15

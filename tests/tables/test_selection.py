@@ -89,3 +89,13 @@ def test_a_stray_spelling_joins_its_category_and_two_common_ones_stay_apart():
 
 def test_a_column_can_be_ignored_by_name():
     assert pool("price", VALUES, ignore="Price").left_out == {"price": "as asked"}
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [("solvent", ["water", "ethanol", "toluene", "acetone"]), ("smiles", ["CCO", "CCCCO"])],
+)
+def test_a_factor_stays_when_only_its_first_level_has_been_measured(name, levels):
+    table = pd.DataFrame({name: np.repeat(levels, 12), "temp": np.arange(12 * len(levels)) % 12})
+    table["y"] = table.temp.where(table.index < 12)
+    assert CandidatePool(table, outcomes=["y"]).features == [name, "temp"]
