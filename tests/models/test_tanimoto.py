@@ -47,12 +47,16 @@ def test_the_gp_learns_from_two_molecules_and_a_number(with_number):
 @pytest.mark.parametrize("rows", [7, 200])
 def test_the_terms_are_similarities_their_product_and_centred_trends(rows):
     a, b = torch.poisson(torch.full((2, rows, 400), 0.02)).double()
+    a[:, 0], b[:, 0] = torch.randint(9, (2, rows))
+    a[:, [149, 399]] = b[:, [149, 399]] = 0
     spans = [slice(0, 150), slice(150, 400)]
-    similar = [TanimotoKernel()(a[:, s], b[:, s]).to_dense() for s in spans]
+    overlaps = [(a[:, None, s] * b[:, s]).sqrt().sum(-1) + 1e-12 for s in spans]
+    totals = [(a[:, None, s] + b[:, s]).sum(-1) + 2e-12 for s in spans]
+    similar = [both / (total - both) for both, total in zip(overlaps, totals, strict=True)]
     u, v = a - a.mean(0), b - a.mean(0)
     trends = [u[:, s] @ v[:, s].T / a[:, s].var(0, correction=0).sum() for s in spans]
     expected, terms = [*similar, similar[0] * similar[1], *trends], FingerprintTerms(spans, a)
-    between, own = terms.against(a)(b)
+    between, own = terms.with_variances(a, b)
     torch.testing.assert_close(between, expected)
     torch.testing.assert_close(terms(a, b, diag=True), [K.diag() for K in expected])
     torch.testing.assert_close(own, [K.diag() for K in terms(b, b)])

@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from botorch_pareto_shell import Campaign, CandidatePool
-from botorch_pareto_shell.models.tanimoto import tanimoto
+from botorch_pareto_shell.models.tanimoto import FingerprintTerms, tanimoto
 from botorch_pareto_shell.tables import molecules
 
 pytest.importorskip("rdkit")
@@ -27,6 +27,18 @@ def test_similarities_are_those_of_the_whole_fingerprints_for_new_molecules_too(
     assert pool.X.shape[1] < 200
     found = tanimoto(pool.encode(pd.DataFrame({"SMILES": new})), pool.X)
     torch.testing.assert_close(found, tanimoto(other, whole))
+
+
+def test_the_gps_terms_are_those_of_the_whole_fingerprints_for_a_new_molecule():
+    pool, new = CandidatePool(pd.DataFrame({"SMILES": SMILES})), ["BrCCN=S"]
+    whole, other = (torch.tensor(molecules.morgan_counts(s)).double() for s in (SMILES, new))
+    X, x = pool.X, pool.encode(pd.DataFrame({"SMILES": new}))
+    assert x[0, -1] > 2
+    whole, other = (torch.nn.functional.pad(counts, (0, 1)) for counts in (whole, other))
+    found = FingerprintTerms([slice(None)], X).with_variances(X, x)
+    torch.testing.assert_close(
+        found, FingerprintTerms([slice(None)], whole).with_variances(whole, other)
+    )
 
 
 def test_two_spellings_of_a_molecule_are_the_same_and_size_counts():
