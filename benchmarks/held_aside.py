@@ -23,7 +23,9 @@ _DESCRIPTORS = (
 
 
 def from_wheel(data, package, file, **options):
-    with ZipFile(next(data.glob(f"{package}-*.whl"))) as wheel:
+    if (path := next(data.glob(f"{package}-*.whl"), None)) is None:
+        raise SystemExit(f"{data} has no wheel of {package}. See the top of {__file__}.")
+    with ZipFile(path) as wheel:
         return pd.read_csv(wheel.open(file), **options)
 
 
