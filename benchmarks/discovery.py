@@ -19,7 +19,7 @@ import pandas as pd
 from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP
 from gpytorch.mlls import ExactMarginalLogLikelihood
-from held_aside import HELD_ASIDE
+from held_aside import CHEMISTRY, HELD_ASIDE
 from studies import REAL, case, ehvi_inferred
 
 from botorch_pareto_shell.acquisition import ProbabilityNonDominated
@@ -27,6 +27,7 @@ from botorch_pareto_shell.datasets import SYNTHETIC
 from botorch_pareto_shell.simulation import simulate, summarize
 
 GROUPS = {"real": list(REAL), "synthetic": list(SYNTHETIC), "aside": list(HELD_ASIDE)}
+GROUPS["chemistry"] = list(CHEMISTRY)
 
 
 class StockGP:
@@ -59,19 +60,19 @@ def load(name, data):
 
 
 def settings(entry, name, data):
-    """The arguments of simulate for "METHOD/MODEL", "worst/stock" or "inferred/stock"."""
-    method, model = entry.split("/")
+    """The arguments of simulate for "METHOD/MODEL", "worst/stock" or "inferred/stock".
+
+    "METHOD/MODEL/plain" has only the features that stock gets, and so no fingerprints.
+    """
+    method, model, *plain = entry.split("/")
     table, objectives = load(name, data)
     chosen = {"table": table, "objectives": objectives}
-    if model != "stock":
-        return chosen | {
-            "methods": {entry: pnd_without_margin if method == "unspaced" else method},
-            "model": model,
-        }
-    if name in HELD_ASIDE:
-        chosen["features"] = [column for column in table if column.startswith("x_")]
-    methods = {entry: {"worst": "ehvi", "inferred": ehvi_inferred}[method]}
-    return (case(name, data) if name in REAL else chosen) | {"methods": methods, "model": StockGP()}
+    if model == "stock" or plain:
+        described = chosen | {"features": [column for column in table if column.startswith("x_")]}
+        chosen = described if name in HELD_ASIDE else case(name, data)
+    special = {"worst": "ehvi", "inferred": ehvi_inferred, "unspaced": pnd_without_margin}
+    methods = {entry: special.get(method, method)}
+    return chosen | {"methods": methods, "model": StockGP() if model == "stock" else model}
 
 
 def report(results, names, batch):

@@ -21,6 +21,7 @@ class RankBlend(AcquisitionFunction):
         self.criteria = torch.nn.ModuleList([first, second])
         self.weights, self.X_pool = (1 - weight, weight), X_pool
         self.X_pending = getattr(first, "X_pending", None)
+        self.pool_chunk_size = min(getattr(acq, "pool_chunk_size", 512) for acq in (first, second))
         self._sorted: list[Tensor] = []
 
     @t_batch_mode_transform(expected_q=1)
@@ -28,7 +29,7 @@ class RankBlend(AcquisitionFunction):
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor with no gradient."""
         if not self._sorted:
-            chunks = self.X_pool.unsqueeze(-2).split(512)
+            chunks = self.X_pool.unsqueeze(-2).split(self.pool_chunk_size)
             self._sorted = [
                 torch.cat(list(map(acq, chunks))).sort().values for acq in self.criteria
             ]
