@@ -3,7 +3,7 @@ import torch
 from hypothesis import given
 
 from botorch_pareto_shell import shell_mask, strata
-from botorch_pareto_shell.pareto import dominates, pareto_front
+from botorch_pareto_shell.pareto import dominates, is_non_dominated, pareto_front
 from tests.oracles import peel, tied_outcomes
 
 
@@ -37,3 +37,11 @@ def test_wrong_shapes_and_shells_are_refused():
         strata(torch.ones(3))
     with pytest.raises(ValueError, match="at least 1, got 0"):
         shell_mask(torch.ones(3, 2), 0)
+
+
+@pytest.mark.parametrize("levels", [3, 40, 10**9])
+@pytest.mark.parametrize("M", [2, 3])
+def test_many_sets_at_once_have_the_fronts_that_nothing_dominates(levels, M):
+    sets = torch.randint(levels, (300, 12, M)).double()
+    expected = ~dominates(sets[:, :, None], sets[:, None]).any(1)
+    assert torch.equal(is_non_dominated(sets), expected)

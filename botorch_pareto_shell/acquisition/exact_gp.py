@@ -283,7 +283,7 @@ def marginals_of(
     factors = [part._factor() if pending is None else part._extended(pending) for part in parts]
     width = max(X.shape[-1], *(factor.alpha.numel() for factor in factors))
     found: list[list[tuple[Tensor, Tensor]]] = [[] for _ in parts]
-    for block in X.split(max(256, _BLOCK // width)):
+    for block in X.split(max(1024, _BLOCK // width)):
         shared: Shared = {}
         rows = unpacked(block)
         for part, factor, blocks in zip(parts, factors, found, strict=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import prod
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import torch
@@ -14,48 +14,57 @@ from ..acquisition.cross_covariance import Against, Shared
 
 # Makes two empty fingerprints equal, where the ratio would be 0 / 0.
 _TINY = 1e-12
-# Skipping the zeros pays from so many rows, if at most this share of their counts is not 0.
-_SPARSE_FROM, _SPARSE_SHARE = 32, 0.1
+# Skipping the zeros pays from so many counts, if at most this share of them is not 0.
+_SPARSE_FROM, _SPARSE_SHARE = 2**15, 0.1
 # Rows of one molecule, or of homologues, are taken to differ by this share of their squared norm.
 _LEAST_SPREAD = 0.1
+
+_Counts: TypeAlias = Tensor | csr_array
 
 
 def tanimoto(a: Tensor, b: Tensor, diag: bool = False) -> Tensor:
     """``a.b / (a.a + b.b - a.b)`` between ``... x n x d`` and ``... x N x d`` bits or counts."""
-    return _tanimoto(a, _thinned(a, b, diag), diag)
+    return _tanimoto(*_thinned(a, b, diag), diag)
 
 
-def _tanimoto(a: Tensor, b: Tensor | csr_array, diag: bool) -> Tensor:
+def _tanimoto(a: _Counts, b: _Counts, diag: bool) -> Tensor:
     products = _products(a, b, diag).add_(_TINY)
     return products / _sums(_norms(a) + 2 * _TINY, _norms(b), diag).sub_(products)
 
 
-def _thinned(a: Tensor, b: Tensor, diag: bool) -> Tensor | csr_array:
-    """``b`` without its zeros, where that speeds up its products with ``a``."""
+def _thinned(a: Tensor, b: Tensor, diag: bool) -> tuple[_Counts, _Counts]:
+    """Both without their zeros, where that speeds up their products."""
     is_plain = all(x.is_cpu and x.ndim == 2 and not x.requires_grad for x in (a, b))
-    if diag or not is_plain or len(b) < _SPARSE_FROM:
-        return b
-    counts = b.numpy()
-    rows, columns = np.divmod(np.flatnonzero(counts != 0), b.shape[-1])
-    if len(rows) > _SPARSE_SHARE * counts.size:
-        return b
-    starts = rows.searchsorted(np.arange(len(b) + 1))
+    if diag or not is_plain or b.numel() < _SPARSE_FROM:
+        return a, b
+    return (a, b) if (a != 0).sum() > _SPARSE_SHARE * a.numel() else (_sparse(a), _sparse(b))
+
+
+def _sparse(x: Tensor) -> csr_array:
+    """As ``csr_array(x)``, in a fraction of its time."""
+    counts = x.numpy()
+    rows, columns = np.divmod(np.flatnonzero(counts != 0), x.shape[-1])
+    starts = rows.searchsorted(np.arange(len(x) + 1))
     return csr_array((counts[rows, columns], columns, starts), counts.shape)
 
 
-def _products(a: Tensor, b: Tensor | csr_array, diag: bool = False) -> Tensor:
-    if isinstance(b, Tensor):
+def _products(a: _Counts, b: _Counts, diag: bool) -> Tensor:
+    if isinstance(a, Tensor):
         return (a * b).sum(-1) if diag else a @ b.mT
-    return torch.from_numpy(b @ a.numpy().T).T.contiguous()
+    return torch.from_numpy(b @ a.toarray("F").T).T.contiguous()
 
 
-def _norms(x: Tensor | csr_array) -> Tensor:
+def _along(x: _Counts, direction: Tensor) -> Tensor:
+    return x @ direction if isinstance(x, Tensor) else torch.from_numpy(x @ direction.numpy())
+
+
+def _norms(x: _Counts) -> Tensor:
     if isinstance(x, Tensor):
         return torch.linalg.vector_norm(x, dim=-1).square()
     return torch.from_numpy(x.power(2).sum(1))
 
 
-def _roots(x: Tensor | csr_array) -> Tensor | csr_array:
+def _roots(x: _Counts) -> _Counts:
     """Square roots of counts. The last column, a norm of counts that are mostly 1, is its own."""
     if isinstance(x, Tensor):
         counts = x[..., :-1]
@@ -89,7 +98,7 @@ class FingerprintTerms:
     def __init__(self, spans: Sequence[slice], reference: Tensor | None = None) -> None:
         self.spans, self._trends = list(spans), []
         for counts in [] if reference is None else [reference[:, span] for span in spans]:
-            centre = counts.mean(0, keepdim=True)
+            centre = counts.mean(0)
             spread = max(_norms(counts - centre).mean(), _LEAST_SPREAD * _norms(counts).mean())
             self._trends.append((centre, float(spread) or 1.0))
 
@@ -102,15 +111,14 @@ class FingerprintTerms:
         """The terms between the two, and those of each row of ``x2`` with itself."""
         similarities, trends, own_trends = [], [], []
         for i, span in enumerate(self.spans):
-            a, b = x1[..., span], _thinned(x1, x2[..., span], diag)
+            a, b = _thinned(x1[..., span], x2[..., span], diag)
             similarities.append(_tanimoto(_roots(a), _roots(b), diag))
             if self._trends:
-                centre, spread = self._trends[i][0].to(a), self._trends[i][1]
-                centred, along = a - centre, _products(centre, b)[..., 0, :]
-                offsets = centred @ centre.T
-                trend = _products(centred, b, diag) - (offsets[..., 0] if diag else offsets)
-                trends.append(trend.div_(spread))
-                own_trends.append((_norms(b) - 2 * along + _norms(centre)) / spread)
+                centre, spread = self._trends[i][0].to(x1), self._trends[i][1]
+                # (a - c).(b - c) = a.b - (a.c - c.c / 2) - (b.c - c.c / 2)
+                left, right = (_along(x, centre) - centre @ centre / 2 for x in (a, b))
+                trends.append((_products(a, b, diag) - _sums(left, right, diag)).div_(spread))
+                own_trends.append((_norms(b) - 2 * right) / spread)
         if len(similarities) > 1:
             similarities.append(prod(similarities[1:], start=similarities[0]))
         ones = [x2.new_ones(x2.shape[:-1])] * len(similarities)

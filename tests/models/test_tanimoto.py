@@ -10,7 +10,7 @@ from botorch_pareto_shell.models.layout import Block
 from botorch_pareto_shell.models.tanimoto import FingerprintTerms
 
 
-@pytest.mark.parametrize(("rows", "density"), [(5, 0.2), (200, 0.02)])
+@pytest.mark.parametrize(("rows", "density"), [(5, 0.2), (1200, 0.02)])
 def test_on_bits_it_is_the_jaccard_index(rows, density):
     a, b = (torch.rand(2, rows, 30) < density).double()
     a[0] = b[0] = 0
@@ -44,7 +44,7 @@ def test_the_gp_learns_from_two_molecules_and_a_number(with_number):
     torch.testing.assert_close(fast.std.T.square(), posterior.variance)
 
 
-@pytest.mark.parametrize("rows", [7, 200])
+@pytest.mark.parametrize("rows", [7, 250])
 def test_the_terms_are_similarities_their_product_and_centred_trends(rows):
     a, b = torch.poisson(torch.full((2, rows, 400), 0.02)).double()
     a[:, 0], b[:, 0] = torch.randint(9, (2, rows))
