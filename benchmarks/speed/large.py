@@ -70,7 +70,11 @@ def observations(arguments):
 
 def stream(arguments):
     """a batch of 8 from 10 million rows of 8 features in 40 files, with 50 measured"""
+    import dask
     from distributed import Client
+
+    def cluster():
+        return Client(n_workers=2, threads_per_worker=1, dashboard_address=None)
 
     with TemporaryDirectory() as folder:
         for part in range(40):
@@ -80,8 +84,13 @@ def stream(arguments):
         screen = partial(screen_dataset, folder, dict.fromkeys(results, "max"), results=results)
         seconds, picks = walled(lambda: screen().suggest(8))
         print(f"One process: {seconds:.1f} wall, {peak()}")
-        with Client(n_workers=2, threads_per_worker=1, dashboard_address=None) as client:
-            print(f"Two workers: {walled(lambda: screen(client=client).suggest(8))[0]:.1f} wall")
+        with cluster() as client:
+            seconds = walled(lambda: screen(client=client).suggest(8))[0]
+            print(f"Two workers, as Dask sets them up: {seconds:.1f} wall")
+        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
+        with cluster() as client:
+            seconds = walled(lambda: screen(client=client).suggest(8))[0]
+            print(f"Two workers that keep their memory: {seconds:.1f} wall")
             before = list(client.run(os.getpid).values())
             victims = before[:1]
 

@@ -28,7 +28,7 @@ from botorch_pareto_shell.cli import app
 
 from .tools import cpu, library, measure, started, step_seconds, timed
 
-STOCK_STEPS = (17, 50, 83)
+STOCK_STEPS = (10, 30, 50, 70, 90)
 
 
 def stock_fit(X, Y):
@@ -59,8 +59,13 @@ def stock_step(X, Y, pool):
     return fit, pick(ehvi, 512, (64, 512)), pick(nehvi, 32, (4, 32))
 
 
+def own_step(campaign, answers):
+    seconds, picks = timed(campaign.suggest)
+    return seconds + timed(campaign.observe, answers.loc[picks.index])[0]
+
+
 def steps(arguments):
-    """a whole step of a default campaign of 100 steps, beside the stock loop at three of them"""
+    """a whole step of a default campaign of 100 steps, beside the stock loop at five of them"""
     torch.manual_seed(0)
     for name, (file, objectives) in REAL.items():
         table, plain = pd.read_csv(arguments.data / file), case(name, arguments.data)
@@ -74,14 +79,17 @@ def steps(arguments):
                 theirs.append(
                     stock_step(X[seen.rows], campaign.goal.objective(seen.Y), X[seen.free])
                 )
-            seconds, picks = timed(campaign.suggest)
-            ours.append(seconds + timed(campaign.observe, answers.loc[picks.index])[0])
+            ours.append(own_step(campaign, answers))
         (fit, ehvi, nehvi), mean = np.mean(theirs, 0), np.mean(ours)
         print(
             f"{name}: ours {mean:.3f}; stock fit {fit:.2f}, with EHVI {fit + ehvi:.2f} "
             f"({(fit + ehvi) / mean:.1f}x), with qLogNEHVI {fit + nehvi:.1f} "
             f"({(fit + nehvi) / mean:.0f}x)"
         )
+        if "smiles" in table:
+            alike = Campaign(table[plain["features"]], objectives, results=answers[:10])
+            mean = np.mean([own_step(alike, answers) for _ in range(100)])
+            print(f"  on stock's features: ours {mean:.3f}, qLogNEHVI {(fit + nehvi) / mean:.0f}x")
 
 
 def peers(arguments):

@@ -242,8 +242,10 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         self, score: Callable[[Marginals], Tensor], marginals: Marginals, width: int | None = None
     ) -> Tensor:
         rows = max(1, _BLOCK // max(1, self._width if width is None else width))
-        starts = range(0, max(1, len(marginals)), rows)
-        return torch.cat([score(marginals[start : start + rows]) for start in starts])
+        scores = torch.empty_like(marginals.mean[0])
+        for start in range(0, max(1, len(marginals)), rows):
+            scores[start : start + rows] = score(marginals[start : start + rows])
+        return scores
 
     def _apply(self, *args: Any, **kwargs: Any) -> "ClosedFormCriterion":
         """After ``.to(...)``, bring the pending rows and all that is derived to the same place."""

@@ -23,7 +23,7 @@ from .marginals import Marginals
 from .probability import log_pnd_bound
 
 # Values that may be held for the rows followed. Past that, each pick is made afresh.
-_MOST_VALUES = 2**24
+_MOST_VALUES = 2**25
 # A row is followed if its log probability could be within this of the last pick's.
 _SLACK = 0.25
 _FIRST_SCORED = 96

@@ -282,16 +282,16 @@ def marginals_of(
     """
     factors = [part._factor() if pending is None else part._extended(pending) for part in parts]
     width = max(X.shape[-1], *(factor.alpha.numel() for factor in factors))
-    found: list[list[tuple[Tensor, Tensor]]] = [[] for _ in parts]
-    for block in X.split(max(1024, _BLOCK // width)):
+    # Made beforehand: small results kept between large temporaries would fragment the heap.
+    found = [factor.alpha.new_empty(2, len(factor.alpha), len(X)) for factor in factors]
+    size = max(1024, _BLOCK // width)
+    for start in range(0, max(1, len(X)), size):
         shared: Shared = {}
-        rows = unpacked(block)
-        for part, factor, blocks in zip(parts, factors, found, strict=True):
-            blocks.append(part._block(factor, rows, shared, prior_variance))
-    return [
-        (torch.cat([mean for mean, _ in blocks], -1), torch.cat([var for _, var in blocks], -1))
-        for blocks in found
-    ]
+        rows = unpacked(X[start : start + size])
+        for part, factor, moments in zip(parts, factors, found, strict=True):
+            block = part._block(factor, rows, shared, prior_variance)
+            moments[..., start : start + size] = torch.stack(block)
+    return [(moments[0], moments[1]) for moments in found]
 
 
 def joints_of(parts: Sequence[ExactPosterior], X: Tensor) -> tuple[Tensor, Tensor]:
