@@ -70,7 +70,6 @@ def observations(arguments):
 
 def stream(arguments):
     """a batch of 8 from 10 million rows of 8 features in 40 files, with 50 measured"""
-    import dask
     from distributed import Client
 
     def cluster():
@@ -87,7 +86,7 @@ def stream(arguments):
         with cluster() as client:
             seconds = walled(lambda: screen(client=client).suggest(8))[0]
             print(f"Two workers, as Dask sets them up: {seconds:.1f} wall")
-        dask.config.set({"distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None})
+        os.environ.update(MALLOC_MMAP_THRESHOLD_="33554432", MALLOC_TRIM_THRESHOLD_="134217728")
         with cluster() as client:
             seconds = walled(lambda: screen(client=client).suggest(8))[0]
             print(f"Two workers that keep their memory: {seconds:.1f} wall")
