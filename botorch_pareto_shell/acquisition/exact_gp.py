@@ -191,7 +191,8 @@ class ExactPosterior:
 
     def _mean(self, factor: _Factor, x: Tensor, cross: Tensor) -> Tensor:
         module = self.model.mean_module
-        is_constant = type(module) is ConstantMean  # whose call takes longer than a small block
+        # A call of ConstantMean takes longer than a small block.
+        is_constant = type(module) is ConstantMean and "forward" not in vars(module)
         prior = module.constant.view(-1, 1) if is_constant else module(x.expand(self._m, -1, -1))
         return prior + (factor.alpha @ cross).squeeze(-2)
 
