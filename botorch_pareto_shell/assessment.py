@@ -18,6 +18,7 @@ from .acquisition.shortlist import Shortlister
 from .metrics import UndefinedMetricError, mnde
 from .pareto import pareto_front
 from .planner import Evidence, Planner, Prediction
+from .tables.goals import in_shell
 
 _FOLDS = 5
 #: Fewer held-out values than this cannot tell a model with skill from one without.
@@ -59,12 +60,12 @@ def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment |
     prediction = held_out(planner, evidence)
     true, predicted = goal.compared(Y), goal.compared(prediction.median)
     known = ~(true + predicted).isnan().any(-1)
-    in_shell = known & goal.shell(Y, shell)
+    near = known & in_shell(goal.strata(Y), shell)
     inside = ((prediction.low <= Y) & (prediction.high >= Y))[~(Y + prediction.low).isnan()]
     return Assessment(
         prediction,
         _bootstrapped_error(true[known], predicted[known]),
-        _bootstrapped_error(true[in_shell], predicted[in_shell], _SHELL_WIDENING),
+        _bootstrapped_error(true[near], predicted[near], _SHELL_WIDENING),
         _skill(goal.outcomes, Y, prediction.median),
         nan if goal.labels else float(inside.double().mean()),
     )

@@ -22,7 +22,7 @@ from .methods import HIT_METHODS, METHODS, Situation, find_method
 from .models import MODELS, NeighborClassifier, fit_gp, fit_gp_classifier
 from .models.hits import default_hit_model, soft_labels
 from .optim import choose_rows, require_rows, score_pool
-from .tables.goals import Goal
+from .tables.goals import Goal, in_shell
 from .tables.pool import CandidatePool
 
 #: With fewer values than this of any outcome there is no model, and rows are spread out instead.
@@ -180,7 +180,7 @@ class Planner:
                 return fit_gp_classifier(X, Y, self.pool.layout, self.seed)
             surrogate, options = MODELS[name], {}
             if surrogate.chooses_scale and not self.method.gaussian:
-                options["shell"] = self.goal.shell(Y, _SHELL)
+                options["shell"] = in_shell(self.goal.strata(Y), _SHELL)
             return surrogate.fit(X, Y, evidence.Yvar, self.pool.layout, self.seed, **options)
         with manual_seed(self.seed):
             if not Y.isnan().any():

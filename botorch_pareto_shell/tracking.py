@@ -16,7 +16,7 @@ from .metrics import UndefinedMetricError, mnde
 from .pareto import as_outcomes
 from .planner import Evidence, Planner
 from .tables.cells import read_outcomes
-from .tables.goals import Goal
+from .tables.goals import Goal, in_shell
 
 Rows = Tensor | np.ndarray | Sequence[int]
 Key = tuple[int, int, int]
@@ -38,7 +38,7 @@ class Scorecard:
     def __init__(self, Y: Tensor, goal: Goal | None = None, shell: int = 3) -> None:
         self.goal = goal or Goal(dict.fromkeys(range(Y.shape[-1]), "max"))
         self.Y, self.strata = Y, self.goal.strata(Y)
-        self._values, self._shell = self.goal.compared(Y), self.goal.shell(Y, shell)
+        self._values, self._shell = self.goal.compared(Y), in_shell(self.strata, shell)
         # A row in no stratum must not flatter the mean, so it ranks behind the last one.
         self._ranks = self.strata.where(self.strata > 0, self.strata.max() + 1).double()
 

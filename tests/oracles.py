@@ -13,6 +13,7 @@ from hypothesis import strategies as st
 from linear_operator.operators import DiagLinearOperator
 from scipy.stats import norm
 
+from botorch_pareto_shell.acquisition import LogProbabilityNonDominated, TargetObjective
 from botorch_pareto_shell.models.warp import rank_warp
 
 
@@ -113,3 +114,13 @@ def model_list(X, Y):
 def multi_task(X, Y, output_tasks=None):
     tasks = [torch.cat([X, torch.full_like(X[:, :1], i)], -1) for i in range(Y.shape[-1])]
     return MultiTaskGP(torch.cat(tasks), Y.T.reshape(-1, 1), -1, output_tasks=output_tasks).eval()
+
+
+def stated_pnd(baseline, constrained):
+    """Log PND on a ``Stated`` model: plain, or with a target and two constraints."""
+    M = baseline.shape[-1]
+    options = {
+        "objective": TargetObjective(torch.ones(M - 1), [1.0] + [None] * (M - 2)),
+        "constraints": {0: (0.5, None), M - 1: (None, 2.0)},
+    }
+    return LogProbabilityNonDominated(Stated(M), baseline, **(options if constrained else {}))

@@ -14,7 +14,7 @@ from botorch_pareto_shell.acquisition import (
     TargetObjective,
     batch,
 )
-from tests.oracles import Stated, single_task, stated_rows, tied_outcomes, trade_off
+from tests.oracles import Stated, single_task, stated_pnd, stated_rows, tied_outcomes, trade_off
 
 X, Y = trade_off()
 
@@ -38,11 +38,7 @@ def column(*values):
 @given(tied_outcomes(objectives=(2, 4)), st.floats(-30, 3), st.booleans())
 def test_pruning_finds_the_best_score(baseline, centre, constrained):
     M = baseline.shape[-1]
-    options = {
-        "objective": TargetObjective(torch.ones(M - 1), [1.0] + [None] * (M - 2)),
-        "constraints": {0: (0.5, None), M - 1: (None, 2.0)},
-    }
-    acq = LogProbabilityNonDominated(Stated(M), baseline, **(options if constrained else {}))
+    acq = stated_pnd(baseline, constrained)
     rows = stated_rows(400, M, centre)
     scores = score_pool(acq, rows)
     index, value = optimize_acqf_pool(acq, rows)

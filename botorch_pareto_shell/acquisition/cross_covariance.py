@@ -84,7 +84,7 @@ class PreparedCrossCovariance(CrossCovariance):
     def with_variance(self, x: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
         # Outputs share work only if they are measured on the same rows.
         known = shared.setdefault(self.train.shape, [])
-        if (work := next((w for rows, w in known if _is_same(rows, self.train)), None)) is None:
+        if (work := next((w for rows, w in known if are_equal(rows, self.train)), None)) is None:
             known.append((self.train, work := {}))
         (cross, variance), *others = (
             against(x[:, columns].to(self.train), work.setdefault(key, {}))
@@ -95,8 +95,8 @@ class PreparedCrossCovariance(CrossCovariance):
         return cross.double()[None], variance.double()[None]
 
 
-def _is_same(a: Tensor, b: Tensor) -> bool:
-    return a.dtype == b.dtype and torch.equal(a, b)
+def are_equal(a: Tensor, b: Tensor) -> bool:
+    return a.dtype == b.dtype and a.device == b.device and torch.equal(a, b)
 
 
 def _terms(kernel: Kernel) -> list[Kernel]:

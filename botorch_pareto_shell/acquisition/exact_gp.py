@@ -33,6 +33,7 @@ from .cross_covariance import (
     CrossCovariance,
     PreparedCrossCovariance,
     Shared,
+    are_equal,
     covariance,
     cross_covariance,
 )
@@ -205,7 +206,7 @@ class ExactPosterior:
         state = [*model.parameters(), *kernel.buffers(), *model.train_inputs, model.train_targets]
         state.append(model.likelihood.noise)
         before, factor = _factors.get(model, ([], None))
-        is_same = len(state) == len(before) and all(map(_same, state, before))
+        is_same = len(state) == len(before) and all(map(are_equal, state, before))
         if factor is None or factor.cross.kernel is not kernel or not is_same:
             factor = self._factorise()
             _factors[model] = [tensor.detach().clone() for tensor in state], factor
@@ -315,10 +316,6 @@ def _own_covariance(cross: CrossCovariance) -> Tensor:
         return torch.cat([cross(strip) for strip in train[0].split(1024)], -1)
     strips = train.split(1024, -2) if train.shape[-2] > 1024 else [None]
     return torch.cat([covariance(cross.kernel, train, strip) for strip in strips], -1)
-
-
-def _same(a: Tensor, b: Tensor) -> bool:
-    return a.dtype == b.dtype and a.device == b.device and torch.equal(a, b)
 
 
 def _jittered(K: Tensor, share: float) -> Tensor:

@@ -114,14 +114,14 @@ class Goal:
         numbers = torch.zeros_like(feasible, dtype=torch.long)
         return numbers.masked_scatter(feasible, strata(self.objective(Y[feasible])))
 
-    def shell(self, Y: Tensor, s: int) -> Tensor:
-        """Which rows are feasible and in the first ``s`` strata."""
-        numbers = self.strata(Y)
-        return (numbers >= 1) & (numbers <= s)
-
     def compared(self, Y: Tensor) -> Tensor:
         """What errors are taken of: the objectives, or in a search for hits the outcomes."""
         return Y if self.seeks_hits else self.objective(Y)
+
+
+def in_shell(numbers: Tensor, s: int) -> Tensor:
+    """Which of the numbers from ``Goal.strata`` are those of the first ``s`` strata."""
+    return (numbers >= 1) & (numbers <= s)
 
 
 def parse_bounds(

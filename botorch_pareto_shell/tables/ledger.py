@@ -19,7 +19,7 @@ from .cells import (
     name_key,
     read_outcomes,
 )
-from .goals import Goal
+from .goals import Goal, in_shell
 from .identifiers import match_identifiers
 
 
@@ -126,8 +126,8 @@ class Ledger:
         """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``."""
         if shells < 1:
             raise ValueError(f"Expected at least 1 shell, got {shells}.")
-        Y = torch.from_numpy(self.cells.values)
-        numbers, rows = self.goal.strata(Y).numpy(), np.flatnonzero(self.goal.shell(Y, shells))
+        strata = self.goal.strata(torch.from_numpy(self.cells.values))
+        numbers, rows = strata.numpy(), np.flatnonzero(in_shell(strata, shells))
         rows = rows[numbers[rows].argsort(kind="stable")]
         return with_columns(self.measurements(rows), {"stratum": numbers[rows]})
 

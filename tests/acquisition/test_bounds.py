@@ -4,10 +4,10 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botorch_pareto_shell.acquisition import LogProbabilityNonDominated, TargetObjective
+from botorch_pareto_shell.acquisition import LogProbabilityNonDominated
 from botorch_pareto_shell.acquisition.boxes import staircase
 from botorch_pareto_shell.pareto import pareto_front
-from tests.oracles import Stated, stated_rows, tied_outcomes
+from tests.oracles import Stated, stated_pnd, stated_rows, tied_outcomes
 
 
 @given(tied_outcomes(objectives=(1, 5)))
@@ -22,11 +22,7 @@ def test_a_point_lies_in_one_box_if_nothing_dominates_it_and_otherwise_in_none(Y
 @given(tied_outcomes(objectives=(2, 5)), st.floats(-30, 3), st.booleans())
 def test_the_chance_of_escaping_the_nearest_point_bounds_pnd(baseline, centre, constrained):
     M = baseline.shape[-1]
-    options = {
-        "objective": TargetObjective(torch.ones(M - 1), [1.0] + [None] * (M - 2)),
-        "constraints": {0: (0.5, None), M - 1: (None, 2.0)},
-    }
-    acq = LogProbabilityNonDominated(Stated(M), baseline, **(options if constrained else {}))
+    acq = stated_pnd(baseline, constrained)
     marginals = acq.marginals(stated_rows(200, M, centre), None)
     scores = acq.scores(marginals)
     assert (acq.escape_bound(marginals) >= scores * (1 + 1e-9) - 1e-12).all()
