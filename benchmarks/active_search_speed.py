@@ -15,7 +15,7 @@ from active_search import Task, with_error
 
 from botorch_pareto_shell import Campaign, NoSkillWarning, optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import BatchRollout
-from botorch_pareto_shell.acquisition.beliefs import Beliefs
+from botorch_pareto_shell.models.hits.beliefs import Beliefs
 from botorch_pareto_shell.planner import Planner
 
 PICKS = 500

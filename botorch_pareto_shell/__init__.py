@@ -7,39 +7,39 @@ if TYPE_CHECKING:
     from .campaign import Campaign as Campaign
     from .campaign import NoSkillWarning as NoSkillWarning
     from .errors import PoolExhaustedError as PoolExhaustedError
+    from .features.compositions import composition_features as composition_features
+    from .features.pool import CandidatePool as CandidatePool
+    from .files.sheet import read_table as read_table
+    from .files.sheet import write_table as write_table
     from .metrics import shell_error as shell_error
-    from .optim import optimize_acqf_pool as optimize_acqf_pool
-    from .optim import score_pool as score_pool
+    from .optim.pool import optimize_acqf_pool as optimize_acqf_pool
+    from .optim.pool import score_pool as score_pool
     from .pareto import shell_mask as shell_mask
     from .pareto import strata as strata
     from .simulation import simulate as simulate
     from .simulation import stock as stock
     from .simulation import summarize as summarize
     from .streaming import screen_dataset as screen_dataset
-    from .tables.compositions import composition_features as composition_features
-    from .tables.files import read_table as read_table
-    from .tables.files import write_table as write_table
-    from .tables.pool import CandidatePool as CandidatePool
     from .tracking import ShellTracker as ShellTracker
 
 # Names load on first use, so that the command line answers without waiting for PyTorch.
 _HOMES = {
     "Campaign": "campaign",
-    "CandidatePool": "tables.pool",
+    "CandidatePool": "features.pool",
     "NoSkillWarning": "campaign",
     "PoolExhaustedError": "errors",
     "ShellTracker": "tracking",
-    "composition_features": "tables.compositions",
-    "optimize_acqf_pool": "optim",
-    "read_table": "tables.files",
-    "score_pool": "optim",
+    "composition_features": "features.compositions",
+    "optimize_acqf_pool": "optim.pool",
+    "read_table": "files.sheet",
+    "score_pool": "optim.pool",
     "screen_dataset": "streaming",
     "shell_error": "metrics",
     "shell_mask": "pareto",
     "simulate": "simulation",
     "stock": "simulation",
     "strata": "pareto",
-    "write_table": "tables.files",
+    "write_table": "files.sheet",
     "summarize": "simulation",
 }
 __all__ = list(_HOMES)

@@ -11,13 +11,13 @@ import torch
 from scipy.stats import rankdata
 from torch import Tensor
 
-from .acquisition.draws import PoolDraws
-from .acquisition.objectives import constraint_functions
-from .acquisition.pareto_optimal import feasible_objectives, on_front
-from .acquisition.shortlist import Shortlister
+from .acquisition.frontier.pareto_optimal import feasible_objectives, on_front
+from .acquisition.frontier.shortlist import Shortlister
 from .metrics import UndefinedMetricError, mnde
+from .objectives import constraint_functions
 from .pareto import pareto_front
 from .planner import Evidence, Planner, Prediction
+from .posterior.draws import PoolDraws
 from .tables.goals import in_shell
 
 _FOLDS = 5

@@ -11,11 +11,11 @@ from torch import Tensor
 
 from .assessment import Assessment, assess, unskilled
 from .errors import listed
+from .features.pool import CandidatePool
 from .planner import Evidence, MethodChoice, ModelChoice, Planner
 from .progress import report_progress
 from .tables.goals import Hit
 from .tables.ledger import open_ledger, with_columns
-from .tables.pool import CandidatePool
 
 
 class NoSkillWarning(UserWarning):

@@ -22,10 +22,10 @@ from .acquisition import (
     qProbabilityNonDominated,
     qProbabilityOfJointExceedance,
 )
-from .acquisition.blend import RankBlend
-from .acquisition.gaussian_hits import is_classifier
-from .acquisition.monte_carlo import exact_or_sampled
+from .acquisition.frontier.blend import RankBlend
+from .acquisition.frontier.monte_carlo import exact_or_sampled
 from .models import NeighborClassifier
+from .models.hits.gaussian import is_classifier
 from .models.layout import Layout, fingerprint_spans
 
 

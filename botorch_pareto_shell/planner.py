@@ -14,16 +14,16 @@ from botorch.utils.sampling import manual_seed
 from torch import Tensor
 
 from . import limits
-from .acquisition.beliefs import HitModel
-from .acquisition.gaussian_hits import as_hit_model, is_classifier
-from .acquisition.marginals import InexactPosteriorError, Predictor
 from .errors import unknown_name
+from .features.pool import CandidatePool
 from .methods import HIT_METHODS, METHODS, Situation, find_method
 from .models import MODELS, NeighborClassifier, fit_gp, fit_gp_classifier
-from .models.hits import default_hit_model, soft_labels
-from .optim import choose_rows, require_rows, score_pool
+from .models.hits.beliefs import HitModel
+from .models.hits.gaussian import as_hit_model, is_classifier
+from .models.hits.labels import default_hit_model, soft_labels
+from .optim.pool import choose_rows, require_rows, score_pool
+from .posterior.marginals import InexactPosteriorError, Predictor
 from .tables.goals import Goal, in_shell
-from .tables.pool import CandidatePool
 
 #: With fewer values than this of any outcome there is no model, and rows are spread out instead.
 MIN_OBSERVATIONS = 3

@@ -12,12 +12,12 @@ import torch
 from torch import Tensor
 
 from . import limits
-from .acquisition.shortlist import Shortlister
+from .acquisition.frontier.shortlist import Shortlister
 from .campaign import Campaign
+from .features.encoding import MAX_LEVELS
+from .files.dataset import Dataset, joined
 from .planner import Evidence, Planner
 from .tables.cells import check_table, find_column, name_key, plain_numbers, read_outcomes
-from .tables.dataset import Dataset, joined
-from .tables.encoding import MAX_LEVELS
 from .tables.goals import Goal
 from .tables.identifiers import identifiers
 

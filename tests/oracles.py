@@ -14,7 +14,7 @@ from linear_operator.operators import DiagLinearOperator
 from scipy.stats import norm
 
 from botorch_pareto_shell.acquisition import LogProbabilityNonDominated, TargetObjective
-from botorch_pareto_shell.models.warp import rank_warp
+from botorch_pareto_shell.models.gp.warp import rank_warp
 
 
 def peel(Y):

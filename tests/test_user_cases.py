@@ -12,7 +12,7 @@ from torch.profiler import ProfilerActivity, profile
 
 from botorch_pareto_shell import Campaign, NoSkillWarning, PoolExhaustedError, read_table
 from botorch_pareto_shell import write_table as write
-from botorch_pareto_shell.tables import molecules
+from botorch_pareto_shell.features import molecules
 from tests.lab import OBJECTIVES, OUTCOMES, blanked, command, reactions
 from tests.oracles import peel
 

@@ -1,6 +1,8 @@
 """BoTorch acquisition functions. They know nothing of tables."""
 
-from .analytic import (
+from ..objectives import TargetObjective
+from ..posterior.marginals import FastPosteriorModel, InexactPosteriorError
+from .frontier.analytic import (
     HyperplaneProbabilityOfImprovement,
     LogProbabilityNonDominated,
     LogProbabilityOfJointExceedance,
@@ -8,12 +10,10 @@ from .analytic import (
     ProbabilityOfJointExceedance,
     SumOfCoefficientsOfVariation,
 )
-from .hypervolume import PoolExpectedHypervolumeImprovement
-from .marginals import FastPosteriorModel, InexactPosteriorError
-from .monte_carlo import qProbabilityNonDominated, qProbabilityOfJointExceedance
-from .objectives import TargetObjective
-from .pareto_optimal import ProbabilityParetoOptimal
-from .search import BatchRollout, Lookahead, ProbabilityOfHit
+from .frontier.hypervolume import PoolExpectedHypervolumeImprovement
+from .frontier.monte_carlo import qProbabilityNonDominated, qProbabilityOfJointExceedance
+from .frontier.pareto_optimal import ProbabilityParetoOptimal
+from .search.criteria import BatchRollout, Lookahead, ProbabilityOfHit
 
 __all__ = [
     "BatchRollout",

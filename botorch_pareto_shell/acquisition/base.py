@@ -16,9 +16,7 @@ from botorch.models.model import Model
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
-from ..pareto import pareto_front
-from .marginals import InexactPosteriorError, Marginals, Predictor
-from .objectives import (
+from ..objectives import (
     DEFAULT_MARGIN,
     Bounds,
     as_axes,
@@ -29,7 +27,9 @@ from .objectives import (
     is_feasible,
     margins,
 )
-from .probability import clearance, log_escape_bound, log_feasible, log_pnd_bound
+from ..pareto import pareto_front
+from ..posterior.marginals import InexactPosteriorError, Marginals, Predictor
+from .frontier.probability import clearance, log_escape_bound, log_feasible, log_pnd_bound
 
 # Values that a criterion holds at a time: few enough to stay in the processor's cache.
 _BLOCK = 2**18

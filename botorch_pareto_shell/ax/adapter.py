@@ -27,10 +27,10 @@ from ax.generators.random.uniform import UniformGenerator
 from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
 from torch import Tensor
 
-from ..acquisition.gaussian_hits import is_classifier
-from ..acquisition.marginals import InexactPosteriorError, Predictor
 from ..assessment import folds
+from ..models.hits.gaussian import is_classifier
 from ..planner import Evidence, Planner
+from ..posterior.marginals import InexactPosteriorError, Predictor
 from ..tables.goals import Goal
 from .engine import Engine
 from .goals import goal_of

@@ -24,7 +24,7 @@ from botorch.utils.sampling import draw_sobol_samples
 from torch import Tensor
 
 from .. import acquisition
-from ..acquisition.objectives import as_axes, constraint_functions, is_feasible
+from ..objectives import as_axes, constraint_functions, is_feasible
 from ..pareto import pareto_front
 
 _BASES = (MultiObjectiveAnalyticAcquisitionFunction, MultiObjectiveMCAcquisitionFunction)

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 
 from ax.core.experiment import Experiment
 
+from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
 from ..tables.goals import Goal, Hit
-from ..tables.pool import CandidatePool
 from .goals import goal_of, hit_goal
 from .rows import RowSpace
 

@@ -18,8 +18,8 @@ from ax.core.search_space import SearchSpace
 from torch import Tensor
 
 from ..errors import listed, unknown_name
+from ..features.pool import CandidatePool
 from ..tables.cells import as_text
-from ..tables.pool import CandidatePool
 
 ROW = "row"
 Point = Mapping[str, Any]

@@ -8,8 +8,8 @@ from ax.api.client import Client
 from ax.api.configs import StorageConfig
 
 from ..errors import import_extra
+from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice
-from ..tables.pool import CandidatePool
 from .encoding import restored
 from .rows import check_pool
 from .strategy import PoolNode, PoolStrategy

@@ -20,8 +20,8 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.utils.common.constants import Keys
 
 from ..errors import PoolExhaustedError
+from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
-from ..tables.pool import CandidatePool
 from .adapter import NO_POOL, adapter_of
 from .engine import Engine, Settings
 from .rows import check_pool

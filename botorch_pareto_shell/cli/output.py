@@ -17,14 +17,14 @@ _MOST_ROWS, _MOST_DESCRIPTIONS = 400, 8
 
 
 def check_outputs(*paths: Path | None) -> None:
-    from ..tables.files import check_table_path
+    from ..files.sheet import check_table_path
 
     for path in filter(None, paths):
         check_table_path(path)
 
 
 def write(rows: "pd.DataFrame", output: Path | None, labels: list[str]) -> None:
-    from ..tables.files import without_formulas, write_table
+    from ..files.sheet import without_formulas, write_table
 
     if output:
         write_table(without_formulas(rows, output), output, labels=labels)

@@ -25,8 +25,8 @@ def report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise BadParameter(f"expected a name that ends in .html, got {output}", param_hint="-o")
     with working():
+        from ..files.sheet import check_writable
         from ..report import write_report
-        from ..tables.files import check_writable
 
         check_writable(output)
         title = f"Campaign report: {source.table.name}"

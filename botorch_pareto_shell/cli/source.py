@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..campaign import Campaign
-    from ..tables.files import Sheet
+    from ..files.sheet import Sheet
     from ..tables.ledger import Ledger
 
 
@@ -78,7 +78,7 @@ class Source:
         return self.read(self.results)
 
     def read(self, path: Path, sheet: str | None = None) -> "Sheet":
-        from ..tables.files import read_sheet
+        from ..files.sheet import read_sheet
 
         report_progress(f"Reading {path.name}")
         wanted = [*self._outcomes, *filter(None, [self.identifier])]

@@ -87,8 +87,8 @@ def _refuse_known_outcomes(campaign: "Campaign") -> None:
 
 
 def _save(source: Source, picks: "pd.DataFrame", outcomes: list[str], path: Path) -> None:
+    from ..files.sheet import write_table
     from ..tables.cells import PENDING, find_column
-    from ..tables.files import write_table
     from ..tables.identifiers import identifiers
 
     if not source.results:

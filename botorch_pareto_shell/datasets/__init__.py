@@ -1,6 +1,6 @@
 """Tables whose outcomes are all known, to replay campaigns on."""
 
-from ..tables.compositions import composition_features
+from ..features.compositions import composition_features
 from .published import figure_of_merit, qm9, thermoelectrics
 from .synthetic_cases import SYNTHETIC, islands, synthetic
 

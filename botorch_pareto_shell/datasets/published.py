@@ -11,8 +11,8 @@ import pandas as pd
 from platformdirs import user_cache_path
 
 from ..errors import import_extra
+from ..features.compositions import composition_features, is_formula
 from ..pareto import shell_mask
-from ..tables.compositions import composition_features, is_formula
 
 Folder = str | PathLike[str] | None
 

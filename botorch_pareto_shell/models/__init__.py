@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 from botorch.models.model import Model
 
-from .classifier import GPClassifier, fit_gp_classifier
-from .correlated import fit_correlated
 from .forest import fit_forest
-from .gp import fit_gp
-from .graph import NeighborGraph
-from .neighbors import NeighborClassifier, NeighborSettings
-from .tanimoto import TanimotoKernel
+from .gp.correlated import fit_correlated
+from .gp.fit import fit_gp
+from .gp.tanimoto import TanimotoKernel
+from .hits.classifier import GPClassifier, fit_gp_classifier
+from .hits.graph import NeighborGraph
+from .hits.neighbors import NeighborClassifier, NeighborSettings
 
 
 class Surrogate(NamedTuple):

@@ -15,9 +15,9 @@ from plotly.offline import get_plotlyjs
 from ..assessment import hidden_front
 from ..campaign import Campaign
 from ..errors import PoolExhaustedError
+from ..files.sheet import replacing
 from ..progress import report_progress
 from ..tables.cells import as_text
-from ..tables.files import replacing
 from . import wording
 from .figures import Forecast, error_figure, front_figure, held_out_figure, outlook_figure
 from .wording import number

@@ -19,10 +19,10 @@ from botorch.posteriors import Posterior, TransformedPosterior
 from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
 from torch import Tensor
 
-from ..acquisition.marginals import FastPosteriorModel
-from ..acquisition.objectives import TargetObjective, constraint_functions, is_feasible
 from ..errors import listed
 from ..methods import Situation
+from ..objectives import TargetObjective, constraint_functions, is_feasible
+from ..posterior.marginals import FastPosteriorModel
 
 _MULTI_OBJECTIVE = (
     MultiObjectiveAnalyticAcquisitionFunction,

@@ -5,8 +5,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from ..acquisition.marginals import InexactPosteriorError, Predictor
 from ..campaign import Campaign
+from ..posterior.marginals import InexactPosteriorError, Predictor
 from ..tables.goals import Goal
 from ..tracking import Scorecard
 

@@ -17,7 +17,7 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ..campaign import Campaign
 from ..errors import listed
-from ..models.hits import default_hit_model
+from ..models.hits.labels import default_hit_model
 from ..planner import MethodChoice
 from ..tables.cells import check_table, read_outcomes
 from ..tables.goals import Goal

@@ -1,1 +1,1 @@
-"""Reading tables, encoding their features, and the goals stated on their columns."""
+"""What a table's cells say, the goals on its columns, and the ledger of its measurements."""

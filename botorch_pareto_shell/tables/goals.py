@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 
 from .. import limits
-from ..acquisition.objectives import TargetObjective, constraint_functions, is_feasible
+from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..pareto import strata
 from .cells import find_column
 

@@ -30,9 +30,9 @@ from botorch_pareto_shell.acquisition import (
     ProbabilityOfJointExceedance,
     SumOfCoefficientsOfVariation,
     TargetObjective,
-    boxes,
 )
-from botorch_pareto_shell.acquisition.hyperplane import fit_plane
+from botorch_pareto_shell.acquisition.frontier import boxes
+from botorch_pareto_shell.acquisition.frontier.hyperplane import fit_plane
 from botorch_pareto_shell.pareto import pareto_front
 from tests.oracles import (
     Stated,

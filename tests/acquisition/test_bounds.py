@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from botorch_pareto_shell.acquisition import LogProbabilityNonDominated
-from botorch_pareto_shell.acquisition.boxes import staircase
+from botorch_pareto_shell.acquisition.frontier.boxes import staircase
 from botorch_pareto_shell.pareto import pareto_front
 from tests.oracles import Stated, stated_pnd, stated_rows, tied_outcomes
 

@@ -16,7 +16,7 @@ from scipy.stats import norm
 
 from botorch_pareto_shell import optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import BatchRollout, Lookahead, ProbabilityOfHit
-from botorch_pareto_shell.acquisition.policies import expected_best, expected_best_bounds
+from botorch_pareto_shell.acquisition.search.policies import expected_best, expected_best_bounds
 from botorch_pareto_shell.models import (
     NeighborClassifier,
     NeighborGraph,
@@ -144,7 +144,7 @@ def test_pruning_scores_few_rows_of_a_large_pool(monkeypatch):
     model = NeighborClassifier(pool[:40], (pool[:40, :1] > 0.8).double(), pool[40:])
     scored = []
     monkeypatch.setattr(
-        "botorch_pareto_shell.acquisition.search.expected_best",
+        "botorch_pareto_shell.acquisition.search.criteria.expected_best",
         lambda *args: scored.append(1) or expected_best(*args),
     )
     optimize_acqf_pool(BatchRollout(model, pool[40:], 100), pool[40:])

@@ -16,7 +16,8 @@ EXAMPLE = Path(__file__).with_name("saved_v1.json")
 GO_ON = """
 import pandas as pd
 from botorch_pareto_shell import CandidatePool
-from botorch_pareto_shell.ax import load_client, sqlite_storage
+from botorch_pareto_shell.ax import load_client
+from botorch_pareto_shell.ax import sqlite_storage
 
 pool = CandidatePool(pd.read_csv("table.csv"), ["u", "v"])
 stored = load_client("lab", pool, storage_config=sqlite_storage("lab.db"))

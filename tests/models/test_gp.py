@@ -7,10 +7,10 @@ from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal, skew
 from torch.testing import assert_close
 
-from botorch_pareto_shell.acquisition.marginals import Predictor
 from botorch_pareto_shell.models import fit_gp
-from botorch_pareto_shell.models.kernel import MaternTrendKernel
-from botorch_pareto_shell.models.likelihood import MarginalLikelihood
+from botorch_pareto_shell.models.gp.kernel import MaternTrendKernel
+from botorch_pareto_shell.models.gp.likelihood import MarginalLikelihood
+from botorch_pareto_shell.posterior.marginals import Predictor
 from tests.oracles import trade_off
 
 

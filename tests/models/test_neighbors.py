@@ -6,9 +6,9 @@ from scipy.stats import binomtest
 
 from botorch_pareto_shell import optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import BatchRollout
-from botorch_pareto_shell.acquisition.policies import expected_best_bounds
+from botorch_pareto_shell.acquisition.search.policies import expected_best_bounds
 from botorch_pareto_shell.models import NeighborClassifier, NeighborGraph, NeighborSettings
-from botorch_pareto_shell.models.hits import default_hit_model, soft_labels
+from botorch_pareto_shell.models.hits.labels import default_hit_model, soft_labels
 from botorch_pareto_shell.models.layout import Block
 
 
@@ -95,7 +95,7 @@ def test_bad_labels_features_and_sizes_are_named(monkeypatch):
         NeighborClassifier(X[:1], -torch.ones(1, 1), X)
     with pytest.raises(ValueError, match="finite features"):
         NeighborGraph(X / 0)
-    monkeypatch.setattr("botorch_pareto_shell.models.graph.MAX_APPROXIMATE_POINTS", 8)
+    monkeypatch.setattr("botorch_pareto_shell.models.hits.graph.MAX_APPROXIMATE_POINTS", 8)
     with pytest.raises(ValueError, match="at most 8 distinct rows"):
         NeighborGraph(X)
 
@@ -104,7 +104,7 @@ def test_a_large_pool_gets_approximate_neighbours_and_an_honest_recall(monkeypat
     X = torch.rand(4000, 6, dtype=torch.double)
     X[0] = 9
     exact = NeighborGraph(X)
-    monkeypatch.setattr("botorch_pareto_shell.models.graph.MAX_POINTS", 100)
+    monkeypatch.setattr("botorch_pareto_shell.models.hits.graph.MAX_POINTS", 100)
     graph = NeighborGraph(X)
     found = graph.neighbors[:, 1:, None] == exact.neighbors[:, None, 1:]
     assert 0.88 < found.any(-1).mean() == pytest.approx(graph.recall, abs=0.02)
@@ -121,7 +121,7 @@ def test_pruning_stays_exact_where_labels_reach_little_of_the_pool(monkeypatch, 
     model = NeighborClassifier(X[:2], torch.tensor([[0.0], [1.0]]), NeighborGraph(X))
     free = torch.arange(len(X)) >= 2
     scores = score_pool(BatchRollout(model, X, budget, unobserved=free), X[free])
-    monkeypatch.setattr("botorch_pareto_shell.acquisition.beliefs._LEADERS", 200)
+    monkeypatch.setattr("botorch_pareto_shell.models.hits.beliefs._LEADERS", 200)
     beliefs, points = model.beliefs(X, free.numpy(), len(X))
     bounds = (beliefs.p + expected_best_bounds(beliefs, budget - 1))[points[2:]]
     assert (bounds >= scores.numpy() * (1 - 1e-9)).all()

@@ -4,10 +4,10 @@ from botorch.models import SingleTaskGP
 from gpytorch.kernels import ScaleKernel
 from scipy.spatial.distance import cdist
 
-from botorch_pareto_shell.acquisition.marginals import Predictor
 from botorch_pareto_shell.models import TanimotoKernel, fit_gp
+from botorch_pareto_shell.models.gp.tanimoto import FingerprintTerms
 from botorch_pareto_shell.models.layout import Block
-from botorch_pareto_shell.models.tanimoto import FingerprintTerms
+from botorch_pareto_shell.posterior.marginals import Predictor
 
 
 @pytest.mark.parametrize(("rows", "density"), [(5, 0.2), (1200, 0.02)])

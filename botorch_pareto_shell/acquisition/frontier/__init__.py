@@ -1,0 +1,1 @@
+"""Criteria for a Pareto front."""

@@ -1,0 +1,140 @@
+"""The closed-form criteria of del Rosario et al., J. Chem. Phys. 153, 024112 (2020).
+
+All derive from ``ClosedFormCriterion`` and score ``batch_shape x 1 x d`` rows.
+"""
+
+from typing import Any
+
+import torch
+from botorch.acquisition.objective import ScalarizedPosteriorTransform
+from botorch.models.model import Model
+from torch import Tensor
+from torch.special import log_ndtr
+
+from ...pareto import pareto_front
+from ...posterior.marginals import InexactPosteriorError, Marginals
+from ..base import ClosedFormCriterion, are_correlated
+from .boxes import MAX_BOXES, staircase
+from .hyperplane import fit_plane, hpi
+from .probability import clearance, log_feasible, log_pje, log_pnd, probit
+
+
+class LogProbabilityNonDominated(ClosedFormCriterion):
+    """``log P(no feasible measurement dominates f(x), and f(x) is feasible)``: equation 13.
+
+    Exact for independent Gaussian outputs. A front that needs more than ``MAX_BOXES`` boxes is
+    integrated with Sobol points instead, to about 0.01 and without a gradient.
+    """
+
+    _log = _is_below_pnd = True
+
+    def _prepare(self) -> None:
+        self._stairs = staircase(self.front)
+        boxes = self._stairs.boxes
+        self._width = 64 * len(self.front) if boxes is None else boxes.shape[-1]
+
+    def forward(self, X: Tensor) -> Tensor:
+        if self._stairs.boxes is None and X.requires_grad:
+            raise InexactPosteriorError(
+                f"This front needs more than {MAX_BOXES:,} boxes, so {type(self).__name__} has "
+                "no gradient. Use qProbabilityNonDominated."
+            )
+        return super().forward(X)
+
+    def _score(self, marginals: Marginals) -> Tensor:
+        feasible = log_feasible(marginals, self.other_bounds)
+        return log_pnd(marginals, self.axes, self._stairs) + feasible
+
+
+class ProbabilityNonDominated(LogProbabilityNonDominated):
+    """``P(no feasible measurement dominates f(x), and f(x) is feasible)``: equation 13.
+
+    The value underflows to 0 below the smallest number of its dtype. ``optimize_acqf_pool`` ranks
+    by its logarithm regardless; otherwise take ``LogProbabilityNonDominated``.
+    """
+
+    _log = False
+
+    def _value(self, score: Tensor) -> Tensor:
+        return score.exp()
+
+
+class LogProbabilityOfJointExceedance(ClosedFormCriterion):
+    """``log P(f(x) exceeds the best measurement in every objective)``: equation 11."""
+
+    _log = _is_below_pnd = True
+    _monte_carlo_twin = "qProbabilityOfJointExceedance or qProbabilityNonDominated"
+
+    def _score(self, marginals: Marginals) -> Tensor:
+        feasible = log_feasible(marginals, self.other_bounds)
+        return log_pje(marginals, self.axes, self.front) + feasible
+
+
+class ProbabilityOfJointExceedance(LogProbabilityOfJointExceedance):
+    """``P(f(x) exceeds the best measurement in every objective)``: equation 11."""
+
+    _log = False
+
+    def _value(self, score: Tensor) -> Tensor:
+        return score.exp()
+
+
+class HyperplaneProbabilityOfImprovement(ClosedFormCriterion):
+    """The z-score ``(w^T mean - b) / sqrt(w^T Sigma w)`` beyond the front's plane: equation 12.
+
+    The outputs may be correlated. With constraints it is the z-score of the product of that
+    probability and the probability of feasibility. A plane cannot tell a pending row from its
+    neighbours, so the score is capped by the z-score of escaping each pending row.
+    """
+
+    def _prepare(self) -> None:
+        self._width = len(self.axes) ** 2 + len(self.covered)
+        front = pareto_front(self.measured) if len(self.measured) else self.front
+        self._plane = fit_plane(front, self.observed) if len(front) else None
+
+    def _score(self, marginals: Marginals) -> Tensor:
+        feasible = log_feasible(marginals, self.bounds)
+        if self._plane is None:
+            return probit(feasible)
+        z = hpi(marginals, self.axes, self._plane)
+        if self.bounds:
+            z = torch.minimum(z, probit(log_ndtr(z) + feasible))
+        return torch.minimum(z, clearance(marginals, self.axes, self.covered))
+
+    def _obstacle(self, marginals: Marginals) -> str | None:
+        if not marginals.gaussian or any(marginals.warps[axis.output] for axis in self.axes):
+            return "is not Gaussian"
+        outputs = [axis.output for axis in self.axes]
+        nonlinear = [axis.output for axis in self.axes if axis.target is not None]
+        if are_correlated(marginals, [*nonlinear, *self.bounds], [*outputs, *self.bounds]):
+            return "has correlated outputs under a target or a constraint"
+        return None
+
+
+class SumOfCoefficientsOfVariation(ClosedFormCriterion):
+    """``sum(std / |mean|)`` over the objectives' outputs: equation 10, uncertainty sampling.
+
+    It needs outcomes on a ratio scale: an offset, as from Celsius to kelvin, changes it. With
+    constraints it is weighted by the probability of feasibility.
+    """
+
+    def __init__(self, model: Model, **options: Any) -> None:
+        like = next(model.parameters(), torch.empty(0))
+        scalarizes = isinstance(options.get("posterior_transform"), ScalarizedPosteriorTransform)
+        super().__init__(
+            model, like.new_empty(0, 1 if scalarizes else model.num_outputs), **options
+        )
+
+    def _score(self, marginals: Marginals) -> Tensor:
+        mean, std = (moment[[axis.output for axis in self.axes]] for moment in marginals.moments())
+        scv = (std / torch.maximum(mean.abs(), 1e-30 * std)).sum(0)
+        return scv.log() + log_feasible(marginals, self.bounds)
+
+    def _value(self, score: Tensor) -> Tensor:
+        return score.exp()
+
+    def _obstacle(self, marginals: Marginals) -> str | None:
+        if self.bounds and not marginals.gaussian:
+            return "is not Gaussian, so its probability of feasibility is unknown"
+        bounded = list(self.bounds)
+        return "has correlated outputs" if are_correlated(marginals, bounded, bounded) else None

@@ -1,0 +1,75 @@
+"""BoTorch's analytic EHVI on our marginals and boxes, to compare like with like."""
+
+from functools import reduce
+from typing import Any
+
+import torch
+from botorch.models.model import Model
+from botorch.utils.probability.utils import ndtr, phi
+from torch import Tensor
+
+from ...posterior.marginals import Marginals
+from ..base import ClosedFormCriterion
+from .boxes import staircase
+from .hyperplane import objective_moments
+from .probability import log_feasible
+
+
+class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
+    """The value of BoTorch's ``ExpectedHypervolumeImprovement``, as quickly as the other criteria.
+
+    A box adds the product of ``E(y - lower)+ - E(y - upper)+`` over the objectives. BoTorch expands
+    that product into ``2^M`` terms; here it is gathered from one table, as for PND.
+
+    ``ref_point`` is in the objectives' space, and by default the worst measured value of each.
+    With constraints the value is weighted by the probability of feasibility. A target objective
+    enters as the Gaussian with its mean and variance.
+    """
+
+    _monte_carlo_twin = "BoTorch's qLogNoisyExpectedHypervolumeImprovement"
+
+    def __init__(
+        self, model: Model, Y_baseline: Tensor, *, ref_point: Tensor | None = None, **options: Any
+    ) -> None:
+        self._ref_point = ref_point
+        super().__init__(model, Y_baseline, **options)
+
+    def _prepare(self) -> None:
+        self._width, self._boxes = 1, None
+        if len(self.front) == 0:
+            return
+        ref = torch.cat([self.observed, self.front]).amin(0)
+        if self._ref_point is not None:
+            ref = torch.as_tensor(self._ref_point, dtype=ref.dtype, device=ref.device)
+        if ref.shape != (len(self.axes),):
+            raise ValueError(
+                f"Expected a ref_point of {len(self.axes)} values, got {ref.tolist()}."
+            )
+        stairs = staircase(self.front[(self.front > ref).all(-1)])
+        if stairs.boxes is None:
+            raise ValueError(
+                f"EHVI is too costly for a front of {len(self.front)} rows in {len(ref)} "
+                "objectives. Use the probability of being non-dominated (method 'pnd')."
+            )
+        self._edges = torch.maximum(stairs.edges[:, :-1], ref[:, None])
+        self._width, self._boxes = stairs.boxes.shape[-1], stairs.boxes
+
+    def _score(self, marginals: Marginals) -> Tensor:
+        feasible = log_feasible(marginals, self.bounds)
+        if self._boxes is None:
+            return feasible
+        mean, std = objective_moments(marginals, self.axes)
+        z = (mean[:, None] - self._edges[..., None]) / std[:, None]
+        # In standard deviations, and with a last row of 0 for the edge at infinity.
+        excess = torch.nn.functional.pad(phi(z) + z * ndtr(z), (0, 0, 0, 1))
+        sides = zip(excess, *self._boxes, strict=True)
+        widths = (E.index_select(0, low) - E.index_select(0, high) for E, low, high in sides)
+        volume = reduce(torch.mul, widths).sum(0)
+        return volume.clamp_min(1e-300).log() + std.log().sum(0) + feasible
+
+    def _value(self, score: Tensor) -> Tensor:
+        return score.exp()
+
+    def _obstacle(self, marginals: Marginals) -> str | None:
+        warped = any(marginals.warps[axis.output] for axis in self.axes)
+        return "is not Gaussian" if warped else super()._obstacle(marginals)

@@ -1,0 +1,213 @@
+"""The probability of being on the front of the whole pool, not only beyond what is measured."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import torch
+from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisitionFunction
+from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
+from botorch.models.model import Model
+from botorch.utils.transforms import t_batch_mode_transform
+from torch import Tensor
+
+from ...models.hits.beliefs import row_keys
+from ...objectives import (
+    DEFAULT_MARGIN,
+    Bounds,
+    as_baseline,
+    as_functions,
+    as_pending,
+    is_feasible,
+    margins,
+)
+from ...pareto import is_non_dominated, pareto_front
+from ...posterior.draws import PoolDraws
+from ...posterior.exact_gp import unpacked
+from .monte_carlo import largest_leads, soft_step
+from .shortlist import Shortlister
+
+# Comparisons held at a time.
+_BLOCK = 2**20
+# In a batch, a draw counts this much less for each pending row that is on its front.
+_HEDGE = 0.8
+# The objectives of an infeasible draw, which anything feasible dominates.
+_INFEASIBLE = -1e150
+
+
+class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
+    """``P(f(x) is feasible, and neither a measurement nor a row of the pool dominates it)``.
+
+    That is never above PND, so PND gives a shortlist. The shortlist is drawn jointly, and a row's
+    value is the share of draws in which it is on the front. Rows outside the shortlist are no
+    rivals, which overstates the values when many rows are in the running. PND counts as one more
+    draw, which keeps rows that never made a front in order.
+
+    Pending rows stay rivals. A row does not count in a draw where it is within the margin of a
+    pending one, and draws in which pending rows succeed count for less, so a batch spreads
+    its bets.
+
+    Args:
+        model: A fitted model with ``m`` outputs.
+        Y_baseline: The ``n x m`` measurements, in the units and order of the model's outputs.
+        X_pool: The ``N x d`` unobserved candidates. Equal rows have equal outcomes, and share a
+            place on the front.
+        objective, constraints, X_pending, margin: As for ``qProbabilityNonDominated``.
+        unobserved: ``N`` booleans, if ``X_pool`` also holds rows that are no candidates.
+        shortlist: How many rows are drawn jointly.
+        n_samples: How many draws.
+        seed: Fixes the draws.
+    """
+
+    X_pending: Tensor | None
+
+    def __init__(
+        self,
+        model: Model,
+        Y_baseline: Tensor,
+        X_pool: Tensor,
+        *,
+        objective: MCMultiOutputObjective | None = None,
+        constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None = None,
+        X_pending: Tensor | None = None,
+        margin: float = DEFAULT_MARGIN,
+        unobserved: Tensor | None = None,
+        shortlist: int = 320,
+        n_samples: int = 192,
+        seed: int = 0,
+    ) -> None:
+        Y = as_baseline(Y_baseline, model.num_outputs).double()
+        is_finite = not X_pool.is_floating_point() or X_pool.sum().isfinite()
+        if X_pool.ndim != 2 or len(X_pool) == 0 or not is_finite:
+            raise ValueError(f"Expected a finite X_pool of shape N x d, got {tuple(X_pool.shape)}.")
+        if shortlist < 1 or n_samples < 2:
+            raise ValueError(f"Expected a shortlist and samples, got {shortlist} and {n_samples}.")
+        free = torch.ones_like(X_pool[:, 0], dtype=torch.bool) if unobserved is None else unobserved
+        if free.dtype != torch.bool or free.shape != X_pool.shape[:1]:
+            raise ValueError(
+                f"Expected unobserved as {len(X_pool)} booleans, "
+                f"got {free.dtype} of shape {tuple(free.shape)}."
+            )
+        if not free.any():
+            raise ValueError("Expected at least one unobserved row in X_pool, got none.")
+        X_pending = as_pending(X_pending)
+        options = {"objective": objective, "constraints": constraints, "margin": margin}
+        constraints = as_functions(constraints, model.num_outputs)
+        super().__init__(model, objective=objective, constraints=constraints)
+        self.X_pool, self.margin = X_pool, margin
+        self._shortlist = Shortlister(model, Y, X_pool[:1], seed, **options)
+        self._observed = self.objective(Y)
+        self._measured = pareto_front(self._observed[is_feasible(Y, self.constraints or [])])
+
+        self._rows, self._pnd = self._shortlist(X_pool, free, shortlist)
+        listed = unpacked(X_pool[self._rows])
+        rivals = listed if X_pending is None else torch.cat([listed, X_pending])
+        self._places: dict[bytes, int] = {}
+        slots = [self._places.setdefault(key, len(self._places)) for key in row_keys(rivals)]
+        self._slots = self._rows.new_tensor(slots[: len(listed)])
+        anchors = rivals[np.unique(slots, return_index=True)[1].tolist()]
+        self._draws = PoolDraws(model, anchors, n_samples, seed)
+        self._values = feasible_objectives(self._draws.values, self.objective, self.constraints)
+        self._on_front = on_front(self._values, self._measured)
+        self.set_X_pending(X_pending)
+
+    @t_batch_mode_transform(expected_q=1)
+    def forward(self, X: Tensor) -> Tensor:
+        """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        rows = X.reshape(-1, X.shape[-1])
+        values, wins = self._draws_at(rows)
+        pnd = self._shortlist.pnd(rows)
+        value = self._value(wins * self._is_apart(values, self._pending_values), pnd)
+        return value.view(X.shape[:-2]).to(X)
+
+    @torch.no_grad()
+    def set_X_pending(self, X_pending: Tensor | None = None) -> None:
+        """Discount what the ``p x d`` rows that are being measured stand to find."""
+        before, self.X_pending = self.X_pending, (X_pending := as_pending(X_pending))
+        # A batch adds one row at a time, and then only that row is new work.
+        if before is None or X_pending is None or not torch.equal(before, X_pending[: len(before)]):
+            before, self._pending_values = None, self._values[:, :0]
+            self._counted, self._weights = (
+                self._on_front.double(),
+                self._values.new_ones(len(self._values)),
+            )
+        if X_pending is not None and len(new := X_pending[0 if before is None else len(before) :]):
+            values, wins = self._draws_at(new)
+            self._pending_values = torch.cat([self._pending_values, values], 1)
+            self._counted = self._counted * self._is_apart(self._values, values)
+            self._weights = self._weights * _HEDGE ** wins.sum(1)
+            self._weights = self._weights / self._weights.mean()
+
+    @torch.no_grad()
+    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
+        """The index and value of the best ``free`` row of the shortlist, or else by PND."""
+        rows = self._rows
+        if choices is self.X_pool and free[rows].any():
+            values = self._value(self._counted[:, self._slots], self._pnd)
+        else:
+            k, pending = (1, self.X_pending) if choices is self.X_pool else (len(rows), None)
+            rows = self._shortlist(choices, free, k, pending)[0]
+            values = self(unpacked(choices[rows]).unsqueeze(-2))
+        # The rows are in falling order of PND, so that decides a tie.
+        best = values.masked_fill(~free[rows], -1).argmax()
+        return int(rows[best]), values[best]
+
+    def _value(self, wins: Tensor, pnd: Tensor) -> Tensor:
+        return torch.minimum((self._weights @ wins + pnd) / (len(wins) + 1), pnd)
+
+    def _draws_at(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """The ``S x N x M`` objectives of ``N x d`` rows, and whether each is on the front."""
+        slots = self._rows.new_tensor([self._places.get(key, -1) for key in row_keys(X)])
+        values, wins = self._values[:, slots], self._on_front[:, slots].double()
+        if (others := slots < 0).any():
+            drawn = feasible_objectives(self._draws.at(X[others]), self.objective, self.constraints)
+            values[:, others], wins[:, others] = drawn, self._escapes(drawn)
+        return values, wins
+
+    def _escapes(self, values: Tensor) -> Tensor:
+        """Whether ``S x N x M`` draws escape each draw's front, smoothed to have a gradient."""
+        S, _, M = values.shape
+        order = self._on_front.byte().argsort(dim=1, descending=True, stable=True)
+        order = order[:, : max(1, int(self._on_front.sum(1).max()))]
+        fronts = self._values.gather(1, order[..., None].expand(-1, -1, M))
+        fronts = torch.cat([fronts, self._measured.expand(S, -1, -1)], 1)
+        feasible = values[..., :1] > _INFEASIBLE
+        # The middle of a row's feasible draws stands in for the others, to give their spread.
+        middle = values.where(feasible, torch.nan).detach().nanmedian(0).values.nan_to_num()
+        values = values.where(feasible, middle)
+        spread = values.var(0)
+        # Where there is no spread, the slope by the temperature would overflow into NaN.
+        temperature = 0.01 * (spread.where(spread > 0, 0.0) + 1e-200).sqrt()
+        size = max(1, _BLOCK // (S * fronts.shape[1]))
+        blocks = zip(values.split(size, 1), temperature.split(size), strict=True)
+        nearest = torch.cat(
+            [largest_leads(block, fronts, scale).amin(-1) for block, scale in blocks], 1
+        )
+        return soft_step(nearest) * feasible[..., 0]
+
+    def _is_apart(self, values: Tensor, pending: Tensor) -> Tensor:
+        """Where ``S x N x M`` draws differ from every pending row's by more than its margin."""
+        apart = torch.ones_like(values[..., 0], dtype=torch.bool)
+        for row in pending.unbind(1):
+            reach = margins(
+                row.quantile(0.75, 0, interpolation="higher"), self._observed, self.margin
+            )
+            apart &= ((values - row[:, None]).abs() > reach).any(-1) | (row[:, :1] == _INFEASIBLE)
+        return apart
+
+
+def feasible_objectives(
+    samples: Tensor,
+    objective: MCMultiOutputObjective,
+    constraints: Sequence[Callable[[Tensor], Tensor]] | None,
+) -> Tensor:
+    """The objectives of ``... x m`` outcomes, ``_INFEASIBLE`` where a constraint fails."""
+    values = objective(samples)
+    if not constraints:
+        return values
+    return values.masked_fill(~is_feasible(samples, constraints).unsqueeze(-1), _INFEASIBLE)
+
+
+def on_front(values: Tensor, measured: Tensor) -> Tensor:
+    """Which of ``S x N x M`` draws are feasible, and on the front with ``P x M`` measurements."""
+    best = is_non_dominated(torch.cat([values, measured.expand(len(values), -1, -1)], 1))
+    return best[:, : values.shape[1]] & (values[..., 0] > _INFEASIBLE)

@@ -1,0 +1,184 @@
+"""Equations 11 and 13 for independent Gaussian outputs, in logarithms.
+
+Everything is built from the survival table ``S[k, e, i]``: the probability that row ``i`` has
+objective ``k`` above edge ``e``, with that objective's output within its bounds.
+"""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cache, reduce
+
+import numpy as np
+import torch
+from botorch.utils.probability.utils import ndtr
+from botorch.utils.safe_math import log1mexp
+from torch import Tensor
+from torch.special import log_ndtr
+
+from ...objectives import Axis
+from ...posterior.marginals import Marginals
+from .boxes import Staircase
+
+# Stands in for an infinite z-score, whose gradient would be NaN.
+_FAR = 1e100
+# Below this a sum of products is near underflow, and is taken in logarithms.
+_TINY = 1e-280
+_SOBOL_POINTS = 4096
+
+
+def z_scores(marginals: Marginals, output: int, values: Tensor, sign: int = 1) -> Tensor:
+    """``sign * (value - mean) / std`` for ``E`` values of an output and each row (``E x N``)."""
+    finite = values.isfinite()
+    if not finite.any():
+        return (values.sign() * sign * _FAR)[:, None].expand(-1, len(marginals))
+    latent = values.where(finite, values[finite][0])
+    if warp := marginals.warps[output]:
+        latent = warp.to_latent(latent)
+    z = (latent[:, None] - marginals.mean[output]).mul_(sign / marginals.std[output])
+    if not finite.all():
+        z[~finite] = (values[~finite].sign() * sign * _FAR)[:, None]
+    return z
+
+
+def between(
+    marginals: Marginals, output: int, low: Tensor, high: Tensor, log: bool = True
+) -> Tensor:
+    """``P(low < output < high)`` for ``E`` intervals (``E x N``), precise in both tails."""
+    cdf = log_ndtr if log else ndtr
+    if high.isposinf().all():
+        return cdf(z_scores(marginals, output, low, -1))
+    if low.isneginf().all():
+        return cdf(z_scores(marginals, output, high))
+    a, b = z_scores(marginals, output, low), z_scores(marginals, output, high)
+    # Mirror the interval into the lower tail, where the CDF keeps its digits.
+    a, b = cdf(torch.minimum(a, -b)), cdf(torch.minimum(b, -a))
+    inside = _log_difference(b, a) if log else b - a
+    return inside.masked_fill((low >= high)[:, None], -(_FAR**2) if log else 0.0)
+
+
+def log_feasible(marginals: Marginals, bounds: Mapping[int, tuple[float, float]]) -> Tensor:
+    """The log probability (``N``) that each output lies within its bounds."""
+    total = torch.zeros_like(marginals.mean[0])
+    for output, limits in bounds.items():
+        total = total + between(marginals, output, *total.new_tensor(limits)[:, None])[0]
+    return total
+
+
+def survival(
+    marginals: Marginals, axes: Sequence[Axis], edges: Tensor, log: bool = True
+) -> list[Tensor]:
+    """The survival table of ``M x E`` edges: an ``E x N`` tensor for each objective."""
+    return [
+        between(marginals, axis.output, *axis.better_than(values), log)
+        for axis, values in zip(axes, edges, strict=True)
+    ]
+
+
+def log_pje(marginals: Marginals, axes: Sequence[Axis], front: Tensor) -> Tensor:
+    """Equation 11: the log probability of exceeding the best value of every objective."""
+    best = front.amax(0) if len(front) else front.new_full(front.shape[1:], -math.inf)
+    return torch.cat(survival(marginals, axes, best[:, None])).sum(0)
+
+
+def log_pnd(marginals: Marginals, axes: Sequence[Axis], stairs: Staircase) -> Tensor:
+    """Equation 13: the log probability that no point of the front dominates the row."""
+    if stairs.boxes is None:
+        table = torch.stack(survival(marginals, axes, stairs.edges))
+        return _sampled_log_pnd(table, stairs.points)
+    # The region is closed upwards, so the sum is at least each box's product of S[lower]:
+    # a difference that loses its own digits cannot cost the sum any.
+    sides = zip(survival(marginals, axes, stairs.edges, log=False), *stairs.boxes, strict=True)
+    widths = (S.index_select(0, low).sub_(S.index_select(0, high)) for S, low, high in sides)
+    total = reduce(torch.mul, widths).sum(0)
+    result = total.clamp(_TINY, 1.0).log()
+    if (tail := total < _TINY).any():
+        sides = zip(survival(marginals[tail], axes, stairs.edges), *stairs.boxes, strict=True)
+        logs = (_log_difference(S[low], S[high]) for S, low, high in sides)
+        result = result.masked_scatter(tail, reduce(torch.add, logs).logsumexp(0))
+    return result
+
+
+def clearance(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Tensor:
+    """By how many standard deviations each row escapes the nearest of ``P x M`` points.
+
+    That point dominates the row with probability at least ``Phi(-clearance)^M``, which bounds PND
+    without a single CDF for each point.
+    """
+    if len(points) == 0:
+        return torch.full_like(marginals.mean[0], _FAR)
+    return reduce(torch.maximum, _depths(marginals, axes, points)).amin(0)
+
+
+def log_escape_bound(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Tensor:
+    """An upper bound on log PND: the chance of escaping the nearest of ``P x M`` points."""
+    if len(points) == 0:
+        return torch.zeros_like(marginals.mean[0])
+    depths = list(_depths(marginals, axes, points))
+    nearest = reduce(torch.maximum, depths).min(0, keepdim=True).indices
+    z = torch.cat([depth.gather(0, nearest) for depth in depths])
+    return torch.where(z.amax(0) < -5, log_ndtr(z).logsumexp(0), log1mexp(log_ndtr(-z).sum(0)))
+
+
+def _depths(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Iterator[Tensor]:
+    for axis, values in zip(axes, points.T, strict=True):
+        yield _depth(marginals, axis.output, *axis.better_than(values))
+
+
+def _depth(marginals: Marginals, output: int, low: Tensor, high: Tensor) -> Tensor:
+    """How many standard deviations the means lie inside ``E`` intervals (``E x N``)."""
+    if high.isposinf().all():
+        return z_scores(marginals, output, low, -1)
+    below = z_scores(marginals, output, high)
+    return below if low.isneginf().all() else below.minimum(z_scores(marginals, output, low, -1))
+
+
+def log_pnd_bound(clear: Tensor, M: int) -> Tensor:
+    """An upper bound on log PND from the ``clearance``."""
+    union = math.log(M) + log_ndtr(clear)
+    return torch.where(clear < -5, union, log1mexp(M * log_ndtr(-clear)))
+
+
+def _log_difference(log_a: Tensor, log_b: Tensor) -> Tensor:
+    """``log(a - b)``, finite and with a finite gradient even where ``a == b``."""
+    return log_a + (-(log_b - log_a).clamp_max(-1e-150).expm1()).log()
+
+
+def _sampled_log_pnd(table: Tensor, points: Tensor) -> Tensor:
+    """PND by Sobol points, held between exact bounds that keep both tails in order."""
+    log_within = table[:, 0]
+    log_beats = table.gather(1, points[..., None].expand(-1, -1, table.shape[-1]))
+    log_beats = (log_beats - log_within[:, None]).clamp_max(0)  # M x P x N, given feasibility
+    beats = log_beats.exp()
+    # A sample with coordinate u beats the point in that objective if u < beats. The samples that
+    # fail to are a set of bits, looked up by their number; a point dominates where all sets meet.
+    counts = (beats * _SOBOL_POINTS).round().long().numpy(force=True)
+    masks = _failing_samples(len(table))
+    dominated = masks[0][counts[0]]
+    for mask, count in zip(masks[1:], counts[1:], strict=True):
+        dominated &= mask[count]
+    share = np.bitwise_count(np.bitwise_or.reduce(dominated)).sum(-1) / _SOBOL_POINTS
+    estimate = torch.as_tensor(1 - share).to(table).log()
+    escapes = torch.maximum(log1mexp((-beats).log1p().sum(0)), log_beats.amax(0))  # P x N
+    # Escaping one point makes escaping another more likely (Harris's inequality), and beating the
+    # best value of one objective escapes them all.
+    least = torch.maximum(escapes.sum(0), log_beats.amin(1).amax(0))
+    return estimate.clamp(least, escapes.amin(0)) + log_within.sum(0)
+
+
+@cache
+def _failing_samples(M: int) -> np.ndarray:
+    """For each objective and count ``c``, the bits of the samples not among its ``c`` lowest."""
+    sobol = torch.quasirandom.SobolEngine(M, scramble=True, seed=0).draw(_SOBOL_POINTS)
+    counts = np.arange(_SOBOL_POINTS + 1)[:, None]
+    ranks = sobol.T.argsort().argsort().numpy()
+    return np.stack([np.packbits(rank >= counts, axis=-1).view(np.uint64) for rank in ranks])
+
+
+def probit(log_p: Tensor) -> Tensor:
+    """The z-score whose normal CDF has this logarithm, also where ``p`` or ``1 - p`` underflows."""
+    lower_half = log_p < -math.log(2)
+    log_tail = torch.where(lower_half, log_p, log1mexp(log_p.clamp(-1.0, -1e-300)))
+    far = -2 * log_tail.clamp_max(-600)
+    asymptote = -(far - (2 * math.pi * far).log()).sqrt()
+    z = torch.where(log_tail < -600, asymptote, torch.special.ndtri(log_tail.clamp_min(-600).exp()))
+    return torch.where(lower_half, z, -z)

@@ -1,0 +1,96 @@
+"""The rows of a pool that have a chance of being on its front."""
+
+from typing import Any
+
+import torch
+from botorch.models.model import Model
+from torch import Tensor
+
+from ...objectives import constraint_functions, is_feasible
+from ...pareto import is_non_dominated
+from ...posterior.marginals import Marginals
+from .analytic import LogProbabilityNonDominated
+from .monte_carlo import exact_or_sampled, qProbabilityNonDominated
+
+# If even the last row of a shortlist has this PND, the measurements do not tell rows apart.
+_SATURATED = 0.9
+# Finding a front is quick up to three objectives. With more, so many rows stand for the pool.
+_ROWS_IN_MANY_OBJECTIVES = 2000
+# A part of a pool keeps its predicted front whole, up to this many times a shortlist.
+_SPREAD = 4
+
+
+class Shortlister:
+    """Ranks rows by PND: exactly where the model allows it, and otherwise by sampling.
+
+    ``probe`` is one row of features, and ``options`` are those of the criteria.
+    """
+
+    def __init__(self, model: Model, Y: Tensor, probe: Tensor, seed: int, **options: Any) -> None:
+        self._pnd = exact_or_sampled(
+            LogProbabilityNonDominated, qProbabilityNonDominated, model, Y, probe, seed, **options
+        )
+
+    def pnd(self, X: Tensor) -> Tensor:
+        """The PND of ``N x d`` rows."""
+        values = torch.cat([self._pnd(chunk.unsqueeze(-2)) for chunk in X.split(2048)]).double()
+        return values.exp() if self._pnd._log else values
+
+    @torch.no_grad()
+    def __call__(
+        self, X: Tensor, free: Tensor, k: int, pending: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
+        """``k`` of the free rows in falling order of PND, given the pending ones, and their PND."""
+        rows, acq = free.nonzero().squeeze(-1), self._pnd
+        try:
+            if pending is not None:
+                acq.set_X_pending(pending)
+            if not isinstance(acq, LogProbabilityNonDominated):
+                values = self.pnd(X[rows])
+                order = values.argsort(descending=True, stable=True)[:k]
+                return rows[order], values[order]
+            marginals = acq.marginals(X, pending)
+            best, scores = acq.top(rows, marginals[rows], k)
+            if 1 < k < len(rows) and scores[-1].exp() > _SATURATED:
+                # Early in a dense pool. The rows farthest ahead are all in one corner, so half of
+                # the list goes to the front that the model predicts.
+                spread = self._predicted_front(rows, marginals, k // 2)
+                best = torch.cat([spread, best[~torch.isin(best, spread)]])[:k]
+                best, scores = acq.top(best, marginals[best], k)
+            return best, scores.exp()
+        finally:
+            if pending is not None:
+                acq.set_X_pending(None)
+
+    @torch.no_grad()
+    def contenders(self, X: Tensor, k: int) -> Tensor:
+        """Those of ``N x d`` rows that can be among the best ``k`` of any pool that holds them."""
+        rows, acq = torch.arange(len(X), device=X.device), self._pnd
+        if not isinstance(acq, LogProbabilityNonDominated):
+            return self(X, rows >= 0, k)[0]
+        marginals = acq.marginals(X, None)
+        best = acq.top(rows, marginals, k)[0]
+        return torch.cat([best, self._predicted_front(rows, marginals, _SPREAD * k)]).unique()
+
+    def _predicted_front(self, rows: Tensor, marginals: Marginals, k: int) -> Tensor:
+        """At most ``k`` rows, evenly along the first few strata of the predictions."""
+        acq = self._pnd
+        if len(acq.axes) > 3:
+            rows = _thinned(rows, _ROWS_IN_MANY_OBJECTIVES)
+        predicted = marginals[rows].quantile(0.0)
+        left = is_feasible(predicted, constraint_functions(acq.bounds))
+        values, found = acq.objective(predicted), rows[:0]
+        for _ in range(4):
+            front = left.nonzero().squeeze(-1)
+            front = front[is_non_dominated(values[front])]
+            left[front] = False
+            found = torch.cat(
+                [found, _thinned(rows[front[values[front, 0].argsort()]], k - len(found))]
+            )
+            if len(found) == k:
+                break
+        return found
+
+
+def _thinned(rows: Tensor, k: int) -> Tensor:
+    return rows if len(rows) <= k else rows[torch.linspace(0, len(rows) - 1, k).long()]

@@ -1,0 +1,1 @@
+"""Criteria for the most hits within a budget."""

@@ -1,0 +1,361 @@
+"""Active search: find as many hits as possible within a budget of observations."""
+
+import math
+from collections import defaultdict
+from functools import cached_property
+from numbers import Integral
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from botorch.acquisition import AcquisitionFunction
+from botorch.models.model import Model
+from botorch.utils.transforms import t_batch_mode_transform
+from torch import Tensor
+
+from ...models.hits.beliefs import Beliefs, row_keys
+from ...models.hits.gaussian import as_hit_model
+from ...objectives import Bounds
+from .policies import (
+    Futures,
+    branch,
+    expected_best,
+    expected_best_bounds,
+    optimal_future,
+    pruned_argmax,
+    rounded,
+)
+
+Threshold = float | Tensor | Bounds | None
+
+#: ``Lookahead`` refuses a search tree with more leaves than this, which take about a minute.
+MAX_LEAVES = 300_000
+# A model with dense updates moves this many rows beyond the horizon.
+_REACH = 1024
+# Such a model scores every row while rows^2 x futures stays within this.
+_EXHAUSTIVE = 512**2
+# Below this, probabilities are about to become equal zeros.
+_UNDERFLOW = 1e-250
+
+
+class ProbabilityOfHit(AcquisitionFunction):
+    """The greedy policy: ``P(x is a hit)``.
+
+    Expected hits add up, so the best last batch is the likeliest rows, whatever is pending.
+
+    Args:
+        model: A classifier (one of ours, or a GP with a ``BernoulliLikelihood``), or a regression
+            model with a Gaussian posterior.
+        threshold: For a regression, a hit is ``f(x) >= threshold``. With several outputs give one
+            for each, or ``{output: (lower, upper)}`` with ``None`` for an open end.
+        observation_noise: Whether the threshold applies to a measurement rather than to ``f``.
+    """
+
+    pool_chunk_size = 2**15
+
+    def __init__(
+        self, model: Model, threshold: Threshold = None, *, observation_noise: bool = False
+    ) -> None:
+        super().__init__(model)
+        self.set_X_pending(None)
+        # In a tuple, or torch would register a classifier as a second submodule.
+        self._hits = (as_hit_model(model, threshold, observation_noise),)
+
+    @t_batch_mode_transform(expected_q=1)
+    def forward(self, X: Tensor) -> Tensor:
+        """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        return self._hits[0].hit_probability(X.squeeze(-2).flatten(0, -2)).view(X.shape[:-2]).to(X)
+
+    def ends_search(self, q: int) -> bool:
+        """Whether nothing learned from a batch of ``q`` can be used, so that it is the top rows."""
+        return True
+
+    def likeliest(self, choices: Tensor, free: Tensor, q: int) -> tuple[Tensor, Tensor]:
+        """The indices and probabilities of the ``q`` likeliest ``free`` rows."""
+        rows, hits = free.nonzero().squeeze(-1), self._hits[0]
+        keys = p = hits.hit_probability(choices)[rows]
+        if (p > _UNDERFLOW).sum() < q:
+            keys = hits.log_hit_probability(choices)[rows]
+        order = keys.argmax()[None] if q == 1 else (-keys).argsort(stable=True)[:q]
+        return rows[order], p[order]
+
+
+class _Scene(NamedTuple):
+    """Beliefs about the pool and about any rows appended to it."""
+
+    today: Beliefs
+    points: np.ndarray  # the point at which each row stands
+    pending: list[int]  # the rows that ``futures`` has observed
+    futures: Futures
+
+
+class _Nonmyopic(ProbabilityOfHit):
+    """``P(x is a hit)`` plus the hits expected after ``x``, averaged over the pending labels."""
+
+    pool_chunk_size = 2**12
+    steps: int
+    budget: float
+
+    def __init__(
+        self,
+        model: Model,
+        X_pool: Tensor,
+        threshold: Threshold = None,
+        *,
+        X_pending: Tensor | None = None,
+        observation_noise: bool = False,
+        unobserved: Tensor | None = None,
+        shortlist: int | None = 64,
+        n_samples: int = 8,
+        seed: int = 0,
+    ) -> None:
+        super().__init__(model, threshold, observation_noise=observation_noise)
+        if not isinstance(X_pool, Tensor) or X_pool.ndim != 2 or len(X_pool) == 0:
+            got = tuple(X_pool.shape) if isinstance(X_pool, Tensor) else type(X_pool).__name__
+            raise ValueError(f"Expected X_pool as an N x d tensor with a row in it, got {got}.")
+        if unobserved is not None and unobserved.shape != (len(X_pool),):
+            raise ValueError(f"Expected unobserved to be {len(X_pool)} booleans.")
+        self.X_pool, self.seed = X_pool, seed
+        self.shortlist = None if shortlist is None else _count("shortlist", shortlist)
+        self.n_samples = _count("n_samples", n_samples)
+        every = np.ones(len(X_pool), bool)
+        self._unobserved = every if unobserved is None else unobserved.numpy(force=True)
+        self._scene: _Scene | None = None
+        self.set_X_pending(X_pending)
+
+    @t_batch_mode_transform(expected_q=1)
+    def forward(self, X: Tensor) -> Tensor:
+        """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor with no gradient."""
+        if self._horizon() == 0:
+            return super().forward(X.detach())
+        flat = X.detach().squeeze(-2).flatten(0, -2)
+        taken, keys = set(self._pending_rows()), row_keys(flat)
+        rows = np.array([self._row(key, taken) for key in keys], dtype=int)
+        # These take no row from the pool. One that equals a spent row borrows that row's place.
+        is_new = rows < 0
+        rows[is_new] = [self._rows_by_key.get(keys[i], [-1])[0] for i in np.flatnonzero(is_new)]
+        outside = np.flatnonzero(rows < 0)
+        scene = self._imagine(flat[torch.from_numpy(outside)])
+        rows[outside] = len(scene.points) - len(outside) + np.arange(len(outside))
+        scores = [
+            self._score(scene, point, new)
+            for point, new in zip(scene.points[rows].tolist(), is_new.tolist(), strict=True)
+        ]
+        return torch.from_numpy(rounded(np.array(scores))).view(X.shape[:-2]).to(X)
+
+    @torch.no_grad()
+    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
+        """The index and value of the first best of the ``free`` rows of ``N x d`` choices."""
+        candidates = np.flatnonzero(free.numpy(force=True))
+        rows = candidates
+        if choices is not self.X_pool or not self._unobserved[rows].all():
+            taken = set(self._pending_rows())
+            keys = row_keys(choices)
+            rows = np.array([self._row(keys[i], taken) for i in candidates])
+        if (rows < 0).any():
+            scores = self(choices[candidates].unsqueeze(-2))
+            return int(candidates[int(scores.argmax())]), scores.max()
+        scene = self._imagine(choices[:0])
+        if choices is self.X_pool and scene.pending:
+            rows = self._free_twins(rows, scene.pending)
+        points, today = scene.points[rows], scene.today
+        if today.p[points].max() < _UNDERFLOW:
+            index, p = self.likeliest(choices, free, 1)
+            return int(index), p[0]
+        bounds = today.p[points] + self._future_bounds(scene)[points]
+        # A row that is pending itself is scored as one more row equal to it.
+        is_new = scene.futures[0][1].counts[points] == 0
+        bounds[is_new] = np.inf
+        if size := self._shortlist_size(scene):
+            bounds[np.argsort(-today.p[points], kind="stable")[size:]] = -np.inf
+        best, value = pruned_argmax(bounds, lambda i: self._score(scene, points[i], is_new[i]))
+        return int(candidates[best]), choices.new_tensor(value)
+
+    def ends_search(self, q: int) -> bool:
+        return self.steps == 1 or self._n_pending + q >= self.budget
+
+    def _horizon(self) -> int:
+        """How many observations after this one are planned for."""
+        left = min(self.steps, self.budget - self._n_pending)
+        return int(max(0, min(left - 1, len(self.X_pool))))
+
+    def _future(self, beliefs: Beliefs, point: int) -> float:
+        return expected_best(beliefs, point, self._horizon())
+
+    def _future_bounds(self, scene: _Scene) -> np.ndarray:
+        horizon = self._horizon()
+        return sum(w * expected_best_bounds(beliefs, horizon) for w, beliefs in scene.futures)  # type: ignore[return-value]
+
+    def _shortlist_size(self, scene: _Scene) -> int | None:
+        work = np.count_nonzero(scene.today.counts) ** 2 * len(scene.futures)
+        if self.shortlist is None or scene.today.prunes or work <= _EXHAUSTIVE:
+            return None
+        return self.shortlist if len(scene.futures) == 1 else max(1, self.shortlist // 4)
+
+    def _score(self, scene: _Scene, point: int, is_new: bool) -> float:
+        return scene.today.p[point] + sum(
+            weight * self._future(beliefs.recounted(point, 1) if is_new else beliefs, point)
+            for weight, beliefs in scene.futures
+        )
+
+    @property
+    def _n_pending(self) -> int:
+        return 0 if self.X_pending is None else len(self.X_pending)
+
+    @cached_property
+    def _rows_by_key(self) -> dict[bytes, list[int]]:
+        rows = defaultdict(list)
+        for row, key in enumerate(row_keys(self.X_pool)):
+            rows[key].append(row)
+        return rows
+
+    def _row(self, key: bytes, taken: set[int]) -> int:
+        """The first unobserved row of the pool that has this key and is not taken, or -1."""
+        equal = self._rows_by_key.get(key, ())
+        return next((row for row in equal if self._unobserved[row] and row not in taken), -1)
+
+    def _pending_rows(self) -> list[int]:
+        """A distinct row of the pool for each pending point, or -1 where there is none."""
+        rows: list[int] = []
+        for key in row_keys(self.X_pending) if self._n_pending else ():
+            rows.append(self._row(key, set(rows)))
+        return rows
+
+    def _free_twins(self, rows: np.ndarray, pending: list[int]) -> np.ndarray:
+        """Replace each row that stands for a pending point by an equal row that does not."""
+        rows, taken = rows.copy(), set(pending)
+        for at in np.flatnonzero(np.isin(rows, pending)):
+            if (twin := self._row(row_keys(self.X_pool[rows[[at]]])[0], taken)) >= 0:
+                rows[at] = twin
+        return rows
+
+    def _imagine(self, X_new: Tensor) -> _Scene:
+        """The scene with the pending labels sampled, and with ``X_new`` as its last rows."""
+        pending, N = self._pending_rows(), len(self.X_pool)
+        outside = [i for i, row in enumerate(pending) if row < 0]
+        for offset, i in enumerate(outside):
+            pending[i] = N + offset
+        appended = torch.cat([self.X_pending[outside], X_new]) if outside else X_new
+        if len(appended):
+            unobserved = np.pad(self._unobserved, (0, len(appended)))
+            scene = self._start(torch.cat([self.X_pool, appended]), unobserved)
+        else:
+            scene = self._scene or self._start(self.X_pool, self._unobserved)
+            if scene.pending != pending[: len(scene.pending)]:
+                scene = scene._replace(pending=[], futures=[(1.0, scene.today)])
+        futures = scene.futures
+        for step in range(len(scene.pending), len(pending)):
+            point, rng = scene.points[pending[step]], np.random.default_rng([self.seed, step])
+            if pending[step] >= N:
+                futures = [(weight, beliefs.recounted(point, 1)) for weight, beliefs in futures]
+            futures = branch(futures, point, self.n_samples, rng)
+        scene = scene._replace(pending=pending, futures=futures)
+        if not len(appended):
+            self._scene = scene
+        return scene
+
+    @torch.no_grad()
+    def _start(self, X: Tensor, unobserved: np.ndarray) -> _Scene:
+        reach = len(X) if self.shortlist is None else self.steps + _REACH
+        today, points = self._hits[0].beliefs(X, unobserved, reach)
+        if np.isnan(today.p[points]).any():
+            row = int(np.isnan(today.p[points]).argmax())
+            raise ValueError(f"Expected a hit probability for each row, got NaN for row {row}.")
+        return _Scene(today, points, [], [(1.0, today)])
+
+
+class BatchRollout(_Nonmyopic):
+    """Batch rollout (Jiang et al., 2017): plan as if the rest of the budget were spent at once.
+
+    ``P(x is a hit) + E[sum of the budget - 1 largest hit probabilities after observing x]``
+
+    With a neighbour model the best row is found exactly, by pruning. With a GP, whose updates are
+    dense, it is exact up to quadrature on a pool of at most 512 rows. Past that, see ``shortlist``.
+
+    Args:
+        model: As for ``ProbabilityOfHit``. It is read once, so make a new criterion after a refit.
+        X_pool: The ``N x d`` unobserved candidates. A point that is in it stands for one row equal
+            to it; its duplicates stay.
+        budget: The observations left, this one and the pending ones included.
+        threshold: As for ``ProbabilityOfHit``.
+        **options:
+            ``X_pending``: ``p x d`` rows whose labels are still out. Scores are averaged over
+            ``n_samples`` ways that those may fall, drawn with ``seed``, or over all if no more.
+
+            ``shortlist``: with a GP, only this many of the likeliest rows are considered (a
+            quarter as many with rows pending), and an observation moves only the likeliest
+            ``budget + 1024``. ``None`` lifts both limits.
+
+            ``unobserved``: ``N`` booleans that keep only these rows of ``X_pool``, without a copy.
+
+            ``observation_noise``: as for ``ProbabilityOfHit``.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        X_pool: Tensor,
+        budget: int,
+        threshold: Threshold = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(model, X_pool, threshold, **options)
+        self.budget = self.steps = _count("budget", budget)
+
+
+class Lookahead(_Nonmyopic):
+    """The optimal policy for ``steps`` observations (Garnett et al., 2012), by backward induction.
+
+    One step is greedy. Two steps are pruned as ``BatchRollout`` is, and suit a pool of any size.
+    More steps search the whole tree, and are refused past ``MAX_LEAVES``: that is 387 rows for
+    three steps with a classifier, and about 90 with a GP regression.
+
+    The other arguments are those of ``BatchRollout``. Pending rows do not use up the steps, but
+    no step is planned beyond ``budget``, if one is given.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        X_pool: Tensor,
+        steps: int,
+        threshold: Threshold = None,
+        *,
+        budget: int | None = None,
+        **options: Any,
+    ) -> None:
+        super().__init__(model, X_pool, threshold, **options)
+        self.budget = math.inf if budget is None else _count("budget", budget)
+        self.steps = _count("steps", steps)
+        if self._horizon() > 1:
+            self._refuse_large_tree(2)
+            today = self._imagine(X_pool[:0]).today
+            for point in today.ranking[:1]:
+                self._refuse_large_tree(len(today.outcomes(point).weights))
+
+    def _future(self, beliefs: Beliefs, point: int) -> float:
+        return optimal_future(beliefs, point, min(self._horizon(), int(beliefs.counts.sum()) - 1))
+
+    def _future_bounds(self, scene: _Scene) -> np.ndarray:
+        if self._horizon() == 1:
+            return super()._future_bounds(scene)
+        return np.full(len(scene.today.p), float(self._horizon()))
+
+    def _shortlist_size(self, scene: _Scene) -> int | None:
+        return super()._shortlist_size(scene) if self._horizon() == 1 else None
+
+    def _refuse_large_tree(self, outcomes: int) -> None:
+        leaves = rows = int(self._unobserved.sum())
+        for depth in range(1, min(self.steps, rows) - 1):
+            leaves *= outcomes * (rows - depth)
+            if leaves > MAX_LEAVES:
+                raise ValueError(
+                    f"Looking {self.steps} steps ahead over {rows:,} rows takes more than "
+                    f"{MAX_LEAVES:,} evaluations. Use steps=2, BatchRollout, or a smaller pool."
+                )
+
+
+def _count(name: str, value: object) -> int:
+    if not isinstance(value, Integral) or value < 1:
+        raise ValueError(f"Expected {name} to be a whole number from 1, got {value!r}.")
+    return int(value)

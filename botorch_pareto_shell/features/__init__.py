@@ -1,0 +1,1 @@
+"""The kinds of column, and the pool of encoded candidates."""

@@ -1,0 +1,156 @@
+"""Which columns of a table describe the candidates."""
+
+from collections.abc import Hashable, Mapping
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from ..tables.cells import BLANKS, FAILED, PENDING, as_text, split_numbers
+from ..tables.names import has_codes, is_unnamed, names_counter, names_date, names_key
+from .encoding import holds_numbers, holds_quantities
+from .molecules import holds_molecules, is_named_smiles
+
+IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
+ONLY_MEASURED = "filled only for measured rows"
+# A category with more levels than this adds little to numbers that already tell them apart.
+_MANY_LEVELS = 50
+_PLACEHOLDERS = {*BLANKS, "-", "?", "tbd", "#div/0!", "#num!", "#value!"}
+_OPEN_STATES = {"planned", "ordered", "queued", "open", "waiting", "running", "in progress", "todo"}
+# The years 2010 to 2034, in days from 1900.
+_DAYS = (40_179, 49_309)
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR = r"(19|20)\d\d"
+_DATE = (
+    rf"({_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?[/.]\d\d?[/.]\d\d"
+    rf"|\d\d?[ .-]+{_MONTH}[ -]\d+|{_MONTH} \d\d?,? {_YEAR})([ t]\d\d?:\d\d.*)?"
+)
+
+
+class Roles(NamedTuple):
+    """Marks of the rows that are still candidates, and of those that have a measured value."""
+
+    candidates: np.ndarray
+    measured: np.ndarray
+
+    @classmethod
+    def of(cls, outcomes: pd.DataFrame) -> "Roles":
+        taken, measured = np.zeros((2, len(outcomes)), bool)
+        for _, column in outcomes.items():
+            numbers, words = split_numbers(column)
+            filled = ~np.isnan(numbers) | (words != "")
+            taken |= filled
+            measured |= filled & (words != PENDING) & (words != FAILED)
+        return cls(~taken, measured)
+
+
+def reasons_to_leave_out(
+    columns: Mapping[Hashable, pd.Series], roles: Roles
+) -> dict[Hashable, str]:
+    """Why each column that is no feature is none."""
+    reasons, numbers, labels = {}, {}, {}
+    for name, column in columns.items():
+        if reason := _reason(column, roles):
+            reasons[name] = reason
+        elif holds_quantities(column):
+            numbers[name] = column
+        elif (names_key(name) or column.nunique() > _MANY_LEVELS) and not holds_molecules(column):
+            labels[name] = column
+    for name, label in labels.items():
+        if _is_described(label, numbers):
+            reasons[name] = LABEL
+    return reasons
+
+
+def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> bool:
+    """Whether measured rows have a value, and the candidates nothing but a placeholder.
+
+    With ``words``, "planned" is one too, if many candidates have it and no measured row does.
+    So is 0, which a spreadsheet's formula makes of an empty outcome.
+    """
+    if not roles.candidates.any() or not roles.measured.any():
+        return False
+    allowed = int(words and roles.candidates.sum() >= 10)
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+        filled, results = ~np.isnan(values), values[roles.measured]
+        if allowed and len(results) >= 3 and (results == 0).mean() <= 0.1:
+            filled &= values != 0
+        return not filled[roles.candidates].any() and filled[roles.measured].any()
+    waiting = set(as_text(column[roles.candidates]).str.lower().unique()[:20].tolist())
+    others = waiting - _PLACEHOLDERS - (_OPEN_STATES if allowed else set())
+    if len(others) > allowed or any(map(str.isdigit, "".join(others))):
+        return False
+    done = set(as_text(column[roles.measured]).str.lower())
+    return bool(done - waiting) and not done & (waiting - {""})
+
+
+def _reason(column: pd.Series, roles: Roles) -> str | None:
+    if is_only_measured(column, roles, words=not is_named_smiles(column.name)):
+        return ONLY_MEASURED
+    numbers = None
+    if holds_numbers(column):
+        numbers, words = split_numbers(column)
+        filled = ~np.isnan(numbers) | (words != "")
+        values = numbers[~np.isnan(numbers)]
+        is_constant = not (words != "").any() and (values == values[:1]).all()
+    else:
+        text = as_text(column)
+        filled, is_constant = (text != "").to_numpy(), text.nunique() < 2
+    if not filled.any():
+        return "empty"
+    if filled[roles.candidates if roles.candidates.any() else slice(None)].mean() < 0.5:
+        return "mostly empty for the candidates"
+    if is_constant:
+        return "constant"
+    if holds_molecules(column):
+        return None
+    if _holds_dates(column, filled):
+        return "a date"
+    if numbers is not None and _are_day_numbers(values):
+        return "probably dates, as a spreadsheet's day numbers"
+    if _is_identifier(column, filled, numbers):
+        return IDENTIFIER
+    return "without a name" if is_unnamed(column.name) else None
+
+
+def _holds_dates(column: pd.Series, filled: np.ndarray) -> bool:
+    if names_date(column.name) or pd.api.types.is_datetime64_any_dtype(column):
+        return True
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    sample = as_text(column.iloc[np.flatnonzero(filled)[:200]])
+    return bool(sample.str.lower().str.fullmatch(_DATE).mean() > 0.8)
+
+
+def _are_day_numbers(values: np.ndarray) -> bool:
+    """Whole numbers in the narrow range of recent dates. Settings there would be round ones."""
+    first, last = _DAYS
+    if len(values) == 0 or values.min() < first or values.max() > last:
+        return False
+    return not (values % 1).any() and bool((values % 5).any())
+
+
+def _is_identifier(column: pd.Series, filled: np.ndarray, numbers: np.ndarray | None) -> bool:
+    name, count = column.name, filled.sum()
+    is_key = names_key(name) or is_unnamed(name)
+    if numbers is None:
+        distinct = as_text(column)[filled].nunique()
+        return distinct == count or (2 * distinct > count and (is_key or count > 20))
+    if not (is_key or names_counter(name) or has_codes(column)):
+        return False
+    is_whole = not np.nan_to_num(numbers[np.isfinite(numbers)] % 1).any()
+    distinct = column[filled].nunique()
+    return (is_whole or names_key(name)) and distinct > (0.5 if is_key else 0.8) * count
+
+
+def _is_described(label: pd.Series, numbers: Mapping[Hashable, pd.Series]) -> bool:
+    """Whether the numbers that follow from the label tell most of its levels apart."""
+    codes = pd.factorize(as_text(label))[0]
+    first = np.unique(codes, return_index=True)[1]
+    descriptors = []
+    for column in numbers.values():
+        values = split_numbers(column)[0]
+        if np.array_equal(values, values[first][codes], equal_nan=True):
+            descriptors.append(np.nan_to_num(values[first]))
+    return len(descriptors) > 1 and np.unique(descriptors, axis=1).shape[1] >= 0.9 * len(first)

@@ -1,0 +1,99 @@
+"""Where the table lies among a sheet's cells: its header, and which rows are data."""
+
+import warnings
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow.compute as pc
+
+from ..errors import listed
+from ..tables.cells import FAILED, PENDING, as_text, name_key, split_numbers, trimmed
+from ..tables.names import unnamed
+
+#: The header is looked for among so many rows.
+HEAD = 100
+_ANY_NUMBER = "[-+\u2212]?[0-9., '\u2019\u00a0\u202f\u2009]*[0-9]([eE][-+]?[0-9]+)? ?%?"
+_TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
+_REMARKS = ("# ", "```", "note:", "notes:", "source:", "exported", "generated")
+
+
+def find_header(head: Sequence[Sequence[str]], wanted: Iterable[object] = ()) -> tuple[int, int]:
+    """The position of the header among the first rows, and how many ``wanted`` names it has.
+
+    Without such a name it is the first row that is nearly as full as any, which a title is not.
+    """
+    keys = set(map(name_key, wanted))
+    filled = [[bool(cell.strip()) for cell in row] for row in head]
+    # The index that pandas and R write has no name.
+    widths = np.array([sum(row) + (row[:2] == [False, True]) for row in filled])
+    if not widths.any():
+        raise ValueError("Expected a header and rows below it, but it is empty.")
+    named = np.array([len(keys.intersection(map(name_key, row))) if keys else 0 for row in head])
+    widths[named < named.max()] = 0
+    return int((widths >= 0.75 * widths.max()).argmax()), int(named.max())
+
+
+def cut_table(grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+    """The data under a header, which is the grid's first row, and each column's position.
+
+    Empty rows and columns are dropped. So are a row of units, totals and remarks, with a warning.
+    """
+    names = as_text(grid.iloc[0]).tolist()
+    body = grid.iloc[1:]
+    counts, positions = np.zeros(len(body), int), []
+    for position, (_, column) in enumerate(body.items()):
+        filled = np.array(pc.not_equal(trimmed(column), ""), bool)
+        counts += filled
+        if names[position] or filled.any():
+            positions.append(position)
+    columns = [names[position] or unnamed(position) for position in positions]
+    if len(set(columns)) < len(columns):
+        repeated = pd.Index(columns)[pd.Index(columns).duplicated()].unique()
+        raise ValueError(
+            f"Column names repeat in row {grid.index[0]}: {listed(map(repr, repeated))}."
+        )
+    table = body.iloc[:, positions].set_axis(columns, axis=1)
+    rows = np.flatnonzero(counts)
+    if skipped := _not_data(table, rows, counts):
+        cases = [f"row {table.index[row]} ({why})" for row, why in sorted(skipped.items())]
+        warnings.warn(f"Not read as data: {listed(cases)}.", stacklevel=2)
+        rows = np.setdiff1d(rows, list(skipped))
+    # A slice shares the cells, which a large table has no memory to copy.
+    is_run = len(rows) and rows[-1] - rows[0] + 1 == len(rows)
+    table = table.iloc[slice(rows[0], rows[-1] + 1) if is_run else rows]
+    return table, dict(zip(columns, positions, strict=True))
+
+
+def _not_data(table: pd.DataFrame, rows: np.ndarray, counts: np.ndarray) -> dict[int, str]:
+    if len(rows) < 2:
+        return {}
+    skipped = {}
+    if _holds_units(table.iloc[rows[:20], :50]):
+        skipped[rows[0]] = "units"
+    first = as_text(table.iloc[:, 0]).str.lower()
+    for row in np.flatnonzero(first == str(table.columns[0]).lower()):
+        if as_text(table.iloc[row]).tolist() == table.columns.tolist():
+            skipped[row] = "the header again"
+    for row in np.flatnonzero(first.str.startswith(_REMARKS) & (counts == 1)):
+        skipped[row] = "a remark"
+    for row in rows[-5:]:
+        word = first.iloc[row]
+        is_summary = word.rstrip(":") in _TOTALS and (first == word).sum() == 1
+        if is_summary and (split_numbers(table.iloc[row, 1:])[1] == "").all():
+            skipped[row] = word.rstrip(":")
+    return skipped
+
+
+def _holds_units(top: pd.DataFrame) -> bool:
+    """Whether the first row has no number, and words above two columns of numbers or more."""
+    above = 0
+    for _, column in top.items():
+        numbers, words = split_numbers(column)
+        is_word = ~np.isin(words, ["", PENDING, FAILED])
+        # Decimal commas and thousands separators have not been rewritten yet.
+        is_number = ~np.isnan(numbers) | as_text(column).str.fullmatch(_ANY_NUMBER).to_numpy(bool)
+        if is_number[0]:
+            return False
+        above += is_word[0] and 2 * is_number[1:].sum() > (is_word | is_number)[1:].sum()
+    return above >= 2

@@ -1,0 +1,94 @@
+"""Decimal commas and thousands separators, rewritten in the one notation that the rest reads."""
+
+from collections.abc import Hashable, Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from ..tables.cells import BLANKS, FAILED, PENDING, TEXT, refuse_cells, trimmed
+from ..tables.names import names_labels
+
+_SAMPLE = 2000
+_GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
+_OTHER = {".": ",", ",": "."}
+# 1.234 and 1,234 are each a fraction in one notation, and a whole number in the other.
+_AMBIGUOUS = r"^[+\-−]?[1-9]\d{{0,2}}[{}]\d{{3}}$"  # noqa: RUF001
+_WRITTEN = {
+    mark: rf"^[+\-−]?([1-9]\d{{0,2}}([{other}{_GAPS}]\d{{3}})+|\d*)([{mark}]\d+)?([eE][+-]?\d+)?$"  # noqa: RUF001
+    for mark, other in _OTHER.items()
+}
+
+
+def standard_numbers(
+    table: pd.DataFrame, labels: Sequence[Hashable], decimal: str | None, usual: str | None = "."
+) -> pd.DataFrame:
+    """The table with ``1.234,5`` and ``1,234.5`` as ``1234.5``, and all other cells as they are.
+
+    A column's decimal mark is the one that its own numbers show, or else the other columns', or
+    else ``usual``. If that leaves a cell in doubt it is named. ``decimal`` settles all doubt.
+    """
+    shown = {
+        name: marks
+        for name, column in table.items()
+        if column.dtype == TEXT and not names_labels(name, labels) and (marks := _marks(column))
+    }
+    own = {name: max(marks, key=marks.__getitem__) for name, marks in shown.items()}
+    own = {name: mark for name, mark in own.items() if shown[name][mark]}
+    of_file = set(own.values())
+    common = of_file.pop() if len(of_file) == 1 else None
+    result = table.copy(deep=False)
+    for name in shown:
+        column, mark = table[name], own.get(name) or decimal or common
+        if mark is None:
+            mark = "."
+            _refuse_doubt(column, "," if usual == "." and not of_file else ".,")
+        text = trimmed(column)
+        if mark == "." and not _has(text, f"[,{_GAPS}]").any():
+            continue
+        is_number = _has(text, _WRITTEN[mark])
+        # Among fractions that never have a thousands separator, 1,234 may be a slip for 1.234.
+        fractions = is_number & _has(text, f"[{mark}]")
+        if not decimal and fractions.any() and not _has(text, f"[{_OTHER[mark]}]")[fractions].any():
+            _refuse_doubt(column, _OTHER[mark])
+        plain = pc.replace_substring_regex(text, f"[{_OTHER[mark]}{_GAPS}]", "")
+        plain = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), text)
+        result[name] = pd.array(plain, TEXT)
+    return result
+
+
+def without_percent_signs(table: pd.DataFrame, labels: Sequence[Hashable]) -> pd.DataFrame:
+    """The table with ``45%`` as ``45``, in each column whose numbers all have the sign."""
+    result = table.copy(deep=False)
+    for name, column in table.items():
+        if column.str.endswith("%").any() and not names_labels(name, labels):
+            text = trimmed(column)
+            if (_has(text, r"^[-+\d.,]+\s?%$") == _has(text, r"\d")).all():
+                result[name] = pd.array(pc.replace_substring_regex(text, r"\s?%$", ""), TEXT)
+    return result
+
+
+def _marks(column: pd.Series) -> Mapping[str, int]:
+    """How many cells show each decimal mark beyond doubt. Nothing for a column of words."""
+    text = trimmed(column)
+    text = text.filter(pc.not_equal(text, ""))[:_SAMPLE]
+    silent = pa.array([*BLANKS, PENDING, FAILED], text.type)
+    text = text.filter(pc.invert(pc.is_in(pc.utf8_lower(text), silent)))
+    point, comma = _has(text, _WRITTEN["."]), _has(text, _WRITTEN[","])
+    if 2 * (point | comma).sum() < max(len(text), 1):
+        return {}
+    return {".": int((point & ~comma).sum()), ",": int((comma & ~point).sum())}
+
+
+def _refuse_doubt(column: pd.Series, marks: str) -> None:
+    refuse_cells(
+        column,
+        _has(trimmed(column), _AMBIGUOUS.format(marks)),
+        "a number that reads one way only",
+        "It may be a fraction or thousands. Retype it, or give --decimal point or --decimal comma.",
+    )
+
+
+def _has(text: pa.Array, pattern: str) -> np.ndarray:
+    return np.array(pc.match_substring_regex(text, pattern), bool)

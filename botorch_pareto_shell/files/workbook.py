@@ -1,0 +1,207 @@
+"""Excel workbooks: reading a sheet, changing a few of its cells, and writing a new one."""
+
+import math
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+from zipfile import ZipFile
+
+import openpyxl
+import pandas as pd
+from lxml import etree
+from openpyxl.cell import WriteOnlyCell
+from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.styles import Font
+from openpyxl.utils import coordinate_to_tuple, get_column_letter
+
+from ..errors import listed, unknown_name
+from ..progress import report_progress
+from ..tables.cells import TEXT, name_key
+from .grid import HEAD, find_header
+
+_MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384
+# A formula with no stored result. One whose result is the empty text has the type "str".
+_UNCALCULATED = re.compile(rb'<c(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
+
+
+class _Stored(str):
+    """The digits of a cell that holds a number."""
+
+
+@dataclass(frozen=True)
+class Workbook:
+    """A workbook, and the part of its archive that holds the table's sheet."""
+
+    path: Path
+    part: str
+    is_stored_number: pd.DataFrame  # as opposed to text, which has a notation
+
+    @classmethod
+    def read(
+        cls, path: Path, wanted: Iterable[object], sheet: str | None
+    ) -> tuple["Workbook", pd.DataFrame]:
+        """The file, and the sheet's cells as text from the header on, labelled by their row."""
+        with warnings.catch_warnings():
+            # They are about styles and extensions that a save through openpyxl would lose.
+            warnings.filterwarnings("ignore", module="openpyxl")
+            with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
+                chosen = _choose(book, list(wanted), sheet)
+                rows, part = list(_rows(chosen)), chosen._worksheet_path
+            with ZipFile(path) as archive:
+                is_stale = _UNCALCULATED.search(archive.read(part))
+            if is_stale:
+                with closing(openpyxl.load_workbook(path, read_only=True)) as book:
+                    rows = [
+                        [value or formula for value, formula in zip(*pair, strict=True)]
+                        for pair in zip(rows, _rows(book[chosen.title]), strict=True)
+                    ]
+        if is_stale:
+            warnings.warn(
+                f"{path.name} has formulas without a stored result, which are read as their text. "
+                "Open it in a spreadsheet program and save it.",
+                stacklevel=2,
+            )
+        start, _ = find_header(rows[:HEAD], wanted)
+        width = max(map(len, rows))
+        rows = [row + [""] * (width - len(row)) for row in rows]
+        index = pd.RangeIndex(start + 1, len(rows) + 1)
+        marks = pd.DataFrame([[isinstance(c, _Stored) for c in row] for row in rows[start:]], index)
+        grid = pd.DataFrame(rows[start:], index, dtype=TEXT)
+        return cls(path, part, marks), grid
+
+    def save(self, target: Path, edits: Mapping[int, Mapping[int, str]], width: int) -> None:
+        """Copy the file with these cells, by row and position, changed. Rows may be new.
+
+        The sheet's XML is changed in place. A save through openpyxl would drop the stored result
+        of every formula, which the next round has to read, and charts and images too.
+        """
+        with ZipFile(self.path) as source, ZipFile(target, "w") as copy:
+            for entry in source.infolist():
+                data = source.read(entry)
+                copy.writestr(entry, _edited(data, edits) if entry.filename == self.part else data)
+
+
+def write_workbook(table: pd.DataFrame, path: Path) -> None:
+    """Write one sheet, in which text such as ``=1+1`` or ``#N/A`` stays text."""
+    if len(table) > _MAX_ROWS or table.shape[1] > _MAX_COLUMNS:
+        raise ValueError(
+            f"An Excel sheet holds {_MAX_ROWS:,} rows by {_MAX_COLUMNS:,} columns, got "
+            f"{len(table):,} by {table.shape[1]:,}. Write CSV or Parquet."
+        )
+    book = openpyxl.Workbook(write_only=True)
+    sheet = book.create_sheet("Sheet1")
+    sheet.freeze_panes = "A2"
+    for number, name in enumerate(table.columns, 1):
+        sheet.column_dimensions[get_column_letter(number)].width = max(12, len(str(name)) + 3)
+
+    def cell(value: Any, font: Font | None = None) -> Any:
+        if value is None or value == "":
+            return None
+        is_date = isinstance(value, datetime) and value.tzinfo is None
+        # Excel keeps 15 digits, which a longer whole number must not be cut to.
+        most = 1e15 if isinstance(value, int) else math.inf
+        if is_date or (isinstance(value, int | float) and abs(value) < most):
+            return value
+        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("\ufffd", str(value)))
+        text.data_type, text.number_format = "s", "@"
+        if font:
+            text.font = font
+        return text
+
+    sheet.append([cell(str(name), Font(bold=True)) for name in table.columns])
+    for row in table.astype(object).where(table.notna(), None).itertuples(index=False):
+        sheet.append([cell(value) for value in row])
+    book.save(path)
+
+
+def _choose(book: Any, wanted: list[object], name: str | None) -> Any:
+    """The named sheet, or else the first visible one whose header has the most wanted names."""
+    if name is not None:
+        for sheet in book.worksheets:
+            if name_key(sheet.title) == name_key(name):
+                return sheet
+        raise unknown_name("sheet", name, book.sheetnames)
+    scores = {}
+    for sheet in book.worksheets:
+        head = list(islice(_rows(sheet), HEAD))
+        if sheet.sheet_state == "visible" and any(cell.strip() for row in head for cell in row):
+            scores[sheet.title] = find_header(head, wanted)[1]
+    best = [title for title, score in scores.items() if score == max(scores.values())]
+    if len(best) > 1:
+        warnings.warn(
+            f"Reading the sheet {best[0]!r}. Give --sheet for {listed(map(repr, best[1:]))}.",
+            stacklevel=2,
+        )
+    return book[best[0]] if best else book.worksheets[0]
+
+
+def _rows(sheet: Any) -> Iterator[list[str]]:
+    sheet.reset_dimensions()  # Some programs state a size that cuts the table short.
+    for number, row in enumerate(sheet.iter_rows()):
+        if number % 1000 == 999:
+            report_progress(f"Reading the sheet {sheet.title}: {number + 1:,} rows")
+        yield [_text(cell) for cell in row]
+
+
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, bool):
+        return str(value).upper()
+    if isinstance(value, int) and set(cell.number_format) == {"0"}:
+        return str(value).zfill(len(cell.number_format))  # 7 that is shown as 007
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    if isinstance(value, int | float):
+        return _Stored(value)
+    return "" if value is None else str(value)
+
+
+def _edited(xml: bytes, edits: Mapping[int, Mapping[int, str]]) -> bytes:
+    root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, huge_tree=True))
+    space = f"{{{etree.QName(root).namespace}}}"
+    data = root.find(f"{space}sheetData")
+    rows = _numbered(data, int)
+    for number, texts in sorted(edits.items()):
+        row = _child(data, rows, number, f"{space}row", str(number))
+        row.attrib.pop("spans", None)
+        cells = _numbered(row, lambda address: coordinate_to_tuple(address)[1])
+        written = False
+        for position, text in texts.items():
+            address = f"{get_column_letter(position + 1)}{number}"
+            cell = _child(row, cells, position + 1, f"{space}c", address)
+            # A formula stays. One pending cell is enough to make its row pending.
+            if cell.find(f"{space}f") is None:
+                cell[:], written = [], True
+                cell.set("t", "inlineStr")
+                etree.SubElement(etree.SubElement(cell, f"{space}is"), f"{space}t").text = text
+        if not written:
+            raise ValueError(
+                f"Row {number} cannot be marked, as each of its outcome cells holds a formula. "
+                "Keep the results in a file of their own, with --results."
+            )
+    if edits and (size := root.find(f"{space}dimension")) is not None:
+        size.set("ref", re.sub(r"(?<=[A-Z])\d+$", str(max(rows)), size.get("ref")))
+    return etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True)
+
+
+def _numbered(parent: Any, number_of: Any) -> dict[int, Any]:
+    """Rows or cells by their number. One without an address follows the one before it."""
+    children, number = {}, 0
+    for child in parent:
+        number = number_of(child.get("r")) if child.get("r") else number + 1
+        children[number] = child
+    return children
+
+
+def _child(parent: Any, children: dict[int, Any], number: int, tag: str, address: str) -> Any:
+    """The row or cell of this number, put in its place if it is not there."""
+    if number not in children:
+        children[number] = parent.makeelement(tag, r=address)
+        parent.insert(sum(other < number for other in children), children[number])
+    return children[number]

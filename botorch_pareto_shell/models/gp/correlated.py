@@ -1,0 +1,90 @@
+"""GPs whose errors are correlated across the outcomes."""
+
+from typing import Any
+
+import torch
+from botorch.acquisition.objective import PosteriorTransform
+from botorch.models import ModelListGP
+from botorch.models.model import Model
+from botorch.posteriors import GPyTorchPosterior, Posterior, TransformedPosterior
+from gpytorch.distributions import MultitaskMultivariateNormal
+from linear_operator.operators import DenseLinearOperator
+from torch import Tensor
+
+from ...posterior.exact_gp import ExactPosterior, joints_of
+from ...posterior.marginals import warped_posterior
+from ..layout import Layout
+from .fit import fit_gp
+
+# The correlations are shrunk towards 0 as if this many uncorrelated rows had been seen too.
+_PRIOR_ROWS = 10
+
+
+class CorrelatedGP(Model):
+    """Keeps each GP's mean and variance, and correlates their errors.
+
+    ``cov(f_i(x), f_j(x')) = std_i(x) std_j(x') correlation[i, j] R(x, x')``, where ``R`` is the
+    mean of the GPs' own posterior correlations between the two points.
+    """
+
+    def __init__(self, gps: ModelListGP, correlation: Tensor) -> None:
+        super().__init__()
+        self.gps = gps
+        self.register_buffer("correlation", correlation)
+        self._parts = [ExactPosterior(gp) for gp in gps.models]
+
+    @property
+    def num_outputs(self) -> int:
+        return len(self._parts)
+
+    @property
+    def batch_shape(self) -> torch.Size:
+        return torch.Size()
+
+    def posterior(
+        self,
+        X: Tensor,
+        output_indices: list[int] | None = None,
+        observation_noise: bool | Tensor = False,
+        posterior_transform: PosteriorTransform | None = None,
+    ) -> Posterior:
+        if output_indices is not None or isinstance(observation_noise, Tensor):
+            raise ValueError("CorrelatedGP predicts all its outputs, with their fitted noise.")
+        q, m = X.shape[-2], self.num_outputs
+        mean, own = joints_of(self._parts, X)
+        if observation_noise:
+            own = own + torch.cat([part.noise() for part in self._parts]).expand(m, q).diag_embed()
+        shift, scale = map(torch.cat, zip(*(p.shift_and_scale() for p in self._parts), strict=True))
+        std = own.diagonal(dim1=-2, dim2=-1).sqrt()
+        between = (own / std[..., None] / std[..., None, :]).mean(1)
+        std = std * scale
+        K = torch.einsum("bia,bjc,ij,bac->baicj", std, std, self.correlation, between)
+        normal = MultitaskMultivariateNormal(
+            (shift + scale * mean).mT.reshape(*X.shape[:-1], m),
+            DenseLinearOperator(K.reshape(*X.shape[:-2], q * m, q * m)),
+        )
+        posterior: GPyTorchPosterior | TransformedPosterior = GPyTorchPosterior(normal)
+        if any(warps := [part.warp for part in self._parts]):
+            posterior = warped_posterior(posterior, warps)
+        return posterior_transform(posterior=posterior, X=X) if posterior_transform else posterior
+
+
+def fit_correlated(
+    X: Tensor,
+    Y: Tensor,
+    Yvar: Tensor | None = None,
+    layout: Layout | None = None,
+    seed: int = 0,
+    **options: Any,
+) -> Model:
+    """``fit_gp``, with the correlation of its leave-one-out errors on the complete rows."""
+    gps, measured = fit_gp(X, Y, Yvar, layout, seed, **options), ~Y.isnan()
+    if Y.shape[-1] == 1:
+        return gps
+    errors = torch.zeros_like(Y, dtype=torch.double)
+    for i, gp in enumerate(gps.models):
+        errors[measured[:, i], i] = ExactPosterior(gp).held_out_errors()[0]
+    errors = errors[measured.all(-1)]
+    errors = torch.nn.functional.normalize(errors, dim=0)
+    trust = len(errors) / (len(errors) + _PRIOR_ROWS)
+    return CorrelatedGP(gps, (trust * errors.T @ errors).fill_diagonal_(1.0))

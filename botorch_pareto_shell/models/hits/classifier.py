@@ -1,0 +1,147 @@
+"""A GP classifier: a probit link, with the posterior found by expectation propagation."""
+
+import math
+
+import numpy as np
+import torch
+from botorch.models import SingleTaskGP
+from gpytorch.kernels import Kernel
+from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
+from scipy.linalg import cholesky, solve_triangular
+from scipy.special import ndtri
+from torch import Tensor
+
+from ...posterior.cross_covariance import covariance
+from ..gp.fit import MAX_FIT_ROWS
+from ..gp.kernel import MaternTrendKernel
+from ..gp.likelihood import MarginalLikelihood
+from ..gp.tanimoto import FingerprintKernel, FingerprintTerms
+from ..layout import Layout, fingerprint_spans, numeric_layout, plain_columns
+from .beliefs import Beliefs, HitModel
+from .gaussian import GaussianHits, probit_moments
+from .neighbors import as_labels
+
+_MAX_SWEEPS, _TOLERANCE, _DAMPING = 50, 1e-3, 0.7
+# A label that the others already imply has a precision near 0. This keeps its variance finite.
+_LEAST_PRECISION = 1e-6
+# Before any label, hits are taken to be this rare, with the weight of so many labels.
+_PRIOR_RATE, _PRIOR_LABELS = 0.05, 10
+_LATENT_VARIANCE = (1.0, 9.0)
+_LEAST_DISTANCE = 2.5  # in length scales
+
+
+class GPClassifier(SingleTaskGP, HitModel):
+    """``P(hit) = Phi(f(x))`` with a GP prior on ``f``. ``fit_gp_classifier`` makes one.
+
+    Expectation propagation replaces each label by a noisy measurement of ``f``, so this is an
+    exact GP over those, and ``posterior`` is that of ``f``.
+
+    Args:
+        train_X: ``n x d`` observed rows.
+        train_Y: ``n x 1`` labels, 1 for a hit and 0 for a miss.
+        covar_module: The prior covariance of ``f``, which is not fitted further.
+        mean: Its prior mean.
+    """
+
+    def __init__(
+        self, train_X: Tensor, train_Y: Tensor, covar_module: Kernel, mean: float = 0.0
+    ) -> None:
+        y = as_labels(train_X, train_Y)
+        if (y % 1).any():
+            raise ValueError(f"Expected labels of 0 or 1, got {y[(y % 1).argmax()]}.")
+        K = covariance(covar_module, train_X).numpy(force=True)
+        values, variances = map(train_X.new_tensor, _expectation_propagation(K, 2 * y - 1, mean))
+        super().__init__(
+            train_X,
+            values[:, None],
+            likelihood=FixedNoiseGaussianLikelihood(variances),
+            covar_module=covar_module,
+            outcome_transform=None,
+        )
+        self.mean_module.raw_constant.data.fill_(mean)
+        self.eval().requires_grad_(False)
+        self._hits = GaussianHits(self, {0: (0.0, math.inf)}, probit=True)
+
+    def hit_probability(self, X: Tensor) -> Tensor:
+        return self._hits.hit_probability(X)
+
+    def probability_quantile(self, X: Tensor, share: float) -> Tensor:
+        """A quantile of ``Phi(f(x))`` at each of ``n x d`` rows."""
+        return torch.special.ndtr(self._hits.predictor(X).quantile(float(ndtri(share)))[:, 0])
+
+    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+        return self._hits.beliefs(X, unobserved, reach)
+
+
+def fit_gp_classifier(
+    X: Tensor, Y: Tensor, layout: Layout | None = None, seed: int = 0
+) -> GPClassifier:
+    """Fit a classifier to ``n x 1`` labels on ``n x d`` features, scaled as for ``fit_gp``.
+
+    The kernel is Matern 3/2, plus Tanimoto for molecules, with the hyperparameters of a regression
+    on the labels. Its ratio of signal to noise becomes the variance of ``f``, and its mean, in
+    which a cluster of rows counts about once, the hit rate.
+    """
+    y = as_labels(X, Y)
+    layout = numeric_layout(X.shape[-1]) if layout is None else layout
+    spans, columns = fingerprint_spans(layout), plain_columns(layout)
+    widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
+    rows = np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS]
+    feature = np.repeat(np.arange(len(widths)), widths)
+    molecules = FingerprintTerms(spans)
+    similarities = [K.numpy(force=True) for K in molecules(X[rows], X[rows])]
+    best = MarginalLikelihood(
+        X=X[rows][:, columns].numpy(force=True),
+        feature=feature,
+        grams=np.reshape(similarities, (-1, len(rows), len(rows))),
+        y=(y[rows] - y.mean()) / (y.std() or 1.0),
+    ).maximise()
+
+    amplitude = best.amplitude if widths else 0.0
+    signal = amplitude + best.variances.sum()
+    variance = float(np.clip(signal / best.noise, *_LATENT_VARIANCE))
+    terms: list[Kernel] = []
+    if spans:
+        terms.append(FingerprintKernel(molecules, (best.variances * variance / signal).tolist()))
+    if widths:
+        # A run of misses is best explained by one long length scale, which would rule out all but
+        # the table's edges. Hits are local, so two random rows are kept far enough apart.
+        spread = np.array([1 / 6 if width == 1 else 2 / width for width in widths])[feature]
+        distance = math.sqrt(spread @ best.lengthscales**-2)
+        lengthscales = X.new_tensor(best.lengthscales * min(1.0, distance / _LEAST_DISTANCE))
+        centre, scale = X[:, columns].mean(0), amplitude * variance / signal
+        terms.append(
+            MaternTrendKernel(centre, lengthscales, scale, 0, active_dims=columns.tolist())
+        )
+    rate = np.clip(y.mean() + y.std() * best.mean, y.mean() / 4, y.mean())
+    rate = (len(y) * rate + _PRIOR_LABELS * _PRIOR_RATE) / (len(y) + _PRIOR_LABELS)
+    kernel = terms[0] if len(terms) == 1 else terms[0] + terms[1]
+    return GPClassifier(X, Y, kernel, float(ndtri(rate)) * math.sqrt(1 + variance))
+
+
+def _expectation_propagation(
+    K: np.ndarray, signs: np.ndarray, mean: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The value and the variance of the measurement that stands for each label.
+
+    All sites are updated at once, with damping. ``tau`` and ``nu`` are their natural parameters.
+    """
+    tau, nu = np.zeros((2, len(K)))
+    mu, variance = np.zeros(len(K)), K.diagonal()
+    for _ in range(_MAX_SWEEPS):
+        cavity = 1 / (1 / variance - tau)
+        centre = cavity * (mu / variance - nu)
+        s = np.sqrt(1 + cavity)
+        ratio, shrink = probit_moments(signs * (mean + centre) / s)
+        new_tau = np.maximum(shrink / (s * s - shrink * cavity), _LEAST_PRECISION)
+        new_nu = new_tau * centre + signs * ratio / s * (1 + new_tau * cavity)
+        tau += _DAMPING * (new_tau - tau)
+        nu += _DAMPING * (new_nu - nu)
+        root = np.sqrt(tau)
+        L = cholesky(np.eye(len(K)) + root[:, None] * K * root, lower=True, check_finite=False)
+        V = solve_triangular(L, root[:, None] * K, lower=True, check_finite=False)
+        before, mu = mu, K @ nu - V.T @ (V @ nu)
+        variance = K.diagonal() - (V * V).sum(0)
+        if np.abs(mu - before).max() < _TOLERANCE:
+            break
+    return mean + nu / tau, 1 / tau

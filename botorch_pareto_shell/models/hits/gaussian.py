@@ -1,0 +1,332 @@
+"""Hits under a Gaussian posterior: a regression with thresholds, or a probit classifier.
+
+A row is a hit when each of ``m`` independent outputs, plus ``blur``, lies within its bounds.
+Observing row ``i`` is a rank-one update of each output:
+
+========== =============================================================================
+``s``      the standard deviation of the observation, ``sqrt(variance[i] + noise[i])``
+``u``      ``covariance[i, :] / s``
+``z``      the observation, standardised; for a label, its mean given the label
+``shrink`` 1; for a label, the share of the observation's variance that the label removes
+========== =============================================================================
+
+Then ``mean += u z`` and ``variance -= shrink u^2``. That is exact for a regression, whose ``z`` is
+integrated by quadrature. For a label it matches the first two moments of the exact update.
+"""
+
+import math
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+import numpy as np
+import torch
+from botorch.models.model import Model
+from gpytorch.likelihoods import BernoulliLikelihood
+from numpy.polynomial.legendre import leggauss
+from scipy.special import log_ndtr, ndtr, ndtri
+from scipy.stats.qmc import Sobol
+from torch import Tensor
+
+from ...objectives import Bounds, as_bounds
+from ...posterior.exact_gp import ExactPosterior
+from ...posterior.marginals import InexactPosteriorError, Marginals, Predictor
+from .beliefs import Beliefs, HitModel, Outcomes
+
+_NODES, _WEIGHTS = leggauss(12)
+_REACH_OF_Z = 5.5
+_SOBOL_NODES = 64
+# Covariances are computed for this many of the followed rows at once, and so many blocks are kept.
+_BLOCK, _BLOCKS_KEPT = 64, 16
+# The least variance that an update leaves, as a share of today's: below it lies rounding error.
+_LEAST_SHARE = 1e-12
+
+
+def is_classifier(model: Model) -> bool:
+    """Whether a model gives the probability of a hit without a threshold."""
+    parts = model.modules()
+    return isinstance(model, HitModel) or any(isinstance(m, BernoulliLikelihood) for m in parts)
+
+
+def as_hit_model(
+    model: Model, threshold: float | Tensor | Bounds | None, observation_noise: bool = False
+) -> HitModel:
+    """Read a classifier, or a regression with a threshold, as a model of hits."""
+    name = type(model).__name__
+    if is_classifier(model):
+        if threshold is not None:
+            raise ValueError(f"{name} is a classifier and takes no threshold, got {threshold!r}.")
+        if isinstance(model, HitModel):
+            return model
+        return GaussianHits(model, {0: (0.0, math.inf)}, probit=True)
+    if threshold is None:
+        raise ValueError(f"Expected a threshold, as {name} is no classifier: f(x) >= threshold.")
+    if not hasattr(threshold, "items"):
+        lows = torch.as_tensor(threshold, dtype=torch.double).flatten().tolist()
+        if len(lows) != model.num_outputs:
+            raise ValueError(
+                f"Expected a threshold for each of the model's {model.num_outputs} outputs, or "
+                f"{{output: (lower, upper)}}, got {threshold!r}."
+            )
+        threshold = {output: (low, None) for output, low in enumerate(lows)}
+    if not (bounds := as_bounds(threshold, model.num_outputs)):  # type: ignore[arg-type]
+        raise ValueError("Expected a threshold on at least one output, got none.")
+    return GaussianHits(model, bounds, noisy=observation_noise)
+
+
+class GaussianHits(HitModel):
+    """The hits of a model with a Gaussian posterior.
+
+    Args:
+        model: Its bounded outputs must be independent of each other.
+        bounds: ``{output: (lower, upper)}``.
+        noisy: Whether the bounds apply to a measurement, noise included, or to the latent value.
+        probit: Whether only the sign of the latent value plus unit noise is ever observed.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        bounds: dict[int, tuple[float, float]],
+        noisy: bool = False,
+        probit: bool = False,
+    ) -> None:
+        self.predictor, self.bounds = Predictor(model), bounds
+        self.outputs, self.noisy, self.probit = list(bounds), noisy, probit
+        self._name = type(model).__name__
+
+    def hit_probability(self, X: Tensor) -> Tensor:
+        marginals, limits = self._marginals(X, self.noisy)
+        variance = marginals.std[self.outputs].square() + self.probit
+        return _within(marginals.mean[self.outputs], variance, limits)
+
+    def log_hit_probability(self, X: Tensor) -> Tensor:
+        marginals, limits = self._marginals(X, self.noisy)
+        std = (marginals.std[self.outputs].square() + self.probit).sqrt()
+        low, high = (std.new_tensor(limits).T[..., None] - marginals.mean[self.outputs]) / std
+        # Mirrored into the lower tail, where the logarithm of the CDF keeps its digits.
+        near, far = (torch.special.log_ndtr(z) for z in (high.minimum(-low), low.minimum(-high)))
+        return (near + (-(far - near).expm1()).log()).sum(0)
+
+    @torch.no_grad()
+    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+        marginals, limits = self._marginals(X, False)
+        mean, variance = marginals.mean[self.outputs], marginals.std[self.outputs].square()
+        if self.probit:
+            noise = torch.ones_like(mean)
+        elif self.predictor.is_exact_gp:
+            parts = self.predictor.parts
+            noise = torch.cat([part.noise() * part.shift_and_scale()[1] ** 2 for part in parts])
+            noise = noise[self.outputs].expand_as(mean)
+        else:
+            noise = (self._marginals(X, True)[0].std[self.outputs].square() - variance).relu()
+        moments = torch.stack([mean, variance, noise]).numpy(force=True)
+        return GaussianBeliefs(self, X, moments, limits, unobserved, reach), np.arange(len(X))
+
+    @torch.no_grad()
+    def covariance_with(self, B: Tensor) -> Callable[[Tensor], np.ndarray]:
+        """A function from ``a x d`` rows to their covariance with ``B``, ``m x a x b``."""
+        parts = [_part_covariance(part, B) for part in self.predictor.parts]
+
+        @torch.no_grad()
+        def covariance(A: Tensor) -> np.ndarray:
+            return torch.cat([part(A) for part in parts])[self.outputs].numpy(force=True)
+
+        return covariance
+
+    def _marginals(self, X: Tensor, noisy: bool) -> tuple[Marginals, list[tuple[float, float]]]:
+        """The predictions, and the bounds on the scale on which those are Gaussian."""
+        marginals = self.predictor(X, observation_noise=noisy)
+        pairs = [(i, j) for i in self.outputs for j in self.outputs if i < j]
+        correlation = marginals.correlation
+        correlated = correlation is not None and any(correlation[pair].any() for pair in pairs)
+        if correlated or not marginals.gaussian:
+            raise InexactPosteriorError(
+                f"Active search needs a Gaussian posterior with independent outputs, which "
+                f"{self._name} does not give. Transform the outcome and the threshold yourself, "
+                "and fit one model to each outcome."
+            )
+
+        def latent(output: int, end: float) -> float:
+            warp = marginals.warps[output]
+            if warp is None or math.isinf(end):
+                return end
+            return float(warp.to_latent(marginals.mean.new_tensor([end])))
+
+        return marginals, [(latent(i, lo), latent(i, hi)) for i, (lo, hi) in self.bounds.items()]
+
+
+class GaussianBeliefs(Beliefs):
+    """Beliefs in which an observation moves the ``reach`` likeliest rows, and no others."""
+
+    def __init__(
+        self,
+        hits: GaussianHits,
+        X: Tensor,
+        moments: np.ndarray,
+        limits: list[tuple[float, float]],
+        unobserved: np.ndarray,
+        reach: int,
+    ) -> None:
+        mean, variance, noise = moments
+        self._hits, self._X, self._limits = hits, X, limits
+        self._mean, self._variance, self._noise = mean, variance, noise
+        self._blur = noise if hits.noisy or hits.probit else np.zeros_like(noise)
+        self.p = self._probability(mean, variance + self._blur)
+        self.counts = unobserved.astype(int)
+        followed = self._followed = self.ranking[:reach]
+        self._place = np.full(len(X), -1)
+        self._place[followed] = np.arange(len(followed))
+        covariance = hits.covariance_with(X[followed]) if len(followed) else None
+        self._row = _cached_rows(covariance, X, followed, self._place, len(mean))
+        # What has been imagined so far: the points, and for each output the inverse Cholesky
+        # factor of their covariance, their ``z`` and their ``u`` over the followed rows.
+        self._seen = np.empty(0, int)
+        self._whiten = np.empty((len(mean), 0, 0))
+        self._z = np.empty((len(mean), 0))
+        self._u = np.empty((len(mean), 0, len(followed)))
+        self._now = mean[:, followed], variance[:, followed]
+
+    def outcomes(self, point: int) -> Outcomes:
+        points, mean, variance, u, s, _ = self._update(point)
+        weights, z, shrink = self._nodes(mean[:, self._place[point]], s)
+        blur = self._blur[:, points]
+        left = self._floored(variance[:, None] - shrink[:, None] * u[:, None] ** 2, points)
+        p = self._probability(mean[:, None] + z[..., None] * u[:, None], left + blur[:, None])
+        # On average an observation leaves each probability where it is. Holding the nodes to
+        # that removes most of the quadrature's error.
+        p += self._probability(mean, variance + blur) - weights @ p
+        return Outcomes(weights, points, p)
+
+    def learn(self, point: int, outcome: int) -> None:
+        _, mean, variance, u, s, shared = self._update(point)
+        _, nodes, shrinks = self._nodes(mean[:, self._place[point]], s)
+        # A label acts as a measurement with more noise.
+        root = math.sqrt(max(shrinks[outcome % len(shrinks)], _LEAST_SHARE))
+        followed, R = self._followed, len(self._followed)
+        z, u, s = nodes[:, [outcome]] / root, u[:, :R] * root, s[:, None] / root
+        row = np.hstack([-(shared[:, None] @ self._whiten)[:, 0], np.ones_like(s)]) / s
+        upper = np.pad(self._whiten, ((0, 0), (0, 0), (0, 1)))
+        self._whiten = np.concatenate([upper, row[:, None]], 1)
+        self._seen, self._z = np.append(self._seen, point), np.hstack([self._z, z])
+        self._u = np.concatenate([self._u, u[:, None]], 1)
+        left = self._floored((variance[:, :R] - u**2)[:, None], followed)[:, 0]
+        self._now = mean[:, :R] + z * u, left
+        self.p = self.p.copy()
+        self.p[followed] = self._probability(self._now[0], left + self._blur[:, followed])
+
+    def _update(self, point: int) -> tuple[np.ndarray, ...]:
+        """The rows that ``point`` moves, their moments, ``u``, ``s``, and the point's past ``u``.
+
+        A point that is not followed comes last, which is where its place of -1 points.
+        """
+        row, places = self._row(point), self._place[self._seen]
+        with_seen = row[:, places] if len(self._followed) else np.empty((len(row), len(places)))
+        if (places < 0).any():
+            with_seen = self._hits.covariance_with(self._X[self._seen])(self._X[[point]])[:, 0]
+        shared = (self._whiten @ with_seen[..., None])[..., 0]
+        covariance = row - (shared[:, None] @ self._u)[:, 0]
+        points, (mean, variance), own = self._followed, self._now, self._place[point]
+        if own < 0:
+            points = np.append(points, point)
+            left = self._variance[:, point] - (shared**2).sum(1)
+            mean = np.c_[mean, self._mean[:, point] + (shared * self._z).sum(1)]
+            variance = np.c_[variance, np.maximum(left, _LEAST_SHARE * self._variance[:, point])]
+            covariance = np.c_[covariance, left]
+        covariance[:, own] = variance[:, own]
+        s = np.sqrt(variance[:, own] + self._noise[:, point])
+        # Rounding must not make a correlation exceed one.
+        largest = np.sqrt(variance)
+        return points, mean, variance, (covariance / s[:, None]).clip(-largest, largest), s, shared
+
+    def _nodes(self, mean: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """``K`` weights, the ``m x K`` values of ``z``, and ``shrink``: one, or one for each."""
+        if len(mean) > 1:
+            return np.full(_SOBOL_NODES, 1 / _SOBOL_NODES), _normal_points(len(mean)), np.ones(1)
+        if self._hits.probit:
+            sign = np.array([1.0, -1.0])
+            ratio, shrink = probit_moments(sign * mean / s)
+            return ndtr(sign * mean / s), (sign * ratio)[None], shrink
+        # The integrand is steepest where the row itself becomes a hit, so the rule is split there.
+        ends = (np.array(self._limits[0]) - mean) / s
+        cuts = np.unique([-_REACH_OF_Z, 0.0, _REACH_OF_Z, *ends[np.abs(ends) < _REACH_OF_Z]])
+        z = cuts[:-1, None] + np.diff(cuts)[:, None] * (_NODES + 1) / 2
+        weights = _WEIGHTS * np.exp(-z * z / 2)
+        masses = np.diff(np.r_[0.0, ndtr(cuts[1:-1]), 1.0])
+        return (weights * (masses / weights.sum(1))[:, None]).ravel(), z.reshape(1, -1), np.ones(1)
+
+    def _floored(self, variance: np.ndarray, points: np.ndarray) -> np.ndarray:
+        return np.maximum(variance, _LEAST_SHARE * self._variance[:, None, points])
+
+    def _probability(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
+        return _within(torch.from_numpy(mean), torch.from_numpy(variance), self._limits).numpy()
+
+
+def probit_moments(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean of a standard normal given that it exceeds ``-margin``, and the variance lost."""
+    ratio = np.exp(-margin * margin / 2 - log_ndtr(margin)) / math.sqrt(2 * math.pi)
+    return ratio, ratio * (ratio + margin)
+
+
+def _within(mean: Tensor, variance: Tensor, limits: list[tuple[float, float]]) -> Tensor:
+    """The probability that independent normals, along the first axis, are all within limits."""
+    p = None
+    for mu, rate, (low, high) in zip(mean, (2 * variance).rsqrt(), limits, strict=True):
+        if math.isinf(high):
+            factor = torch.erfc((low - mu) * rate) / 2
+        elif math.isinf(low):
+            factor = torch.erfc((mu - high) * rate) / 2
+        else:
+            # Folded about the middle, the difference is of two small tails and keeps its digits.
+            far, half = (mu - (low + high) / 2).abs(), (high - low) / 2
+            factor = (torch.erfc((far - half) * rate) - torch.erfc((far + half) * rate)) / 2
+        p = factor if p is None else p * factor
+    assert p is not None
+    return p
+
+
+@cache
+def _normal_points(m: int) -> np.ndarray:
+    return ndtri(Sobol(m, seed=0).random(_SOBOL_NODES)).T
+
+
+def _part_covariance(part: Any, B: Tensor) -> Callable[[Tensor], Tensor]:
+    if isinstance(part, ExactPosterior):
+        exact, scale = part.covariance_with(B), part.shift_and_scale()[1]
+        return lambda A: exact(A) * scale[..., None] ** 2
+
+    def block(A: Tensor, rows: Tensor, output: int) -> Tensor:
+        normal = part.posterior(torch.cat([A, rows])).distribution
+        normal = normal[:, output] if part.num_outputs > 1 else normal
+        return normal.covariance_matrix[: len(A), len(A) :].double()
+
+    return lambda A: torch.stack(
+        [
+            torch.cat([block(A, rows, output) for rows in B.split(512)], -1)
+            for output in range(part.num_outputs)
+        ]
+    )
+
+
+def _cached_rows(
+    covariance: Callable[[Tensor], np.ndarray] | None,
+    X: Tensor,
+    followed: np.ndarray,
+    place: np.ndarray,
+    m: int,
+) -> Callable[[int], np.ndarray]:
+    """A function from a point to its ``m x R`` covariances with the followed rows."""
+    if covariance is None:
+        return lambda point: np.empty((m, 0))
+    others = np.flatnonzero(place < 0)
+
+    @lru_cache(_BLOCKS_KEPT)
+    def block(is_followed: bool, start: int) -> np.ndarray:
+        return covariance(X[(followed if is_followed else others)[start : start + _BLOCK]])
+
+    def row(point: int) -> np.ndarray:
+        is_followed = bool(place[point] >= 0)
+        at = int(place[point] if is_followed else np.searchsorted(others, point))
+        return block(is_followed, at - at % _BLOCK)[:, at % _BLOCK]
+
+    return row

@@ -1,0 +1,1 @@
+"""Scoring a pool, and choosing rows from it."""

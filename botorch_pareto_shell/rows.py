@@ -1,0 +1,27 @@
+"""Rows of features that are read a block at a time, however they are kept."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import torch
+from torch import Tensor
+
+
+class Rows(Protocol):
+    """``N x d`` features. A tensor is one; a pool's ``rows`` are one that takes less memory."""
+
+    @property
+    def shape(self) -> torch.Size: ...
+
+    @property
+    def device(self) -> torch.device: ...
+
+    def __len__(self) -> int: ...
+
+    def __getitem__(self, rows: Any) -> Tensor:
+        """The rows of a slice, a mask or positions, as floating-point numbers."""
+
+
+def blocks(X: Rows, size: int) -> Iterator[Tensor]:
+    """``X``, ``size`` rows at a time. No rows give one empty block."""
+    return (X[start : start + size] for start in range(0, max(1, len(X)), size))

@@ -1,0 +1,176 @@
+import pytest
+import torch
+from botorch.acquisition import AcquisitionFunction, PosteriorMean
+from hypothesis import given
+from hypothesis import strategies as st
+
+from botorch_pareto_shell import PoolExhaustedError, optimize_acqf_pool, score_pool
+from botorch_pareto_shell.acquisition import (
+    HyperplaneProbabilityOfImprovement,
+    LogProbabilityNonDominated,
+    LogProbabilityOfJointExceedance,
+    PoolExpectedHypervolumeImprovement,
+    ProbabilityNonDominated,
+    TargetObjective,
+)
+from botorch_pareto_shell.optim import batch
+from tests.oracles import Stated, single_task, stated_pnd, stated_rows, tied_outcomes, trade_off
+
+X, Y = trade_off()
+
+
+class LogOfFirst(AcquisitionFunction):
+    """NaN for a negative first feature. It records the most rows that it was given at once."""
+
+    def __init__(self):
+        super().__init__(model=None)
+        self.X_pending, self.most = None, 0
+
+    def forward(self, X):
+        self.most = max(self.most, len(X))
+        return X[:, 0, 0].log()
+
+
+def column(*values):
+    return torch.tensor(values, dtype=torch.double)[:, None]
+
+
+@given(tied_outcomes(objectives=(2, 4)), st.floats(-30, 3), st.booleans())
+def test_pruning_finds_the_best_score(baseline, centre, constrained):
+    M = baseline.shape[-1]
+    acq = stated_pnd(baseline, constrained)
+    rows = stated_rows(400, M, centre)
+    scores = score_pool(acq, rows)
+    index, value = optimize_acqf_pool(acq, rows)
+    assert scores[index].item() == pytest.approx(scores.max().item(), abs=1e-11)
+    assert value.item() == pytest.approx(scores.max().item(), abs=1e-11)
+
+
+@pytest.mark.parametrize("lift", [0.0, 0.4, 5.0])
+@pytest.mark.parametrize("criterion", [LogProbabilityNonDominated, LogProbabilityOfJointExceedance])
+def test_screening_a_large_pool_by_its_means_finds_the_best_score(criterion, lift):
+    acq = criterion(single_task(X, Y), Y + lift, X_pending=X[:2] / 2)
+    rows = torch.rand(6000, 2, dtype=torch.double)
+    scores = score_pool(acq, rows)
+    top = scores.topk(3)
+    _, value = optimize_acqf_pool(acq, rows, exclude=top.indices[:2])
+    assert value.item() == pytest.approx(top.values[2].item())
+
+
+def test_among_certain_rows_the_one_clearest_of_the_front_wins():
+    rows = torch.tensor([[50.0, 0, 1, 1], [90, 0, 1, 1], [70, 0, 1, 1]], dtype=torch.double)
+    assert optimize_acqf_pool(ProbabilityNonDominated(Stated(2), Y), rows, 1)[0].tolist() == [1]
+
+
+def test_duplicates_stay_separate_candidates():
+    indices, _ = optimize_acqf_pool(LogOfFirst(), column(5, 1, 5, 5), 3, exclude=[0])
+    assert indices.tolist() == [2, 3, 1]
+
+
+def test_a_nan_is_never_chosen_but_minus_infinity_may_be():
+    with pytest.warns(UserWarning, match="Only 2 of the 4"):
+        indices, _ = optimize_acqf_pool(LogOfFirst(), column(-1, 0, torch.nan, 2), 4)
+    assert indices.tolist() == [3, 1]
+
+
+def test_a_row_with_a_nan_feature_spoils_no_other():
+    acq, rows = ProbabilityNonDominated(single_task(X, Y), Y), 1 - X
+    expected = score_pool(acq, rows)
+    rows[expected.argmax(), 0] = torch.nan
+    assert score_pool(acq, rows).isnan().sum() == 1
+    assert optimize_acqf_pool(acq, rows)[0] == expected.argsort()[-2]
+
+
+def test_an_exhausted_pool_is_a_named_error():
+    with pytest.raises(PoolExhaustedError):
+        optimize_acqf_pool(LogOfFirst(), column(1, -1), exclude=torch.tensor([True, False]))
+
+
+def test_rows_are_scored_in_chunks():
+    acq, rows = LogOfFirst(), torch.rand(5000, 1, dtype=torch.double)
+    assert torch.equal(score_pool(acq, rows), rows[:, 0].log())
+    assert acq.most <= 512
+
+
+def test_each_pick_is_the_best_given_those_before_and_pending_points_are_restored():
+    acq, rows = (
+        ProbabilityNonDominated(single_task(X, Y), Y, X_pending=X[:1] / 2),
+        torch.rand(99, 2).double(),
+    )
+    indices, values = optimize_acqf_pool(acq, rows, 3)
+    assert torch.equal(acq.X_pending, X[:1] / 2)
+    acq.set_X_pending(torch.cat([X[:1] / 2, rows[indices[:2]]]))
+    assert values[2].item() == pytest.approx(score_pool(acq, rows).max().item())
+
+
+@pytest.mark.parametrize("most_values", [2**24, 2**14, 0])
+@pytest.mark.parametrize(
+    ("criterion", "lift", "options"),
+    [
+        (LogProbabilityNonDominated, 0.0, {}),
+        (LogProbabilityNonDominated, 0.5, {"X_pending": X[:2] / 2}),
+        (LogProbabilityNonDominated, 0.0, {"constraints": {1: (None, float(Y[:, 1].median()))}}),
+        (LogProbabilityNonDominated, 0.0, {"objective": TargetObjective(Y[0] ** 0, [0.5, None])}),
+        (LogProbabilityOfJointExceedance, 0.0, {}),
+        (HyperplaneProbabilityOfImprovement, 0.0, {}),
+        (PoolExpectedHypervolumeImprovement, 0.0, {}),
+    ],
+)
+def test_a_long_batch_equals_scoring_the_pool_afresh_for_each_row(
+    criterion, lift, options, most_values, monkeypatch
+):
+    monkeypatch.setattr(batch, "_MOST_VALUES", most_values)
+    monkeypatch.setattr(batch, "_FIRST_SCORED", 4)
+    acq, rows = criterion(single_task(X, Y), Y + lift, **options), torch.rand(700, 2).double()
+    indices, values = optimize_acqf_pool(acq, rows, 20 if most_values else 3)
+    for k, index in enumerate(indices):
+        acq.set_X_pending(torch.cat([options.get("X_pending", X[:0]), rows[indices[:k]]]))
+        scores = score_pool(acq, rows).index_fill(0, indices[:k], -torch.inf)
+        assert values[k].item() == pytest.approx(scores.max().item(), rel=1e-5, abs=1e-9)
+        assert values[k].item() == pytest.approx(scores[index].item(), rel=1e-5, abs=1e-9)
+
+
+def test_a_batch_can_take_every_row():
+    acq = ProbabilityNonDominated(single_task(X, Y), Y)
+    indices, _ = optimize_acqf_pool(acq, torch.rand(80, 2).double(), 80)
+    assert sorted(indices.tolist()) == list(range(80))
+
+
+def test_a_batch_is_refused_to_a_criterion_that_ignores_pending_points():
+    with pytest.raises(ValueError, match="PosteriorMean cannot account for pending"):
+        optimize_acqf_pool(PosteriorMean(single_task(X, Y[:, :1])), X, 2)
+
+
+@pytest.mark.parametrize(
+    ("choices", "options", "message"),
+    [
+        (torch.ones(3), {}, "N x d"),
+        (column(1, torch.inf), {}, "infinity in row 1, column 0"),
+        (column(1, 2), {"q": 0}, "q of at least 1"),
+        (column(1, 2), {"exclude": [2]}, "indices from 0 to 1"),
+        (column(1, 2), {"exclude": [True]}, "2 booleans"),
+    ],
+)
+def test_bad_arguments_are_named(choices, options, message):
+    with pytest.raises(ValueError, match=message):
+        optimize_acqf_pool(LogOfFirst(), choices, **options)
+
+
+def test_refused_pending_rows_leave_the_criterion_as_it_was():
+    acq = LogProbabilityNonDominated(single_task(X, Y), Y, X_pending=X[:2] / 2)
+    before = score_pool(acq, 1 - X)
+    with pytest.raises(ValueError, match="X_pending"):
+        acq.set_X_pending(X[:1] * torch.nan)
+    assert torch.equal(score_pool(acq, 1 - X), before)
+
+
+def test_a_subclass_that_treats_pending_rows_its_own_way_sees_each_one():
+    counts = []
+
+    class Counting(ProbabilityNonDominated):
+        def set_X_pending(self, X_pending=None):
+            counts.append(0 if X_pending is None else len(X_pending))
+            super().set_X_pending(X_pending)
+
+    optimize_acqf_pool(Counting(single_task(X, Y), Y), 1 - X, 4)
+    assert counts == [0, 1, 2, 3, 0]

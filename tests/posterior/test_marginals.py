@@ -1,0 +1,128 @@
+import pytest
+import torch
+from botorch.fit import fit_gpytorch_mll
+from botorch.models import MixedSingleTaskGP, ModelListGP, SingleTaskGP
+from botorch.models.transforms import Normalize
+from botorch.models.transforms.input import Warp
+from botorch.sampling import SobolQMCNormalSampler
+from gpytorch.kernels import LinearKernel, MaternKernel, ScaleKernel
+from gpytorch.means import LinearMean
+from gpytorch.mlls import ExactMarginalLogLikelihood
+from torch.testing import assert_close
+
+from botorch_pareto_shell.acquisition import FastPosteriorModel
+from botorch_pareto_shell.models import fit_gp
+from botorch_pareto_shell.models.layout import Block
+from botorch_pareto_shell.posterior.marginals import Predictor
+from tests.oracles import model_list, multi_task, single_task, trade_off
+
+X, Y = trade_off(m=3)
+Y = 5 + 30 * Y
+
+
+class ShiftedInputs(SingleTaskGP):
+    def forward(self, x):
+        return super().forward(x * x)
+
+
+class ShiftedPosterior(SingleTaskGP):
+    def posterior(self, X, **options):
+        return super().posterior(X + 0.1, **options)
+
+
+FAST = {
+    "several outputs": lambda: single_task(X, Y),
+    "one output": lambda: single_task(X, Y[:, :1]),
+    "list": lambda: model_list(X, Y),
+    "known noise": lambda: single_task(X, Y, train_Yvar=1 + torch.rand_like(Y)),
+    "no outcome transform": lambda: single_task(
+        X, (Y - Y.mean(0)) / Y.std(0), outcome_transform=None
+    ),
+    "normalised": lambda: single_task(7 * X, Y, input_transform=Normalize(2)),
+    "warped inputs": lambda: single_task(X, Y[:, :1], input_transform=Warp(2, [0, 1])),
+    "own kernel and mean": lambda: single_task(
+        X,
+        Y[:, :1],
+        covar_module=ScaleKernel(MaternKernel(active_dims=[0])) + LinearKernel(),
+        mean_module=LinearMean(2),
+    ),
+    "mixed": lambda: MixedSingleTaskGP(torch.stack([X[:, 0], X[:, 1].round()], 1), Y, [1]),
+    "ours": lambda: fit_gp(X, Y),
+}
+GENERAL = {
+    "own forward": lambda: ShiftedInputs(X, Y),
+    "own posterior": lambda: ShiftedPosterior(X, Y),
+    "multi-task": lambda: multi_task(X, Y),
+    "list with multi-task": lambda: ModelListGP(single_task(X, Y[:, :1]), multi_task(X, Y, [1])),
+}
+
+
+@pytest.mark.parametrize("noisy", [False, True])
+@pytest.mark.parametrize("name", [*FAST, *GENERAL])
+def test_marginals_are_those_of_the_models_own_posterior(name, noisy):
+    model, rows = {**FAST, **GENERAL}[name](), torch.rand(300, 2, dtype=torch.double)
+    predictor = Predictor(model)
+    assert predictor.is_exact_gp == (name in FAST)
+    found = predictor(rows, observation_noise=noisy)
+    expected = model.posterior(rows.unsqueeze(1), observation_noise=noisy)
+    assert_close(found.mean.T, expected.mean[:, 0], rtol=1e-6, atol=1e-6)
+    assert_close(found.std.T**2, expected.variance[:, 0], rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["several outputs", "list", "multi-task"])
+def test_a_pending_row_lowers_the_variance_as_gaussian_conditioning_does(name):
+    model, rows = {**FAST, **GENERAL}[name](), torch.rand(3, 2, dtype=torch.double)
+    found = Predictor(model)(rows[:1], pending=rows[1:])
+    draws = model.posterior(rows).rsample(torch.Size([100_000])).detach()
+    draws = draws - draws.mean(0)
+    given = draws[:, 1:].flatten(1)
+    residuals = draws[:, 0] - given @ torch.linalg.lstsq(given, draws[:, 0]).solution
+    assert_close(found.std[:, 0], residuals.std(0), rtol=0.02, atol=0)
+    assert_close(found.mean, Predictor(model)(rows[:1]).mean)
+
+
+def test_a_model_refitted_after_first_use_is_followed():
+    model, rows = single_task(X, Y[:, :1]), torch.rand(5, 2, dtype=torch.double)
+    predictor = Predictor(model)
+    before = predictor(rows).mean
+    fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
+    assert not torch.allclose(before, predictor(rows).mean)
+    assert_close(predictor(rows).mean.T, model.posterior(rows).mean)
+
+
+@pytest.mark.parametrize("q", [1, 3])
+@pytest.mark.parametrize("name", ["several outputs", "list"])
+def test_the_fast_joint_posterior_gives_the_models_own_samples(name, q):
+    model, batches = FAST[name](), torch.rand(2, 4, q, 2, dtype=torch.double)
+    sampler = SobolQMCNormalSampler(torch.Size([16]), seed=0)
+    fast, stock = FastPosteriorModel(model).posterior(batches), model.posterior(batches)
+    assert_close(sampler(fast), sampler(stock), rtol=1e-4, atol=1e-4)
+    assert_close(fast.variance, stock.variance, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize("partly_measured", [False, True])
+def test_outputs_that_share_work_across_blocks_keep_their_own_posteriors(partly_measured):
+    rows = torch.cat(
+        [torch.poisson(torch.full((1750, 400), 0.02)), torch.rand(1750, 2)], 1
+    ).double()
+    layout = (Block("a", "fingerprint", 0, 300), Block("b", "fingerprint", 300, 400))
+    layout += (Block("t", "number", 400, 401), Block("u", "number", 401, 402))
+    values = rows[:150] @ torch.randn(402, 2, dtype=torch.double)
+    if partly_measured:
+        values[0, 0] = values[1, 1] = torch.nan
+    model = fit_gp(rows[:150], values, None, layout)
+    found, expected = Predictor(model)(rows)[::25], model.posterior(rows[::25])
+    assert_close(found.mean.T, expected.mean, rtol=1e-6, atol=1e-6)
+    assert_close(found.std.T**2, expected.variance, rtol=1e-5, atol=1e-6)
+
+
+def test_a_new_kernel_on_the_same_model_is_followed():
+    model = single_task(X, Y[:, :1], covar_module=MaternKernel(nu=2.5))
+    before = Predictor(model)(X + 0.1).mean
+    model.covar_module = MaternKernel(nu=0.5).double()
+    assert not torch.allclose(before, Predictor(model)(X + 0.1).mean)
+
+
+def test_rows_of_the_wrong_width_are_named():
+    with pytest.raises(ValueError, match="2 features, as in the model, got 1"):
+        Predictor(single_task(X, Y))(X[:, :1])
