@@ -14,8 +14,9 @@ from .errors import listed
 from .features.pool import CandidatePool
 from .planner import Evidence, MethodChoice, ModelChoice, Planner
 from .progress import report_progress
+from .tables.forecast import Forecast
 from .tables.goals import Hit
-from .tables.ledger import open_ledger, with_columns
+from .tables.ledger import open_ledger
 
 
 class NoSkillWarning(UserWarning):
@@ -145,6 +146,23 @@ class Campaign:
         A ``NoSkillWarning`` says when the model has learned nothing about an outcome.
         """
         picks = self.preview(n)
+        self.check_skill()
+        self._ledger.mark_pending(self._ledger.positions(picks.index))
+        return picks
+
+    def preview(self, n: int = 1) -> pd.DataFrame:
+        """What ``suggest`` would return, without making the rows pending."""
+        return self.plan(n).table
+
+    def plan(self, n: int = 1) -> Forecast:
+        """``preview``, with the rows and each kind of figure under a name of its own."""
+        evidence = self.evidence
+        positions, values = self.planner.suggest(evidence, n)
+        rows = self._ledger.rows(positions.numpy(force=True))
+        return self._forecast(rows, values, evidence, self.pool.take(positions))
+
+    def check_skill(self) -> None:
+        """Give a ``NoSkillWarning`` if the model has learned nothing about an outcome."""
         report_progress("Testing the model on held-out rows")
         if names := unskilled(self.planner, self.evidence):
             warnings.warn(
@@ -152,17 +170,8 @@ class Campaign:
                 "predictions are no better than the mean. Treat these suggestions as exploration, "
                 "and check that the features bear on the outcome.",
                 NoSkillWarning,
-                stacklevel=2,
+                stacklevel=3,
             )
-        self._ledger.mark_pending(self._ledger.positions(picks.index))
-        return picks
-
-    def preview(self, n: int = 1) -> pd.DataFrame:
-        """What ``suggest`` would return, without making the rows pending."""
-        evidence = self.evidence
-        positions, values = self.planner.suggest(evidence, n)
-        rows = self._ledger.rows(positions.numpy(force=True))
-        return self._annotated(rows, values, evidence, self.pool.take(positions))
 
     def observe(self, results: pd.DataFrame, on: Hashable | None = None) -> None:
         """Enter results: rows with the table's index and a column for each outcome.
@@ -181,6 +190,10 @@ class Campaign:
         ``rows`` is a DataFrame with the feature columns, or index labels of the table. By default
         it is the whole table.
         """
+        return self.forecast(rows).table
+
+    def forecast(self, rows: pd.DataFrame | Iterable[Hashable] | None = None) -> Forecast:
+        """``predict``, with the rows and each kind of figure under a name of its own."""
         if isinstance(rows, pd.DataFrame):
             frame, X = rows, self.pool.encode(rows)
         else:
@@ -190,7 +203,7 @@ class Campaign:
             frame, X = ledger.rows(at), self.pool.take(ledger.source[at])
         evidence = self.evidence
         scores = self.planner.score(evidence, X) if len(X) else X.new_empty(0)
-        return self._annotated(frame, scores, evidence, X)
+        return self._forecast(frame, scores, evidence, X)
 
     def front(self, shells: int = 1) -> pd.DataFrame:
         """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``.
@@ -206,14 +219,8 @@ class Campaign:
         """
         return assess(self.planner, self.evidence, shell)
 
-    def _annotated(
-        self, rows: pd.DataFrame, values: Tensor, evidence: Evidence, X: Tensor
-    ) -> pd.DataFrame:
-        prediction = self.planner.predict(evidence, X)
-        columns = {"acq_value": values.numpy(force=True)}
-        if self.goal.seeks_hits:
-            columns["p_hit"] = self.planner.hit_probability(evidence, X).numpy(force=True)
-        for i, name in enumerate(self.goal.outcomes):
-            for suffix, quantile in zip(("pred", "low", "high"), prediction, strict=True):
-                columns[f"{name}_{suffix}"] = quantile[:, i].numpy(force=True)
-        return with_columns(rows, columns)
+    def _forecast(
+        self, rows: pd.DataFrame, scores: Tensor, evidence: Evidence, X: Tensor
+    ) -> Forecast:
+        p_hit = self.planner.hit_probability(evidence, X) if self.goal.seeks_hits else None
+        return Forecast.of(self.goal, rows, self.planner.predict(evidence, X), scores, p_hit)

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from ..progress import listener
+from ..tables.wording import short
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -83,13 +84,6 @@ def show(frame: "pd.DataFrame") -> None:
     for row in frame.itertuples(index=False):
         table.add_row(*map(text, row))
     Console().print(table)
-
-
-def short(cell: object) -> str:
-    """A number to three digits or to the unit, and anything else as it is."""
-    if not isinstance(cell, float):
-        return str(cell)
-    return "" if cell != cell else f"{cell:.0f}" if 100 <= abs(cell) < 1e7 else f"{cell:.3g}"
 
 
 def _explained(error: Exception) -> str:

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from typer import Option
 
+from ..tables.wording import counted
 from . import options
 from .console import note, working
-from .output import check_outputs, counted, display, write
+from .output import check_outputs, display, write
 from .source import Source, grouped
 
 
@@ -20,11 +21,12 @@ def front(
     source.protect(output, "-o")
     with working():
         from ..tables.cells import find_column
+        from ..tables.forecast import in_full
 
         check_outputs(output)
         ledger = source.ledger()
         goal, rows = ledger.goal, ledger.front(shells)
-        strata, measured = rows.iloc[:, -1], counted(ledger.counts["measured"], "measured row")
+        strata, measured = ledger.strata(shells), counted(ledger.counts["measured"], "measured row")
         if goal.seeks_hits:
             note(f"{counted(len(rows), 'hit')} among {measured}.")
         else:
@@ -38,5 +40,7 @@ def front(
         names = [name for name in ledger.table.columns if name not in goal.outcomes]
         if source.identifier:
             names.insert(0, names.pop(names.index(find_column(source.identifier, names))))
-    figures = rows[goal.outcomes + [strata.name] * (not goal.seeks_hits)]
-    display(listing, output, [figures.map("{:.6g}".format)], names)
+    figures = in_full(listing[goal.outcomes])
+    display(
+        listing, output, [figures if goal.seeks_hits else figures.join(strata, rsuffix="_")], names
+    )

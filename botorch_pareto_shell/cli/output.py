@@ -1,19 +1,19 @@
 """Rows to a file, to a pipe as CSV, or to a terminal as the columns that fit it."""
 
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from typer import echo
 
-from .console import fits, is_terminal, note, short, show
+from ..tables.wording import MOST_ROWS, counted, short
+from .console import fits, is_terminal, note, show
 
 if TYPE_CHECKING:
     import pandas as pd
 
+    from ..tables.forecast import Forecast
     from ..tables.goals import Goal
-
-_MOST_ROWS, _MOST_DESCRIPTIONS = 400, 8
 
 
 def check_outputs(*paths: Path | None) -> None:
@@ -34,39 +34,38 @@ def write(rows: "pd.DataFrame", output: Path | None, labels: list[str]) -> None:
 def display(
     rows: "pd.DataFrame",
     output: Path | None,
-    figures: list["pd.DataFrame"],
-    names: list[object],
+    figures: Sequence["pd.DataFrame"],
+    names: Sequence[Hashable],
 ) -> None:
     """Print the rows: for a pipe all their columns, unless they went to a file.
 
     A terminal gets each row's number, the columns ``names``, and the first of ``figures`` that
     fits beside them. If none does, the columns run on in further tables.
     """
-    import pandas as pd
+    from ..tables.forecast import listing
 
     if not is_terminal():
         if not output:
             echo(rows.to_csv(index=False, lineterminator="\n").encode(), nl=False)
-        return
-    head = rows[:_MOST_ROWS]
-    # Many features are descriptors, which tell a person little.
-    described = head[names if len(names) <= _MOST_DESCRIPTIONS else names[:2]].map(_setting)
-    number = pd.Series(head.index, head.index, name="row")
-    whole = [pd.concat([number, described, part[:_MOST_ROWS]], axis=1) for part in figures]
-    if len(rows):
-        for table in [part for part in whole if fits(part)][:1] or _pieces(
-            whole[-1], described.shape[1]
-        ):
+    elif len(rows):
+        whole = [listing(rows, names, part) for part in figures]
+        fitting = [table for table in whole if fits(table)]
+        for table in fitting[:1] or _pieces(whole[-1], figures[-1].shape[1]):
             show(table)
-    if len(rows) > _MOST_ROWS:
-        note(f"These are the first {_MOST_ROWS} of {len(rows):,} rows. -o writes them all.")
+        if len(rows) > MOST_ROWS:
+            note(f"These are the first {MOST_ROWS} of {len(rows):,} rows. -o writes them all.")
+
+
+def display_forecast(forecast: "Forecast", output: Path | None, names: Sequence[Hashable]) -> None:
+    """``display`` what ``Campaign.plan`` or ``forecast`` gives, with a cell on one line or two."""
+    display(forecast.table, output, [forecast.cells(gap, scored=True) for gap in " \n"], names)
 
 
 def predictions(rows: "pd.DataFrame", goal: "Goal") -> list["pd.DataFrame"]:
     """The columns that ``Campaign`` adds to rows, with a cell on one line and on two."""
     import pandas as pd
 
-    head = rows[:_MOST_ROWS]
+    head = rows[:MOST_ROWS]
     width = 3 * len(goal.outcomes)
     added = head.iloc[:, -width - 1 - goal.seeks_hits :].to_numpy(float)
     scores = {"score": added[:, 0]}
@@ -85,24 +84,13 @@ def predictions(rows: "pd.DataFrame", goal: "Goal") -> list["pd.DataFrame"]:
     return layouts
 
 
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}" + "s" * (count != 1)
-
-
-def _pieces(table: "pd.DataFrame", n_described: int) -> Iterator["pd.DataFrame"]:
+def _pieces(table: "pd.DataFrame", n_figures: int) -> Iterator["pd.DataFrame"]:
     """Tables that fit, each with the first column. The figures start one of their own."""
     columns = [0]
     for position in range(1, table.shape[1]):
-        is_first_figure = position == 1 + n_described
+        is_first_figure = position == table.shape[1] - n_figures
         if len(columns) > 1 and (is_first_figure or not fits(table.iloc[:, [*columns, position]])):
             yield table.iloc[:, columns]
             columns = [0]
         columns.append(position)
     yield table.iloc[:, columns]
-
-
-def _setting(cell: object) -> str:
-    """A feature's value, with the digits that it takes to set up the experiment."""
-    import pandas as pd
-
-    return "" if pd.isna(cell) else f"{cell:.7g}" if isinstance(cell, float) else str(cell)

@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 from ..progress import report_progress
 from . import options
 from .console import working
-from .output import check_outputs, display, predictions, write
+from .output import check_outputs, display_forecast, write
 from .source import Plan, Source, grouped, same_file
 
 _ROWS = "Rows of your own, with the feature columns. By default, those of the table."
@@ -32,7 +32,7 @@ def predict(
         if campaign.planner.fit(campaign.evidence) is None:
             raise ValueError("There are too few measurements for a model, so nothing is predicted.")
         report_progress("Predicting")
-        scored = campaign.predict(source.read(rows).table if rows else None)
-        write(scored, output, source.labels)
-    names = [name for name in campaign.pool.describing if name in scored.columns]
-    display(scored, output, predictions(scored, campaign.goal), names)
+        forecast = campaign.forecast(source.read(rows).table if rows else None)
+        write(forecast.table, output, source.labels)
+    names = [name for name in campaign.pool.describing if name in forecast.rows.columns]
+    display_forecast(forecast, output, names)

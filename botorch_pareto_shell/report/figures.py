@@ -2,7 +2,7 @@
 
 import math
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,35 +11,12 @@ import plotly.graph_objects as go
 from ..assessment import Estimate
 from ..plots import plot_strata
 from ..plots.style import BLUE, RED, panels, text
+from ..tables.forecast import Forecast
 from ..tables.goals import Goal
-from .wording import conditions, number
+from ..tables.wording import interval, short
+from .wording import conditions
 
 _GREEN, _PURPLE, _GUIDE = "#009E73", "#882255", {"color": "#777777", "dash": "dash", "width": 1}
-
-
-class Forecast(NamedTuple):
-    """Predictions for labelled rows, each ``rows x outcomes``."""
-
-    median: pd.DataFrame
-    low: pd.DataFrame
-    high: pd.DataFrame
-
-    def bars(self, name: Any, colour: str) -> dict[str, Any]:
-        median = self.median[name]
-        ends = {"array": self.high[name] - median, "arrayminus": median - self.low[name]}
-        return {**ends, "color": colour, "thickness": 1, "width": 0}
-
-    def hover(self, names: list[Any]) -> list[str]:
-        return [
-            "<br>".join(
-                [f"row {text(label)}"]
-                + [
-                    "{}: {} ({} to {})".format(text(n), *(number(p[n].iloc[i]) for p in self))
-                    for n in names
-                ]
-            )
-            for i, label in enumerate(self.median.index)
-        ]
 
 
 def front_figure(
@@ -55,9 +32,9 @@ def front_figure(
             figure.add_scatter(
                 x=start + np.arange(len(rows.median)) if x is None else rows.median[x],
                 y=rows.median[y],
-                error_x=None if x is None else rows.bars(x, faint),
-                error_y=rows.bars(y, faint),
-                hovertext=rows.hover(goal.outcomes),
+                error_x=None if x is None else _bars(rows, x, faint),
+                error_y=_bars(rows, y, faint),
+                hovertext=_hover(rows, goal.outcomes),
                 hoverinfo="text",
                 mode="markers",
                 marker={"color": colour, "symbol": "diamond", "size": 8},
@@ -70,28 +47,24 @@ def front_figure(
     return figure.update_layout(height=480) if len(pairs) == 1 else figure
 
 
-def held_out_figure(
-    measured: pd.DataFrame, held_out: Forecast, best: np.ndarray, goal: Goal
-) -> go.Figure:
+def held_out_figure(held_out: Forecast, best: np.ndarray) -> go.Figure:
     """Each measured value against what a model fitted without its row predicts."""
+    goal, measured = held_out.goal, held_out.rows
     figure, cells = panels(goal.outcomes)
     kinds = ("Misses", "Hits") if goal.seeks_hits else ("Other rows", "Front")
     for name, cell in zip(goal.outcomes, cells, strict=True):
         known = (measured[name].notna() & held_out.median[name].notna()).to_numpy()
         for kind, colour, mask in zip(kinds, (BLUE, RED), (~best, best), strict=True):
-            rows, values = (
-                Forecast(*(p[known & mask] for p in held_out)),
-                measured[name][known & mask],
-            )
+            rows, values = held_out.at(known & mask), measured[name][known & mask]
             # Labels are spread a little, or each kind would be one line of dots.
             jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) * goal.labels
             figure.add_scatter(
                 x=values + jitter,
                 y=rows.median[name],
-                error_y=None if goal.labels else rows.bars(name, "rgba(0, 0, 0, 0.13)"),
+                error_y=None if goal.labels else _bars(rows, name, "rgba(0, 0, 0, 0.13)"),
                 hovertext=[
-                    f"{line}<br>measured: {number(value)}"
-                    for line, value in zip(rows.hover([name]), values, strict=True)
+                    f"{line}<br>measured: {short(value)}"
+                    for line, value in zip(_hover(rows, [name]), values, strict=True)
                 ],
                 hoverinfo="text",
                 mode="markers",
@@ -129,7 +102,7 @@ def error_figure(errors: dict[str, Estimate]) -> go.Figure:
         x=value,
         y=list(errors),
         error_x={"array": high - value, "arrayminus": value - low, "color": BLUE},
-        hovertext=["{} ({} to {})".format(*map(number, error)) for error in errors.values()],
+        hovertext=[interval(*error) for error in errors.values()],
         hoverinfo="text",
         mode="markers",
         marker={"color": BLUE, "size": 11},
@@ -165,3 +138,15 @@ def outlook_figure(start: float, likeliest: np.ndarray, chance: float) -> go.Fig
         )
     figure.update_xaxes(title="Further rows measured")
     return figure.update_yaxes(title="Hits expected in all", rangemode="tozero")
+
+
+def _bars(forecast: Forecast, name: Any, colour: str) -> dict[str, Any]:
+    median = forecast.median[name]
+    ends = {"array": forecast.high[name] - median, "arrayminus": median - forecast.low[name]}
+    return {**ends, "color": colour, "thickness": 1, "width": 0}
+
+
+def _hover(forecast: Forecast, names: list[Any]) -> list[str]:
+    lines = [[f"row {text(label)}" for label in forecast.rows.index]]
+    lines += [[f"{text(name)}: {cell}" for cell in forecast.intervals(name)] for name in names]
+    return ["<br>".join(row) for row in zip(*lines, strict=True)]

@@ -17,12 +17,11 @@ from ..campaign import Campaign
 from ..errors import PoolExhaustedError
 from ..files.sheet import replacing
 from ..progress import report_progress
-from ..tables.cells import as_text
+from ..tables.forecast import Forecast, described, in_full, listing
+from ..tables.wording import short
 from . import wording
-from .figures import Forecast, error_figure, front_figure, held_out_figure, outlook_figure
-from .wording import number
+from .figures import error_figure, front_figure, held_out_figure, outlook_figure
 
-_MOST_ROWS, _MOST_COLUMNS = 400, 6
 # How far the outlook of a search goes when there is no budget to end it.
 _HORIZON = 100
 
@@ -47,10 +46,10 @@ def write_report(
     goal, measured = campaign.goal, campaign.measured
     report_progress("Choosing rows")
     try:
-        picks, exhausted = campaign.preview(n), ""
+        picks, exhausted = campaign.plan(n), ""
     except PoolExhaustedError as error:
-        picks, exhausted = campaign.predict([]), str(error)
-    pending = campaign.predict(campaign.pending.index)
+        picks, exhausted = campaign.forecast([]), str(error)
+    pending = campaign.forecast(campaign.pending.index)
     report_progress("Testing the model on held-out rows")
     assessment = campaign.assess(shell)
     best = campaign.front()
@@ -65,22 +64,21 @@ def write_report(
         "features": campaign.pool.report.splitlines(),
         "exhausted": exhausted,
         "n_best": len(best),
-        "best": _cells(
-            campaign, best, {name: best[name].map("{:.6g}".format) for name in goal.outcomes}
-        ),
-        "picks": _predicted_cells(campaign, picks),
-        "pending": _predicted_cells(campaign, pending),
+        "best": _table(campaign, best, in_full(best[goal.outcomes])),
+        "picks": _table(campaign, picks.rows, picks.cells()),
+        "pending": _table(campaign, pending.rows, pending.cells()),
         **dict.fromkeys(["front", "hidden", "outlook", "held_out", "errors"]),
     }
     if not goal.seeks_hits and len(labelled.dropna()):
         groups = {"Suggested": picks, "Pending": pending} if assessment else {}
-        forecasts = {name: _forecast(campaign, rows) for name, rows in groups.items()}
+        forecasts = {
+            name: f.at(slice(None), _labels(campaign, f.rows)) for name, f in groups.items()
+        }
         page["front"] = _html(front_figure(labelled, goal, shell, forecasts), "front")
     if assessment is not None:
-        parts = (part.numpy(force=True) for part in assessment.held_out)
-        held_out = Forecast(*(pd.DataFrame(p, labelled.index, goal.outcomes) for p in parts))
+        held_out = Forecast.of(goal, labelled, assessment.held_out)
         if held_out.median.notna().any(axis=None):
-            figure = held_out_figure(labelled, held_out, measured.index.isin(best.index), goal)
+            figure = held_out_figure(held_out, measured.index.isin(best.index))
             page["held_out"] = _html(figure, "held-out")
         if goal.seeks_hits:
             page["outlook"] = _outlook(campaign, len(best))
@@ -100,7 +98,7 @@ def write_report(
                     "words": comparison,
                 }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
-    environment.filters["number"] = number
+    environment.filters["number"] = short
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
     with replacing(Path(path)) as draft:
         draft.write_text(template.render(**page, plotly=Markup(get_plotlyjs())), "utf-8")
@@ -131,50 +129,15 @@ def _html(figure: go.Figure, name: str) -> Markup:
     return Markup(figure.to_html(settings, include_plotlyjs=False, full_html=False, div_id=name))
 
 
-def _descriptions(campaign: Campaign, rows: pd.DataFrame) -> dict[Any, pd.Series]:
-    names = campaign.pool.describing
-    return {
-        name: column.map("{:.7g}".format, na_action="ignore").fillna("")
-        if pd.api.types.is_float_dtype(column)
-        else as_text(column)
-        for name, column in rows[names if len(names) <= _MOST_COLUMNS else names[:2]].items()
-    }
-
-
 def _labels(campaign: Campaign, rows: pd.DataFrame) -> list[str]:
     """Each row's index label with its identifier, or else with its first features."""
-    described = _descriptions(campaign, rows)
-    first = next(iter(described))
-    parts = [described[first]] if first in campaign.pool.left_out else described.values()
-    return [
-        f"{row}, {' / '.join(cells)[:80]}" for row, *cells in zip(rows.index, *parts, strict=True)
-    ]
+    cells = described(rows, campaign.pool.describing)
+    if cells.columns[0] in campaign.pool.left_out:
+        cells = cells.iloc[:, :1]
+    return [f"{row}, {' / '.join(line)[:80]}" for row, *line in cells.itertuples()]
 
 
-def _forecast(campaign: Campaign, rows: pd.DataFrame) -> Forecast:
-    outcomes = campaign.goal.outcomes
-    added = rows.iloc[:, -3 * len(outcomes) :].to_numpy(float)
-    labels = _labels(campaign, rows)
-    return Forecast(*(pd.DataFrame(added[:, i::3], labels, outcomes) for i in range(3)))
-
-
-def _predicted_cells(campaign: Campaign, rows: pd.DataFrame) -> dict[str, Any]:
-    goal, forecast = campaign.goal, _forecast(campaign, rows)
-    columns = {}
-    if goal.seeks_hits:
-        chances = rows.iloc[:, -3 * len(goal.outcomes) - 1]
-        columns["chance of a hit"] = [f"{p:.0%}" if p == p else "" for p in chances]
-    for name in [] if goal.labels else goal.outcomes:
-        triples = zip(*(part[name] for part in forecast), strict=True)
-        columns[f"{name} (90% interval)"] = [
-            "" if np.isnan(triple[0]) else "{} ({} to {})".format(*map(number, triple))
-            for triple in triples
-        ]
-    return _cells(campaign, rows, columns)
-
-
-def _cells(campaign: Campaign, rows: pd.DataFrame, figures: dict[Any, Any]) -> dict[str, Any]:
-    described = _descriptions(campaign, rows)
-    lines = list(zip(rows.index, *described.values(), *figures.values(), strict=True))
-    header = ["row", *described, *figures]
-    return {"header": header, "lines": lines[:_MOST_ROWS], "more": max(len(lines) - _MOST_ROWS, 0)}
+def _table(campaign: Campaign, rows: pd.DataFrame, figures: pd.DataFrame) -> dict[str, Any]:
+    cells = listing(rows, campaign.pool.describing, figures)
+    lines = list(cells.itertuples(index=False))
+    return {"header": cells.columns, "lines": lines, "more": len(rows) - len(lines)}

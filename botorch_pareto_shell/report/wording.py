@@ -19,13 +19,6 @@ class Verdict(NamedTuple):
     details: list[str]
 
 
-def number(value: float) -> str:
-    """Three digits, or all of those before the point."""
-    if math.isnan(value):
-        return ""
-    return f"{value:,.0f}" if 100 <= abs(value) < 1e7 else f"{value:.3g}"
-
-
 def aims(goal: Goal) -> str:
     """What the campaign looks for."""
     if goal.labels:

@@ -1,7 +1,7 @@
 """What the cells of a table say: a number, nothing, "pending" or "failed"."""
 
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -43,6 +43,16 @@ def check_table(table: object, name: str = "the table") -> pd.DataFrame:
         repeated = table.columns[table.columns.duplicated()].unique()
         raise ValueError(f"Column names repeat in {name}: {listed(map(repr, repeated))}.")
     return table
+
+
+def with_columns(rows: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
+    """Append columns. A name that the rows already have gains an underscore."""
+    added: dict[str, np.ndarray] = {}
+    for name, values in columns.items():
+        while name in rows.columns or name in added:
+            name += "_"
+        added[name] = values
+    return pd.concat([rows, pd.DataFrame(added, index=rows.index)], axis=1)
 
 
 def tidy(text: str) -> str:

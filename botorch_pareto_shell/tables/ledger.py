@@ -1,6 +1,6 @@
 """The outcome cells of a table as a campaign fills them in."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -18,6 +18,7 @@ from .cells import (
     find_column,
     name_key,
     read_outcomes,
+    with_columns,
 )
 from .goals import Goal, in_shell
 from .identifiers import match_identifiers
@@ -122,14 +123,19 @@ class Ledger:
                 result[name] = pd.Series(column, result.index, dtype=object).infer_objects()
         return result
 
-    def front(self, shells: int = 1) -> pd.DataFrame:
-        """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``."""
+    def strata(self, shells: int = 1) -> pd.Series:
+        """The stratum of each measured, feasible row of the first ``shells``, front first."""
         if shells < 1:
             raise ValueError(f"Expected at least 1 shell, got {shells}.")
         strata = self.goal.strata(torch.from_numpy(self.cells.values))
-        numbers, rows = strata.numpy(), np.flatnonzero(in_shell(strata, shells))
-        rows = rows[numbers[rows].argsort(kind="stable")]
-        return with_columns(self.measurements(rows), {"stratum": numbers[rows]})
+        numbers = pd.Series(strata.numpy(), self.index, name="stratum")
+        return numbers[in_shell(strata, shells).numpy()].sort_values(kind="stable")
+
+    def front(self, shells: int = 1) -> pd.DataFrame:
+        """The rows of ``strata``, with their ``stratum``."""
+        strata = self.strata(shells)
+        rows = self.measurements(self.positions(strata.index))
+        return with_columns(rows, {"stratum": strata.to_numpy()})
 
     def measurements(self, at: np.ndarray) -> pd.DataFrame:
         """``rows``, with numbers or NaN in the outcome columns."""
@@ -170,16 +176,6 @@ def open_ledger(
     if results is not None:
         ledger.record(results, on)
     return ledger
-
-
-def with_columns(rows: pd.DataFrame, columns: Mapping[str, np.ndarray]) -> pd.DataFrame:
-    """Append columns. A name that the rows already have gains an underscore."""
-    added: dict[str, np.ndarray] = {}
-    for name, values in columns.items():
-        while name in rows.columns or name in added:
-            name += "_"
-        added[name] = values
-    return pd.concat([rows, pd.DataFrame(added, index=rows.index)], axis=1)
 
 
 def _require_columns(results: pd.DataFrame, outcomes: list[Any], on: Hashable | None) -> None:

@@ -1,0 +1,99 @@
+"""What is predicted of some rows, and how rows and predictions are put before people."""
+
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from torch import Tensor
+
+from .cells import with_columns
+from .goals import Goal
+from .wording import MOST_ROWS, interval, short
+
+_MOST_DESCRIPTIONS = 8
+_CHANCE = "chance of a hit"
+
+
+@dataclass(frozen=True)
+class Forecast:
+    """Rows, and for each outcome the median and a 90% interval. NaN without a model."""
+
+    goal: Goal
+    rows: pd.DataFrame
+    median: pd.DataFrame  # rows x outcomes, as are the next two
+    low: pd.DataFrame
+    high: pd.DataFrame
+    score: Tensor | None = None
+    p_hit: Tensor | None = None  # in a search for hits
+
+    @classmethod
+    def of(
+        cls,
+        goal: Goal,
+        rows: pd.DataFrame,
+        prediction: Iterable[Tensor],
+        score: Tensor | None = None,
+        p_hit: Tensor | None = None,
+    ) -> "Forecast":
+        """Label a planner's ``Prediction``."""
+        median, low, high = (
+            pd.DataFrame(part.numpy(force=True), rows.index, goal.outcomes) for part in prediction
+        )
+        return cls(goal, rows, median, low, high, score, p_hit)
+
+    @property
+    def table(self) -> pd.DataFrame:
+        """The rows with the figures as further columns."""
+        scores = {"acq_value": self.score, "p_hit": self.p_hit}
+        columns = {name: x.numpy(force=True) for name, x in scores.items() if x is not None}
+        for name in self.goal.outcomes:
+            for suffix, part in (("pred", self.median), ("low", self.low), ("high", self.high)):
+                columns[f"{name}_{suffix}"] = part[name].to_numpy()
+        return with_columns(self.rows, columns)
+
+    def at(self, rows: np.ndarray | slice, labels: Sequence[str] | None = None) -> "Forecast":
+        """The predictions of some rows, perhaps under other labels."""
+        index = self.rows.index[rows] if labels is None else labels
+        frames = (self.rows, self.median, self.low, self.high)
+        return Forecast(self.goal, *(frame.iloc[rows].set_axis(index) for frame in frames))
+
+    def intervals(self, name: Hashable, gap: str = " ", most: int | None = None) -> list[str]:
+        """An outcome's predictions as text."""
+        ends = (part[name].iloc[:most] for part in (self.median, self.low, self.high))
+        return [interval(value, low, high, gap) for value, low, high in zip(*ends, strict=True)]
+
+    def cells(self, gap: str = " ", *, scored: bool = False) -> pd.DataFrame:
+        """The first rows' figures as text, with ``gap`` before an interval. No column is empty."""
+        # What is predicted of a label is the chance of a hit already.
+        scores = {"score": self.score if scored else None}
+        scores[_CHANCE] = None if self.goal.labels else self.p_hit
+        columns = {
+            heading: list(map(short, values[:MOST_ROWS].tolist()))
+            for heading, values in scores.items()
+            if values is not None
+        }
+        for name in self.goal.outcomes:
+            heading = _CHANCE if self.goal.labels else name
+            columns[f"{heading}\n(90% interval)"] = self.intervals(name, gap, MOST_ROWS)
+        filled = {heading: cells for heading, cells in columns.items() if any(cells)}
+        return pd.DataFrame(filled, self.rows.index[:MOST_ROWS])
+
+
+def described(rows: pd.DataFrame, names: Sequence[Hashable]) -> pd.DataFrame:
+    """The columns by which people know the rows, as text."""
+    # Many features are descriptors, which tell a person little.
+    return in_full(rows[list(names if len(names) <= _MOST_DESCRIPTIONS else names[:2])])
+
+
+def in_full(cells: pd.DataFrame) -> pd.DataFrame:
+    """Cells as text, with the digits that it takes to set up an experiment or quote its result."""
+    text = cells.astype(object).map(lambda x: f"{x:.7g}" if isinstance(x, float) else str(x))
+    return text.where(np.array(cells.notna(), bool), "")
+
+
+def listing(rows: pd.DataFrame, names: Sequence[Hashable], figures: pd.DataFrame) -> pd.DataFrame:
+    """The first rows for people: each one's label, its description and its figures."""
+    head = rows.iloc[:MOST_ROWS]
+    label = pd.Series(list(head.index), head.index, name="row")
+    return pd.concat([label, described(head, names), figures.iloc[:MOST_ROWS]], axis=1)

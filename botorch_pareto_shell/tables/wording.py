@@ -1,0 +1,20 @@
+"""Numbers as the terminal and the report show them. Light enough for ``--help`` to import."""
+
+#: The most rows that a table for people lists.
+MOST_ROWS = 400
+
+
+def short(cell: object) -> str:
+    """A number to three digits or to the unit, and anything else as it is."""
+    if not isinstance(cell, float):
+        return str(cell)
+    return "" if cell != cell else f"{cell:.0f}" if 100 <= abs(cell) < 1e7 else f"{cell:.3g}"
+
+
+def interval(value: float, low: float, high: float, gap: str = " ") -> str:
+    """``12.3 (10 to 14.5)``, or nothing without a value."""
+    return short(value) and f"{short(value)}{gap}({short(low)} to {short(high)})"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" + "s" * (count != 1)
