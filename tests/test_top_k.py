@@ -1,0 +1,56 @@
+import math
+
+import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
+
+from botorch_pareto_shell.top_k import lazy_top_k, top_k
+
+SCORES = st.lists(st.sampled_from([-math.inf, -1.0, 0.0, 0.5, 2.0, math.inf, math.nan]))
+
+
+def by_sorting(scores, k):
+    def key(i):
+        return (1, 0, i) if math.isnan(scores[i]) else (0, -scores[i], i)
+
+    return sorted(range(len(scores)), key=key)[:k]
+
+
+@given(SCORES, st.integers(1, 9))
+def test_the_largest_come_first_ties_in_order_and_nan_last(scores, k):
+    assert top_k(np.array(scores), k).tolist() == by_sorting(scores, k)
+
+
+@given(SCORES, st.integers(1, 9), st.integers(1, 5), st.integers(0, 999))
+def test_any_valid_bounds_give_what_scoring_everything_gives(values, k, first, seed):
+    rng = np.random.default_rng(seed)
+    scores = rng.permutation(np.repeat(values, rng.integers(1, 40)))
+    loose, close = (scores + rng.choice([0, 0.5, 3, np.nan], len(scores)) for _ in range(2))
+    scored = []
+
+    def score(positions):
+        scored.extend(positions)
+        return scores[positions]
+
+    best, found = lazy_top_k(loose, score, k, first=first, tighten=close.__getitem__)
+    assert best.tolist() == by_sorting(scores, k)
+    np.testing.assert_array_equal(found, scores[best])
+    assert len(set(scored)) == len(scored)
+
+
+def test_close_bounds_spare_nearly_every_score():
+    scores, scored = np.random.default_rng(0).random(10_000), []
+
+    def score(positions):
+        scored.extend(positions)
+        return scores[positions]
+
+    best, _ = lazy_top_k(scores + 0.5, score, 3, tighten=lambda at: scores[at] + 1e-3)
+    assert best.tolist() == by_sorting(scores, 3)
+    assert len(scored) < 30
+
+
+def test_scores_that_round_alike_tie_and_keep_their_digits():
+    scores = np.array([0.1, 0.9, 1.2])
+    best, found = lazy_top_k(scores, scores.__getitem__, rounded=np.rint)
+    assert (best.tolist(), found.tolist()) == ([1], [0.9])
