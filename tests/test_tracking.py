@@ -1,3 +1,5 @@
+from operator import ge
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -8,7 +10,6 @@ from hypothesis import strategies as st
 from botorch_pareto_shell import Campaign
 from botorch_pareto_shell.assessment import folds
 from botorch_pareto_shell.metrics import global_error, shell_error
-from botorch_pareto_shell.pareto import dominates
 from botorch_pareto_shell.tables.goals import Goal
 from botorch_pareto_shell.tracking import Scorecard, ShellTracker
 
@@ -17,11 +18,13 @@ SIGNS = torch.tensor([1.0, -1.0])
 
 
 def peel(Y):
-    numbers, stratum = torch.zeros(len(Y), dtype=torch.long), 0
-    while (left := numbers == 0).any():
-        stratum += 1
-        numbers[left & ~dominates(Y[left][:, None], Y).any(0)] = stratum
-    return numbers
+    points = [tuple(row) for row in Y.tolist()]
+    numbers, left = {}, set(points)
+    while left:
+        beaten = {p for p in left for q in left - {p} if all(map(ge, q, p))}
+        numbers |= dict.fromkeys(left - beaten, max(numbers.values(), default=0) + 1)
+        left = beaten
+    return torch.tensor([numbers[point] for point in points])
 
 
 @pytest.fixture
