@@ -1,7 +1,6 @@
 """Whether to trust the model, and when to stop: all from the measured rows alone."""
 
 from copy import copy
-from dataclasses import replace
 from math import nan, sqrt
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -67,7 +66,7 @@ def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment |
         _bootstrapped_error(true[known], predicted[known]),
         _bootstrapped_error(true[near], predicted[near], _SHELL_WIDENING),
         _skill(goal.outcomes, Y, prediction.median),
-        nan if goal.labels else float(inside.double().mean()),
+        float(inside.double().mean()) if goal.quantities else nan,
     )
 
 
@@ -85,7 +84,7 @@ def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
     last, names = _checked.get(planner, (0, []))
     if not last <= n < _SKILL_GROWTH * last:
         some = np.sort(np.random.default_rng(planner.seed).permutation(n)[:_SKILL_ROWS])
-        evidence = measurements_at(evidence, torch.as_tensor(some))
+        evidence = evidence[some]
         skill = _skill(planner.goal.outcomes, evidence.Y, held_out(planner, evidence).median)
         names = [name for name, skilled in skill.items() if skilled is False]
         _checked[planner] = (n, names)
@@ -150,15 +149,9 @@ def held_out(planner: Planner, evidence: Evidence) -> Prediction:
     # A copy, so that the planner keeps the fit that it will need for the next suggestion.
     planner, parts = copy(planner), evidence.Y.new_empty(3, *evidence.Y.shape)
     for fold in folds(evidence.X):
-        prediction = planner.predict(measurements_at(evidence, ~fold), evidence.X[fold])
+        prediction = planner.predict(evidence[~fold], evidence.X[fold])
         parts[:, fold] = torch.stack(prediction).to(parts)
     return Prediction(*parts)
-
-
-def measurements_at(evidence: Evidence, at: Tensor) -> Evidence:
-    """The evidence of some of the measurements, given as indices or a mask."""
-    Yvar = None if evidence.Yvar is None else evidence.Yvar[at]
-    return replace(evidence, X=evidence.X[at], Y=evidence.Y[at], rows=evidence.rows[at], Yvar=Yvar)
 
 
 def folds(X: Tensor) -> list[Tensor]:

@@ -1,7 +1,7 @@
 """The engine behind Campaign, the command line and Ax: from what is known to the next rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from numbers import Integral
 from statistics import NormalDist
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from torch import Tensor
 
 from . import limits
 from .errors import unknown_name
+from .evidence import Evidence
 from .features.pool import CandidatePool
 from .methods import HIT_METHODS, METHODS, Situation, find_method
 from .models import MODELS, NeighborClassifier, fit_gp, fit_gp_classifier
@@ -25,27 +26,11 @@ from .optim.pool import choose_rows, require_rows, score_pool
 from .posterior.marginals import InexactPosteriorError, Predictor
 from .tables.goals import Goal, in_shell
 
-#: With fewer values than this of any outcome there is no model, and rows are spread out instead.
-MIN_OBSERVATIONS = 3
 _SHELL = 3
 _QUANTILES = (0.5, 0.05, 0.95)
 
 MethodChoice = str | Callable[[Situation], AcquisitionFunction]
 ModelChoice = str | Callable[[Tensor, Tensor], Model]
-
-
-@dataclass(frozen=True)
-class Evidence:
-    """The state of a campaign. Positions are rows of the pool, and -1 for a point outside it."""
-
-    X: Tensor  # n x d: the rows with at least one measured value
-    Y: Tensor  # n x m, in the order of goal.outcomes; NaN where unmeasured
-    rows: Tensor  # n positions
-    X_pending: Tensor  # p x d
-    pending_rows: Tensor  # p positions
-    free: Tensor  # N: the rows that may be suggested
-    n_spent: int  # rows measured, pending or failed
-    Yvar: Tensor | None = None  # n x m known noise variances
 
 
 class Prediction(NamedTuple):
@@ -90,11 +75,10 @@ class Planner:
     def fit(self, evidence: Evidence) -> Model | None:
         """The model of the measurements, fitted again only when they have changed."""
         evidence = self._usable(evidence)
-        # One label is enough to go on: a search often starts from a single known hit.
-        if (~evidence.Y.isnan()).sum(0).min() < (1 if self.goal.labels else MIN_OBSERVATIONS):
+        if (~evidence.Y.isnan()).sum(0).min() < self.goal.min_observations:
             return None
         limits.OBSERVATIONS.check(len(evidence.X))
-        if self._fitted is None or not _same_measurements(self._fitted[0], evidence):
+        if self._fitted is None or not evidence.measures_as(self._fitted[0]):
             with torch.enable_grad():
                 model = self._fit(evidence)
             self._fitted = (evidence, model, Predictor(model))
@@ -229,11 +213,7 @@ class Planner:
             return evidence
         kept, pending = map(self.pool.is_usable, (evidence.X, evidence.X_pending))
         return replace(
-            evidence,
-            X=evidence.X[kept],
-            Y=evidence.Y[kept],
-            rows=evidence.rows[kept],
-            Yvar=None if evidence.Yvar is None else evidence.Yvar[kept],
+            evidence[kept],
             X_pending=evidence.X_pending[pending],
             pending_rows=evidence.pending_rows[pending],
             free=evidence.free & self.pool.usable,
@@ -295,15 +275,6 @@ def _check_names(goal: Goal, method: MethodChoice, model: ModelChoice) -> None:
         )
     if (method == "rollout" or len(phases) > 1) and goal.budget is None:
         raise ValueError(f"The method {method!r} needs a budget: how many rows to measure in all.")
-
-
-def _same_measurements(a: Evidence, b: Evidence) -> bool:
-    def same(x: Tensor | None, y: Tensor | None) -> bool:
-        if x is None or y is None:
-            return x is y
-        return x.shape == y.shape and x.allclose(y, rtol=0, atol=0, equal_nan=True)
-
-    return same(a.Y, b.Y) and same(a.Yvar, b.Yvar) and same(a.X, b.X)
 
 
 def _checked(model: object, m: int) -> Model:

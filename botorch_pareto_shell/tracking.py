@@ -10,12 +10,11 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .assessment import held_out, measurements_at
+from .assessment import held_out
 from .errors import listed
 from .metrics import UndefinedMetricError, mnde
 from .pareto import as_outcomes
 from .planner import Evidence, Planner
-from .tables.cells import read_outcomes
 from .tables.goals import Goal, in_shell
 
 Rows = Tensor | np.ndarray | Sequence[int]
@@ -39,18 +38,12 @@ class Scorecard:
         self.goal = goal or Goal(dict.fromkeys(range(Y.shape[-1]), "max"))
         self.Y, self.strata = Y, self.goal.strata(Y)
         self._values, self._shell = self.goal.compared(Y), in_shell(self.strata, shell)
-        # A row in no stratum must not flatter the mean, so it ranks behind the last one.
-        self._ranks = self.strata.where(self.strata > 0, self.strata.max() + 1).double()
+        self._last = int(self.strata.max()) if len(Y) else 0
 
     def discovery(self, rows: Rows) -> dict[str, float]:
         """``n_front`` and ``mean_stratum``, or ``n_hits``, of these positions, each taken once."""
         rows = torch.as_tensor(rows, dtype=torch.long).unique()
-        if self.goal.seeks_hits:
-            return {"n_hits": int(self.strata[rows].sum())}
-        return {
-            "n_front": int((self.strata[rows] == 1).sum()),
-            "mean_stratum": float(self._ranks[rows].mean()),
-        }
+        return self.goal.tally(self.strata[rows], self._last)
 
     def errors(self, Y_pred: Tensor) -> dict[str, float]:
         """``global_error`` and ``shell_error`` of ``N x m`` predictions, NaN where undefined."""
@@ -128,7 +121,7 @@ class ShellTracker:
         if n_fits < 1:
             raise ValueError(f"Expected n_fits of at least 1, got {n_fits}.")
         planner, evidence = _state_of(source)
-        trials = getattr(evidence, "trials", None)
+        trials = evidence.trials
         keys = _keys(evidence.rows.tolist(), None if trials is None else trials.tolist())
         self._forget_completed(keys, evidence.Y)
         old, new = self._split(keys)
@@ -136,7 +129,7 @@ class ShellTracker:
         size = max(1, ceil(len(new) / n_fits))
         for start in range(0, len(new), size):
             chunk = new[start : start + size]
-            so_far = measurements_at(evidence, torch.tensor(sorted(old + chunk)))
+            so_far = evidence[sorted(old + chunk)]
             if self._truth is None:
                 scorecard = Scorecard(so_far.Y, planner.goal, self.shell)
                 Y_pred = held_out(planner, so_far).median
@@ -248,7 +241,7 @@ def true_outcomes(truth: pd.DataFrame | Tensor, planner: Planner) -> Tensor:
             if len(missing := index.difference(truth.index)):
                 raise ValueError(f"Expected every row in truth, but it lacks {listed(missing)}.")
             truth = truth.loc[index]
-        truth = torch.tensor(read_outcomes(truth, outcomes, planner.goal.labels).values)
+        truth = torch.tensor(planner.goal.read(truth).values)
     if truth.shape != (len(index), len(outcomes)):
         raise ValueError(
             f"Expected truth with {len(index)} rows and the columns {listed(outcomes)}, "

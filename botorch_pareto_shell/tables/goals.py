@@ -6,15 +6,18 @@ from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from numbers import Integral, Real
-from typing import Any
+from typing import Any, ClassVar
 
+import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from .. import limits
+from ..choices import Aim
 from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..pareto import strata
-from .cells import find_column
+from .cells import Outcomes, find_column, read_outcomes
 
 _OPERATOR = re.compile(r"\s*(<=|>=|<|>|≤|≥)\s*")
 _AND = re.compile(r"\s+and\s+|\s*&&?\s*", re.IGNORECASE)
@@ -29,24 +32,35 @@ Hit = Hashable | Iterable[str]
 
 @dataclass(frozen=True)
 class Goal:
-    """Objectives (``"max"``, ``"min"`` or a target value) and closed ``(lower, upper)`` bounds.
+    """The front of objectives (``"max"``, ``"min"`` or a target value) within closed bounds.
 
-    With no objective it is an active search: a hit is a row within the bounds. ``labels`` then says
-    that the one outcome is a column of labels. ``budget`` is the most rows to measure in all.
+    A search for hits is a ``HitGoal`` or a ``LabelGoal``, which say what they do differently.
+    ``budget`` is the most rows to measure in all.
     """
 
     objectives: Mapping[Any, str | float]
     bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
-    labels: bool = False
     budget: int | None = None
+
+    #: Which methods and models serve it.
+    aim: ClassVar = Aim.FRONT
+    #: Whether rows have a chance of being a hit, and there is no front.
+    seeks_hits: ClassVar = False
+    #: Whether the outcome's cells are read as yes and no.
+    labels: ClassVar = False
+    #: With fewer values than this of any outcome there is no model.
+    min_observations: ClassVar = 3
+    #: What a figure calls the rows that are not ``found``, and those that are.
+    legend: ClassVar = ("Other rows", "Front")
+    #: What a value has to be, not to be ``invalid``.
+    expected: ClassVar = "a finite number"
 
     def __post_init__(self) -> None:
         limits.OBJECTIVES.check(len(self.objectives))
         limits.OUTCOMES.check(len({*self.objectives, *self.bounds}))
 
-    @classmethod
+    @staticmethod
     def parse(
-        cls,
         objectives: Mapping[Any, str | float] | None,
         constraints: Iterable[str] | str | None = None,
         columns: Iterable[Hashable] | None = None,
@@ -63,7 +77,7 @@ class Goal:
         if hit is not None:
             if objectives:
                 raise ValueError("Expected objectives or a hit, got both.")
-            return cls({}, *_parse_hit(hit, constraints, columns), budget)
+            return _parse_hit(hit, constraints, columns, budget)
         if not isinstance(objectives, Mapping) or not objectives:
             raise ValueError(
                 f"Expected objectives such as {{'yield': 'max', 'gap': 1.2}}, or a hit, "
@@ -76,12 +90,7 @@ class Goal:
         directions = {column(name): _direction(name, way) for name, way in objectives.items()}
         if len(directions) < len(objectives):
             raise ValueError(f"The objectives name one column twice: {list(objectives)}.")
-        return cls(directions, parse_bounds(constraints, columns), budget=budget)
-
-    @property
-    def seeks_hits(self) -> bool:
-        """Whether this is an active search. ``feasible`` then says which rows are hits."""
-        return not self.objectives
+        return Goal(directions, parse_bounds(constraints, columns), budget)
 
     @cached_property
     def outcomes(self) -> list[Any]:
@@ -102,6 +111,39 @@ class Goal:
         """The bounds, by the position of their outcome."""
         return {self.outcomes.index(name): ends for name, ends in self.bounds.items()}
 
+    @property
+    def quantities(self) -> list[Any]:
+        """The outcomes that are numbers on a scale, and so have a predicted value."""
+        return self.outcomes
+
+    @property
+    def description(self) -> str:
+        """What is looked for, in a sentence."""
+        verbs = {"max": "maximise {}", "min": "minimise {}"}
+        wishes = ", ".join(
+            verbs[way].format(name) if isinstance(way, str) else f"bring {name} near {way:g}"
+            for name, way in self.objectives.items()
+        )
+        within = f", with {' and '.join(self.conditions('.6g'))}" if self.bounds else ""
+        return f"{wishes[0].upper()}{wishes[1:]}{within}."
+
+    def conditions(self, digits: str = "") -> list[str]:
+        """The bounds as text, which by default ``parse`` reads back exactly."""
+        return [
+            f"{name} {sign} {float(end):{digits}}"
+            for name, ends in self.bounds.items()
+            for sign, end in zip("≥≤", ends, strict=True)
+            if math.isfinite(end)
+        ]
+
+    def read(self, table: pd.DataFrame) -> Outcomes:
+        """The cells of a table's outcome columns."""
+        return read_outcomes(table, self.outcomes, self.labels)
+
+    def invalid(self, Y: np.ndarray) -> np.ndarray:
+        """Which values cannot be measurements. NaN is no value, and so is valid."""
+        return np.isinf(Y)
+
     def feasible(self, Y: Tensor) -> Tensor:
         """Which of ``n x m`` rows are completely measured and within the bounds."""
         return is_feasible(Y, constraint_functions(self.constraints)) & ~Y.isnan().any(-1)
@@ -109,14 +151,63 @@ class Goal:
     def strata(self, Y: Tensor) -> Tensor:
         """Each row's stratum number among the feasible rows, and 0 for the other rows."""
         feasible = self.feasible(Y)
-        if self.seeks_hits:
-            return feasible.long()
         numbers = torch.zeros_like(feasible, dtype=torch.long)
         return numbers.masked_scatter(feasible, strata(self.objective(Y[feasible])))
 
+    def found(self, Y: Tensor) -> Tensor:
+        """Which rows are what is looked for: the front, or the hits."""
+        return self.strata(Y) == 1
+
     def compared(self, Y: Tensor) -> Tensor:
-        """What errors are taken of: the objectives, or in a search for hits the outcomes."""
-        return Y if self.seeks_hits else self.objective(Y)
+        """What errors are taken of."""
+        return self.objective(Y)
+
+    def tally(self, numbers: Tensor, last: int) -> dict[str, float]:
+        """What rows of these ``strata`` amount to, in a table whose ``last`` stratum is given."""
+        # A row in no stratum must not flatter the mean, so it ranks behind the last one.
+        ranks = numbers.where(numbers > 0, last + 1).double()
+        return {"n_front": int((numbers == 1).sum()), "mean_stratum": float(ranks.mean())}
+
+
+class HitGoal(Goal):
+    """The most rows within the bounds, which make up the one stratum. It has no objectives."""
+
+    aim = Aim.HITS
+    seeks_hits = True
+    legend = ("Misses", "Hits")
+
+    @property
+    def description(self) -> str:
+        return f"Find the most rows with {' and '.join(self.conditions('.6g'))}."
+
+    def strata(self, Y: Tensor) -> Tensor:
+        return self.feasible(Y).long()
+
+    def compared(self, Y: Tensor) -> Tensor:
+        return Y
+
+    def tally(self, numbers: Tensor, last: int) -> dict[str, float]:
+        return {"n_hits": int(numbers.sum())}
+
+
+class LabelGoal(HitGoal):
+    """The most rows whose one outcome, a label, is true."""
+
+    aim = Aim.LABELS
+    labels = True
+    min_observations = 1  # A search often starts from a single known hit.
+    expected = "0 or 1"
+
+    @property
+    def quantities(self) -> list[Any]:
+        return []
+
+    @property
+    def description(self) -> str:
+        return f"Find the most rows where {self.outcomes[0]} is true."
+
+    def invalid(self, Y: np.ndarray) -> np.ndarray:
+        return ~np.isnan(Y) & ~np.isin(Y, (0, 1))
 
 
 def in_shell(numbers: Tensor, s: int) -> Tensor:
@@ -140,9 +231,11 @@ def parse_bounds(
 
 
 def _parse_hit(
-    hit: Hit, constraints: Iterable[str] | str | None, columns: Iterable[Hashable] | None
-) -> tuple[dict[Any, tuple[float, float]], bool]:
-    """The bounds that make a hit, and whether they are those of a column of labels."""
+    hit: Hit,
+    constraints: Iterable[str] | str | None,
+    columns: Iterable[Hashable] | None,
+    budget: int | None,
+) -> HitGoal:
     names = [] if columns is None else list(columns)
     is_one = isinstance(hit, str) or not isinstance(hit, Iterable) or hit in names
     parts: list[Any] = [hit] if is_one else list(hit)  # type: ignore[arg-type]
@@ -151,14 +244,15 @@ def _parse_hit(
     labels = [part for part in parts if part in names or not re.search("[<>≤≥=]", str(part))]
     parts += [constraints] if isinstance(constraints, str) else constraints or []
     if not labels:
-        return parse_bounds([text for part in parts for text in _conditions(part)], columns), False
+        conditions = [text for part in parts for text in _conditions(part)]
+        return HitGoal({}, parse_bounds(conditions, columns), budget)
     if len(parts) > 1:
         raise ValueError(
             f"Expected one column of labels, or conditions on measured values, got both: {parts}. "
             "Write a label of 0 or 1 among conditions as 'active >= 0.5'."
         )
     name = labels[0] if columns is None else find_column(labels[0], names)
-    return {name: (0.5, math.inf)}, True
+    return LabelGoal({}, {name: (0.5, math.inf)}, budget)
 
 
 def _conditions(text: str) -> list[str]:

@@ -2,6 +2,8 @@ import math
 
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from botorch_pareto_shell.tables.goals import Goal, parse_bounds
 
@@ -39,3 +41,29 @@ def test_strata_follow_directions_and_targets_over_complete_feasible_rows():
     goal = Goal.parse({"a": "min", "b": 1.0}, ["c >= 0"])
     Y = torch.tensor([[1, 1.1, 0], [1, 0.5, 0], [0, 1, -1], [0, 1, math.nan], [0, 9, 0]]).double()
     assert goal.strata(Y).tolist() == [1, 2, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    ("stated", "description", "found", "quantities"),
+    [
+        ({"objectives": {"a": "min"}}, "Minimise a.", [True, False], ["a"]),
+        (
+            {"objectives": {"a": 1}, "constraints": "a < 2"},
+            "Bring a near 1, with a ≤ 2.",
+            [False, True],
+            ["a"],
+        ),
+        ({"hit": "a <= 0.5"}, "Find the most rows with a ≤ 0.5.", [True, False], ["a"]),
+        ({"hit": "a"}, "Find the most rows where a is true.", [False, True], []),
+    ],
+)
+def test_a_goal_says_what_it_looks_for(stated, description, found, quantities):
+    goal = Goal.parse(**{"objectives": None} | stated)
+    assert (goal.description, goal.quantities) == (description, quantities)
+    assert goal.found(torch.tensor([[0.0], [1.0]]).double()).tolist() == found
+
+
+@given(st.floats(-1e300, 1e300), st.sampled_from(["<", "<=", ">", ">="]))
+def test_conditions_are_read_back_exactly(limit, sign):
+    goal = Goal.parse({"a": "max"}, f"cost (€) {sign} {limit}")
+    assert parse_bounds(goal.conditions()) == goal.bounds
