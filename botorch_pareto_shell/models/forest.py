@@ -13,7 +13,6 @@ import numpy as np
 import sklearn
 import torch
 from botorch.acquisition.objective import PosteriorTransform
-from botorch.models.model import Model
 from botorch.posteriors import GPyTorchPosterior
 from gpytorch.distributions import MultitaskMultivariateNormal, MultivariateNormal
 from linear_operator.operators import (
@@ -23,6 +22,9 @@ from linear_operator.operators import (
 )
 from sklearn.tree import DecisionTreeRegressor
 from torch import Tensor
+
+from ..posterior.marginals import MarginalModel
+from ..rows import Rows
 
 _COVERAGE = 0.9  # That of the intervals which users see.
 _Z = NormalDist().inv_cdf((1 + _COVERAGE) / 2)
@@ -51,8 +53,16 @@ class _Forest:
         each *= self.unit * sqrt(self.scale / (len(each) - 1))
         return self.centre + self.unit * mean, each.T
 
+    def explained_by(self, X: np.ndarray) -> np.ndarray:
+        """``E`` such that seeing these rows lowers the variance of another by ``|root E|^2``.
 
-class ForestModel(Model):
+        With ``R = U S V^T`` their root, ``E E^T = R^T (R R^T + floor I)^-1 R``.
+        """
+        _, S, Vt = np.linalg.svd(self.members(X)[1], full_matrices=False)
+        return Vt.T * (S / np.sqrt(S * S + self.floor))
+
+
+class ForestModel(MarginalModel):
     """Independent random forests with a Gaussian posterior. ``fit_forest`` makes one.
 
     Two points covary as their trees' predictions do. The posterior is a step function of ``X``,
@@ -74,16 +84,23 @@ class ForestModel(Model):
     def subset_output(self, idcs: list[int]) -> "ForestModel":
         return ForestModel([self._forests[i] for i in idcs], self._low, self._span)
 
-    def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """The mean and the latent variance, each ``N x m``, at ``N x d`` points."""
+    def marginals(
+        self, X: Rows, pending: Tensor | None = None, noisy: bool = False
+    ) -> tuple[Tensor, Tensor]:
         mean, variance = np.empty((2, len(X), self.num_outputs))
+        seen = None if pending is None else _tree_features(pending, self._low, self._span)
+        explained = [None if seen is None else f.explained_by(seen) for f in self._forests]
         for start in range(0, len(X), _CHUNK):
             rows = slice(start, start + _CHUNK)
             features = _tree_features(X[rows], self._low, self._span)
             for j, forest in enumerate(self._forests):
                 mean[rows, j], root = forest.members(features)
                 variance[rows, j] = np.einsum("nt,nt->n", root, root) + forest.floor
-        return torch.from_numpy(mean).to(X), torch.from_numpy(variance).to(X)
+                if explained[j] is not None:
+                    variance[rows, j] -= np.square(root @ explained[j]).sum(1)
+        if noisy:
+            variance += [forest.noise for forest in self._forests]
+        return torch.from_numpy(mean).to(X[:0]), torch.from_numpy(variance).to(X[:0])
 
     def posterior(
         self,

@@ -1,6 +1,7 @@
 """A kernel between fixed training rows and any others, which is most of a posterior's cost."""
 
 import math
+from abc import abstractmethod
 from collections.abc import Callable, Hashable
 from typing import Any
 
@@ -10,10 +11,20 @@ from gpytorch.kernels import AdditiveKernel, Kernel, RBFKernel
 from linear_operator import to_dense
 from torch import Tensor
 
+from .snapshot import is_same
+
 #: What one output's kernel has worked out about a block of rows, for the other outputs to use.
 Shared = dict[Hashable, Any]
 #: What a kernel's ``against(train)`` returns: from ``N x d`` rows to ``k(train, x)``, ``k(x, x)``.
 Against = Callable[[Tensor, Shared], tuple[Tensor, Tensor]]
+
+
+class PreparedKernel(Kernel):
+    """A kernel that does the work on its first rows once, for any number of second ones."""
+
+    @abstractmethod
+    def against(self, x1: Tensor) -> Against:
+        """The kernel with its first rows fixed."""
 
 
 def covariance(kernel: Kernel, x1: Tensor, x2: Tensor | None = None, diag: bool = False) -> Tensor:
@@ -65,7 +76,7 @@ class _RBFCrossCovariance(CrossCovariance):
 
 
 class PreparedCrossCovariance(CrossCovariance):
-    """A sum of kernels that prepare their training rows once, in a method ``against``."""
+    """A ``PreparedKernel``, or a sum of them."""
 
     def __init__(self, kernel: Kernel, train: Tensor) -> None:
         super().__init__(kernel, train)
@@ -84,7 +95,7 @@ class PreparedCrossCovariance(CrossCovariance):
     def with_variance(self, x: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
         # Outputs share work only if they are measured on the same rows.
         known = shared.setdefault(self.train.shape, [])
-        if (work := next((w for rows, w in known if are_equal(rows, self.train)), None)) is None:
+        if (work := next((w for rows, w in known if is_same(rows, self.train)), None)) is None:
             known.append((self.train, work := {}))
         (cross, variance), *others = (
             against(x[:, columns].to(self.train), work.setdefault(key, {}))
@@ -95,8 +106,12 @@ class PreparedCrossCovariance(CrossCovariance):
         return cross.double()[None], variance.double()[None]
 
 
-def are_equal(a: Tensor, b: Tensor) -> bool:
-    return a.dtype == b.dtype and a.device == b.device and torch.equal(a, b)
+def inherits(instance: object, base: type, *methods: str) -> bool:
+    """Whether these methods are those of ``base``, replaced by no subclass or assignment."""
+    return all(
+        getattr(getattr(instance, name), "__func__", None) is getattr(base, name)
+        for name in methods
+    )
 
 
 def _terms(kernel: Kernel) -> list[Kernel]:
@@ -106,8 +121,9 @@ def _terms(kernel: Kernel) -> list[Kernel]:
 
 def cross_covariance(kernel: Kernel, train: Tensor) -> CrossCovariance:
     """The quickest ``CrossCovariance`` that is right for this kernel."""
-    if type(kernel) is RBFKernel and kernel.active_dims is None:
+    is_rbf = type(kernel) is RBFKernel and inherits(kernel, RBFKernel, "forward")
+    if is_rbf and kernel.active_dims is None:
         return _RBFCrossCovariance(kernel, train)
-    if len(train) == 1 and all("against" in vars(type(term)) for term in _terms(kernel)):
+    if len(train) == 1 and all(isinstance(term, PreparedKernel) for term in _terms(kernel)):
         return PreparedCrossCovariance(kernel, train)
     return CrossCovariance(kernel, train)

@@ -2,16 +2,32 @@
 
 from functools import cached_property
 
+import numpy as np
 import torch
 from botorch.models.model import Model
+from botorch.posteriors import Posterior
+from botorch.sampling import ListSampler, MCSampler
 from botorch.sampling.get_sampler import get_sampler
 from botorch.utils.sampling import manual_seed
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
 from .cross_covariance import Shared
-from .exact_gp import ExactPosterior
 from .marginals import Predictor, unwarp
+
+
+def seeded_sampler(posterior: Posterior, n_samples: int, seed: int | None = None) -> MCSampler:
+    """BoTorch's sampler for a posterior, with a seed of its own for each member of a list.
+
+    ``get_sampler`` gives them all the same, which draws independent outputs with correlation 1.
+    """
+    sampler = get_sampler(posterior, torch.Size([n_samples]), seed=seed)
+    if isinstance(sampler, ListSampler) and seed is not None:
+        members = [member for member in sampler.modules() if not list(member.children())]
+        seeds = np.random.default_rng(abs(seed)).integers(2**31, size=len(members))
+        for member, own in zip(members, seeds.tolist(), strict=True):
+            member.seed = own
+    return sampler
 
 
 class PoolDraws:
@@ -26,8 +42,8 @@ class PoolDraws:
     ) -> None:
         self._model, self._anchors, self._S, self._seed = model, anchors, S, seed
         self._noisy = observation_noise
-        predictor = Predictor(model)
-        self._parts: list[ExactPosterior] = predictor.parts if predictor.is_exact_gp else []
+        self._gps = Predictor(model).exact()
+        self._parts = self._gps.parts if self._gps else []
         self._generator = torch.Generator(anchors.device).manual_seed(seed)
         with torch.no_grad():
             self.values = self._draw_exactly() if self._parts else self._draw_from(anchors)
@@ -43,7 +59,7 @@ class PoolDraws:
             if together:
                 return self._draw_from(X)
             posterior = self._model.posterior(X.unsqueeze(-2), observation_noise=self._noisy)
-            sampler = get_sampler(posterior, torch.Size([self._S]), seed=self._seed + 1)
+            sampler = seeded_sampler(posterior, self._S, self._seed + 1)
             return self._one_model_each(sampler(posterior).squeeze(-2).movedim(1, -2))
         latents = []
         for part, (root, normals, shared), covariance in zip(
@@ -81,12 +97,9 @@ class PoolDraws:
         return torch.cat([half, -half], -1)[..., : self._S].double()
 
     def _outcomes(self, latents: list[Tensor]) -> Tensor:
-        columns = []
-        for part, latent in zip(self._parts, latents, strict=True):
-            shift, scale = part.shift_and_scale()
-            values = (shift[..., None] + scale[..., None] * latent).permute(2, 1, 0)
-            columns.append(unwarp(values, [part.warp] * len(latent)))
-        return torch.cat(columns, -1)
+        assert self._gps is not None
+        values = self._gps.shift[..., None] + self._gps.scale[..., None] * torch.cat(latents)
+        return unwarp(values.permute(2, 1, 0), self._gps.warps).contiguous()
 
     def _draw_from(self, X: Tensor) -> Tensor:
         seed = torch.randint(2**31, (), generator=self._generator, device=X.device)

@@ -25,18 +25,19 @@ from botorch.models.model import Model
 from botorch.models.transforms.outcome import OutcomeTransform, Standardize
 from gpytorch.kernels import GridKernel, InducingPointKernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
-from gpytorch.means import ConstantMean
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
+from ..rows import Rows
 from .cross_covariance import (
     CrossCovariance,
     PreparedCrossCovariance,
     Shared,
-    are_equal,
     covariance,
     cross_covariance,
+    inherits,
 )
+from .snapshot import Snapshot
 
 # Entries of k(train, x) handled at a time: few enough to stay in the processor's cache.
 _BLOCK = 2**18
@@ -69,22 +70,18 @@ def is_plain_gp(model: Model) -> bool:
     """Whether ``model.posterior`` is the textbook formula that ``ExactPosterior`` computes."""
     if not isinstance(model, SingleTaskGP) or model.batch_shape:
         return False
-    unchanged = all(
-        getattr(getattr(model, name), "__func__", None) is getattr(SingleTaskGP, name)
-        for name in ("forward", "posterior", "__call__", "transform_inputs")
-    )
     outcome = getattr(model, "outcome_transform", None)
     return (
-        unchanged
+        inherits(model, SingleTaskGP, "forward", "posterior", "__call__", "transform_inputs")
         and type(model.likelihood) in (GaussianLikelihood, FixedNoiseGaussianLikelihood)
-        and (outcome is None or _is_plain_outcome(outcome))
+        and (
+            outcome is None
+            or type(outcome) is Standardize
+            or isinstance(outcome, MonotoneTransform)
+        )
         and not getattr(getattr(model, "input_transform", None), "is_one_to_many", False)
         and not any(isinstance(m, GridKernel | InducingPointKernel) for m in model.modules())
     )
-
-
-def _is_plain_outcome(transform: OutcomeTransform) -> bool:
-    return type(transform) is Standardize or isinstance(transform, MonotoneTransform)
 
 
 class _Factor(NamedTuple):
@@ -94,7 +91,7 @@ class _Factor(NamedTuple):
 
 
 # Each model's factor, and the state that it was made from. All criteria of a step share it.
-_factors: WeakKeyDictionary[Model, tuple[list[Tensor], _Factor]] = WeakKeyDictionary()
+_factors: WeakKeyDictionary[Model, tuple[Snapshot, _Factor]] = WeakKeyDictionary()
 
 
 class ExactPosterior:
@@ -113,9 +110,9 @@ class ExactPosterior:
 
     def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """Means and variances (``m x N``) at ``N x d`` rows."""
-        return marginals_of([self], X)[0]
+        return ExactGPs([self.model]).marginals(X)
 
-    def joint(self, X: Tensor, shared: Shared | None = None) -> tuple[Tensor, Tensor]:
+    def joint(self, X: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
         """Means (``b x m x q``) and covariances (``b x m x q x q``) of ``b x q x d`` batches.
 
         GPs that are given the same ``shared`` dict for the same rows share their kernels' work.
@@ -126,7 +123,7 @@ class ExactPosterior:
             return mean.T[..., None], variance.T[..., None, None]
         rows, factor, kernel = X.flatten(0, 1), self._factor(), self.model.covar_module
         x = self._inputs(rows)
-        shared = shared if shared is not None and x is rows else {}
+        shared = shared if x is rows else {}
         cross = factor.cross.with_variance(x, shared)[0]
         mean = self._mean(factor, x, cross).unflatten(-1, (b, q)).transpose(0, 1)
         V = (factor.L_inverse @ cross).unflatten(-1, (b, q)).permute(2, 0, 1, 3)
@@ -191,26 +188,20 @@ class ExactPosterior:
         return mean, torch.maximum(variance, _ROUNDING * prior)
 
     def _mean(self, factor: _Factor, x: Tensor, cross: Tensor) -> Tensor:
-        module = self.model.mean_module
-        # A call of ConstantMean takes longer than a small block.
-        is_constant = type(module) is ConstantMean and "forward" not in vars(module)
-        prior = module.constant.view(-1, 1) if is_constant else module(x.expand(self._m, -1, -1))
+        prior = self.model.mean_module(x.expand(self._m, -1, -1))
         return prior + (factor.alpha @ cross).squeeze(-2)
 
     def _factor(self) -> _Factor:
-        """The cached factor, made again if the model has been refitted or given new data."""
+        """The cached factor, made again if the model has changed in any way."""
         model = self.model
         if model.training:
             model.eval()  # BoTorch transforms the training inputs on the way into this mode.
-        kernel = model.covar_module
-        state = [*model.parameters(), *kernel.buffers(), *model.train_inputs, model.train_targets]
-        state.append(model.likelihood.noise)
-        before, factor = _factors.get(model, ([], None))
-        is_same = len(state) == len(before) and all(map(are_equal, state, before))
-        if factor is None or factor.cross.kernel is not kernel or not is_same:
+        state = model.covar_module, model.mean_module, model.likelihood
+        state += model.train_inputs, model.train_targets
+        if model not in _factors or not _factors[model][0].matches(*state):
             factor = self._factorise()
-            _factors[model] = [tensor.detach().clone() for tensor in state], factor
-        return factor
+            _factors[model] = Snapshot(*state), factor
+        return _factors[model][1]
 
     @torch.no_grad()
     def _factorise(self) -> _Factor:
@@ -271,37 +262,68 @@ class ShrinkingVariance:
         self._left, self._used = self._left - row.square(), self._used + 1
 
 
-def marginals_of(
-    parts: Sequence[ExactPosterior],
-    X: Tensor,
-    pending: Tensor | None = None,
-    prior_variance: bool = False,
-) -> list[tuple[Tensor, Tensor]]:
-    """Each GP's means and variances at ``N x d`` rows, were ``pending`` seen at its mean.
+class ExactGPs:
+    """Several ``ExactPosterior`` with their outputs side by side, whose kernels share work.
 
-    The GPs take each block of rows in turn, so their kernels can share work. The rows may be
-    packed. The ``prior_variance`` is an upper bound that saves the product with ``L^-1``.
+    Output ``i`` is ``warps[i].from_latent(shift[i] + scale[i] * latent)``.
     """
-    factors = [part._factor() if pending is None else part._extended(pending) for part in parts]
-    width = max(X.shape[-1], *(factor.alpha.numel() for factor in factors))
-    # Made beforehand: small results kept between large temporaries would fragment the heap.
-    found = [factor.alpha.new_empty(2, len(factor.alpha), len(X)) for factor in factors]
-    size = max(1024, _BLOCK // width)
-    for start in range(0, max(1, len(X)), size):
+
+    def __init__(self, models: Sequence[SingleTaskGP]) -> None:
+        self.parts = [ExactPosterior(model) for model in models]
+        self.warps = tuple(part.warp for part in self.parts for _ in range(part._m))
+        units = zip(*(part.shift_and_scale() for part in self.parts), strict=True)
+        self.shift, self.scale = map(torch.cat, units)
+
+    def noise(self) -> Tensor:
+        """The latent variance of a new measurement (``m x 1``)."""
+        return torch.cat([part.noise() for part in self.parts])
+
+    def marginals(
+        self, X: Rows, pending: Tensor | None = None, prior_variance: bool = False
+    ) -> tuple[Tensor, Tensor]:
+        """Latent means and variances (``m x N``), were ``pending`` seen at its mean.
+
+        The ``prior_variance`` is an upper bound that saves the product with ``L^-1``.
+        """
+        factors = [p._factor() if pending is None else p._extended(pending) for p in self.parts]
+        width = max(X.shape[-1], *(factor.alpha.numel() for factor in factors))
+        # Made beforehand: small results kept between large temporaries would fragment the heap.
+        found = self.scale.new_empty(2, len(self.scale), len(X))
+        size = max(1024, _BLOCK // width)
+        for start in range(0, max(1, len(X)), size):
+            shared: Shared = {}
+            rows, first = unpacked(X[start : start + size]), 0
+            for part, factor in zip(self.parts, factors, strict=True):
+                block = torch.stack(part._block(factor, rows, shared, prior_variance))
+                found[:, first : first + part._m, start : start + size] = block
+                first += part._m
+        return found[0], found[1]
+
+    def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
+        """``ExactPosterior.joint`` at ``... x q x d`` batches, flattened to one batch dimension."""
         shared: Shared = {}
-        rows = unpacked(X[start : start + size])
-        for part, factor, moments in zip(parts, factors, found, strict=True):
-            block = part._block(factor, rows, shared, prior_variance)
-            moments[..., start : start + size] = torch.stack(block)
-    return [(moments[0], moments[1]) for moments in found]
+        batches = X.reshape(-1, *X.shape[-2:])
+        means, covariances = zip(*(part.joint(batches, shared) for part in self.parts), strict=True)
+        return torch.cat(means, 1), torch.cat(covariances, 1)
 
 
-def joints_of(parts: Sequence[ExactPosterior], X: Tensor) -> tuple[Tensor, Tensor]:
-    """``joint`` of several GPs at ``... x q x d`` batches, with their outputs side by side."""
-    shared: Shared = {}
-    batches = X.reshape(-1, *X.shape[-2:])
-    means, covariances = zip(*(part.joint(batches, shared) for part in parts), strict=True)
-    return torch.cat(means, 1), torch.cat(covariances, 1)
+class ShrinkingStd:
+    """Standard deviations at fixed rows, as these become pending one after another."""
+
+    def __init__(self, gps: ExactGPs, X: Tensor, pending: Tensor) -> None:
+        shared: Shared = {}
+        self._variances = [ShrinkingVariance(part, X, pending, shared) for part in gps.parts]
+        self._scale = gps.scale
+
+    @property
+    def std(self) -> Tensor:
+        """The ``m x N`` values that ``Marginals.std`` would now have."""
+        return self._scale * torch.cat([each.variance for each in self._variances]).sqrt()
+
+    def condition_on(self, i: int) -> None:
+        """Count row ``i`` as pending."""
+        for each in self._variances:
+            each.condition_on(i)
 
 
 def unpacked(X: Tensor) -> Tensor:

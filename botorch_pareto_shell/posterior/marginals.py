@@ -1,6 +1,7 @@
 """What any BoTorch model predicts for each row on its own, by the fastest way that is right."""
 
-from collections.abc import Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,16 +11,20 @@ from botorch.exceptions import UnsupportedError
 from botorch.models import ModelListGP
 from botorch.models.model import Model, ModelList
 from botorch.posteriors import GPyTorchPosterior, Posterior, TransformedPosterior
+from botorch.posteriors.fully_bayesian import GaussianMixturePosterior
 from botorch.utils.transforms import is_ensemble
 from gpytorch.distributions import MultitaskMultivariateNormal
 from linear_operator.operators import BlockDiagLinearOperator, DenseLinearOperator
 from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
 
-from .exact_gp import ExactPosterior, MonotoneTransform, is_plain_gp, joints_of, marginals_of
+from ..rows import Rows, blocks
+from .exact_gp import ExactGPs, MonotoneTransform, ShrinkingStd, is_plain_gp
 
 # A general posterior builds the covariance of all that it is given: this many values at a time.
 _JOINT_VALUES = 512
+# Values that ``Predictor.follow`` may hold.
+_FOLLOWED_VALUES = 2**25
 # Keeps z-scores, and their squares, finite where a model is certain.
 _LEAST_VARIANCE = 1e-120
 
@@ -54,6 +59,12 @@ class Marginals:
     def quantile(self, z: float) -> Tensor:
         """The outcomes (``N x m``) at ``z`` standard deviations: the median at 0."""
         return unwarp((self.mean + z * self.std).T, self.warps)
+
+    def are_correlated(self, some: Sequence[int], others: Sequence[int]) -> bool:
+        """Whether any of some outputs is correlated with a different one among the others."""
+        return self.correlation is not None and any(
+            bool(self.correlation[i, j].any()) for i in some for j in others if i != j
+        )
 
     def moments(self) -> tuple[Tensor, Tensor]:
         """Means and standard deviations (``m x N``) in the outcomes' own units."""
@@ -97,53 +108,42 @@ def warped_posterior(
     )
 
 
-class Predictor:
-    """Computes ``Marginals`` for one model, and keeps what can be reused between calls.
+class MarginalModel(Model, ABC):
+    """A model with independent Gaussian outputs, which predicts single rows by a way of its own."""
 
-    Plain exact GPs take the way of ``ExactPosterior``. A model with a method
-    ``marginals(X) -> (mean, variance)`` declares independent Gaussian outputs and is asked
-    directly. Any other goes through ``model.posterior`` in flat chunks.
+    @abstractmethod
+    def marginals(self, X: Rows, pending: Tensor | None, noisy: bool) -> tuple[Tensor, Tensor]:
+        """Means and variances (``N x m``), for the arguments of a call of ``Predictor``."""
+
+
+class Predictor:
+    """What any model predicts: marginals given pending rows, and covariances.
+
+    It keeps nothing but the model, so it costs nothing to make and follows every change to that.
+    Plain exact GPs take the way of ``ExactGPs``, and a ``MarginalModel`` is asked directly. Any
+    other goes through ``model.posterior`` in flat chunks.
     """
 
     def __init__(self, model: Model, posterior_transform: PosteriorTransform | None = None) -> None:
-        self.posterior_transform = posterior_transform
-        is_list = type(model).posterior in (ModelList.posterior, ModelListGP.posterior)
-        members = model.models if is_list and posterior_transform is None else [model]
-        self.parts: list[Any] = [
-            ExactPosterior(member)
-            if posterior_transform is None and is_plain_gp(member)
-            else member
-            for member in members
-        ]
-
-    @property
-    def is_exact_gp(self) -> bool:
-        return all(isinstance(part, ExactPosterior) for part in self.parts)
+        self.model, self.posterior_transform = model, posterior_transform
 
     def __call__(
-        self, X: Tensor, pending: Tensor | None = None, observation_noise: bool = False
+        self, X: Rows, pending: Tensor | None = None, observation_noise: bool = False
     ) -> Marginals:
         """Predict ``N x d`` rows, as if the ``pending`` rows had been seen at their mean."""
         if pending is not None and len(pending) == 0:
             pending = None
-        if self.is_exact_gp:
-            return _exact(self.parts, X, pending, observation_noise)
-        return _joined([self._part(part, X, pending, observation_noise) for part in self.parts])
-
-    def cautious(self, X: Tensor) -> Marginals:
-        """For exact GPs: the means, with standard deviations that are cheap and never too small."""
-        return _exact(self.parts, X, None, noisy=False, prior_variance=True)
-
-    def _part(self, part: Any, X: Tensor, pending: Tensor | None, noisy: bool) -> Marginals:
-        if isinstance(part, ExactPosterior):
-            return _exact([part], X, pending, noisy)
-        if hasattr(part, "marginals") and not noisy and self.posterior_transform is None:
-            mean, variance = (moment.double().T for moment in part.marginals(X))
+        if gps := self.exact():
+            mean, variance = gps.marginals(X, pending)
+            return _rescaled(gps, mean, variance + gps.noise() if observation_noise else variance)
+        if members := self._members():
+            return _joined([Predictor(each)(X, pending, observation_noise) for each in members])
+        if isinstance(self.model, MarginalModel) and self.posterior_transform is None:
+            moments = self.model.marginals(X, pending, observation_noise)
+            mean, variance = (moment.double().T for moment in moments)
             return Marginals(mean, _std(variance), (None,) * len(mean))
-        chunks = [
-            self._general(part, chunk, pending, noisy)
-            for chunk in X.split(max(1, _JOINT_VALUES // part.num_outputs))
-        ]
+        size = max(1, _JOINT_VALUES // self.model.num_outputs)
+        chunks = [self._general(chunk, pending, observation_noise) for chunk in blocks(X, size)]
         correlated = any(chunk.correlation is not None for chunk in chunks)
         return replace(
             chunks[0],
@@ -152,13 +152,78 @@ class Predictor:
             correlation=torch.cat(list(map(_correlation, chunks)), -1) if correlated else None,
         )
 
-    def _general(self, model: Model, X: Tensor, pending: Tensor | None, noisy: bool) -> Marginals:
-        rows = X if pending is None else torch.cat([X, pending])
+    def cautious(self, X: Rows) -> Marginals | None:
+        """The means, with deviations that are never too small. ``None`` if that saves no time."""
+        gps = self.exact()
+        return _rescaled(gps, *gps.marginals(X, prior_variance=True)) if gps else None
+
+    def noise(self, X: Rows, latent: Marginals) -> Tensor:
+        """The variance (``m x N``) that measuring adds to the ``latent`` marginals of the rows."""
+        if gps := self.exact():
+            return (gps.noise() * gps.scale**2).expand_as(latent.std)
+        return (self(X, observation_noise=True).std.square() - latent.std.square()).relu()
+
+    def covariance_with(self, B: Tensor) -> Callable[[Tensor], Tensor]:
+        """A function from ``a x d`` rows to each output's covariance with ``B``: ``m x a x b``.
+
+        It is on the scale of ``Marginals``, and holds while the model stays as it is.
+        """
+        if gps := self.exact():
+            parts = [part.covariance_with(B) for part in gps.parts]
+            return lambda A: torch.cat([part(A) for part in parts]) * gps.scale[..., None] ** 2
+        if members := self._members():
+            parts = [Predictor(member).covariance_with(B) for member in members]
+            return lambda A: torch.cat([part(A) for part in parts])
+
+        def between(A: Tensor, rows: Tensor) -> Tensor:
+            K = _covariance(self._posterior(torch.cat([A, rows])))
+            return K[: len(A), :, len(A) :].diagonal(dim1=1, dim2=3).movedim(-1, 0)
+
+        return lambda A: torch.cat([between(A, rows) for rows in B.split(_JOINT_VALUES)], -1)
+
+    def most_followed(self, pending: Tensor) -> int:
+        """How many rows ``follow`` can take: none, for a model that has no cheap update."""
+        if not (gps := self.exact()):
+            return 0
+        seen = len(pending) + max(part.model.train_targets.shape[-1] for part in gps.parts)
+        return _FOLLOWED_VALUES // (len(gps.scale) * (seen + pending.shape[-1]))
+
+    def follow(self, X: Tensor, pending: Tensor) -> ShrinkingStd:
+        """The deviations of at most ``most_followed`` rows, to update as each becomes pending."""
+        gps = self.exact()
+        assert gps is not None
+        return ShrinkingStd(gps, X, pending)
+
+    def exact(self) -> ExactGPs | None:
+        """The model as plain exact GPs, if it is that. For this package's own fast paths."""
+        members = self._members() or [self.model]
+        is_plain = self.posterior_transform is None and all(map(is_plain_gp, members))
+        return ExactGPs(members) if is_plain else None
+
+    @property
+    def is_exact_gp(self) -> bool:
+        return self.exact() is not None
+
+    @property
+    def parts(self) -> list[Any]:
+        return self.exact().parts
+
+    def _members(self) -> list[Model]:
+        """The independent models of a list, each of which can take its own way."""
+        is_list = type(self.model).posterior in (ModelList.posterior, ModelListGP.posterior)
+        return list(self.model.models) if is_list and self.posterior_transform is None else []
+
+    def _posterior(self, X: Tensor, noisy: bool = False) -> Posterior:
+        # A user's model need not take the options that it is not asked for.
         options: dict[str, Any] = {"observation_noise": True} if noisy else {}
         if self.posterior_transform is not None:
             options["posterior_transform"] = self.posterior_transform
-        posterior = model.posterior(rows, **options)
-        if is_ensemble(model) and hasattr(posterior, "mixture_mean"):
+        return self.model.posterior(X, **options)
+
+    def _general(self, X: Tensor, pending: Tensor | None, noisy: bool) -> Marginals:
+        rows = X if pending is None else torch.cat([X, pending])
+        posterior = self._posterior(rows, noisy)
+        if isinstance(posterior, GaussianMixturePosterior):
             mean, variance = posterior.mixture_mean, posterior.mixture_variance
         else:
             try:
@@ -167,40 +232,35 @@ class Predictor:
                 mean = variance = None
         if mean is None or mean.shape[:-1] != (len(rows),):
             raise InexactPosteriorError(
-                f"{type(model).__name__} does not give one mean and one variance for each row and "
-                "output, as closed forms need. Use qProbabilityNonDominated."
+                f"{type(self.model).__name__} does not give one mean and one variance for each row "
+                "and output, as closed forms need. Use qProbabilityNonDominated."
             )
         N, m = len(X), mean.shape[-1]
         mean, warps = mean[:N].double().T, (None,) * m
         if type(posterior) is not GPyTorchPosterior:
             return Marginals(mean, _std(variance[:N].double().T), warps, gaussian=False)
-        blocks = _covariance_blocks(posterior, N, m)
-        std = _std(blocks.diagonal().T)
-        independent = not blocks[~torch.eye(m, dtype=torch.bool, device=X.device)].any()
-        return Marginals(mean, std, warps, None if independent else blocks / std / std[:, None])
+        K = _output_covariances(_covariance(posterior), N)
+        std = _std(K.diagonal().T)
+        independent = not K[~torch.eye(m, dtype=torch.bool, device=X.device)].any()
+        return Marginals(mean, std, warps, None if independent else K / std / std[:, None])
 
 
-def _exact(
-    parts: list[ExactPosterior],
-    X: Tensor,
-    pending: Tensor | None,
-    noisy: bool,
-    prior_variance: bool = False,
-) -> Marginals:
-    found, rescaled = marginals_of(parts, X, pending, prior_variance), []
-    for part, (mean, variance) in zip(parts, found, strict=True):
-        shift, scale = part.shift_and_scale()
-        std = scale * _std(variance + part.noise() if noisy else variance)
-        rescaled.append(Marginals(shift + scale * mean, std, (part.warp,) * len(mean)))
-    return _joined(rescaled)
+def _rescaled(gps: ExactGPs, mean: Tensor, variance: Tensor) -> Marginals:
+    return Marginals(gps.shift + gps.scale * mean, gps.scale * _std(variance), gps.warps)
 
 
-def _covariance_blocks(posterior: GPyTorchPosterior, N: int, m: int) -> Tensor:
+def _covariance(posterior: GPyTorchPosterior) -> Tensor:
+    """The covariance of ``N`` rows' ``m`` outputs, as ``N x m x N x m``."""
+    normal, (N, m) = posterior.distribution, posterior.mean.shape
+    K = normal.covariance_matrix.double()
+    if m > 1 and not normal._interleaved:
+        return K.reshape(m, N, m, N).permute(1, 0, 3, 2)
+    return K.reshape(N, m, N, m)
+
+
+def _output_covariances(K: Tensor, N: int) -> Tensor:
     """Each of the first ``N`` rows' output covariance (``m x m x N``), given the other rows."""
-    K = posterior.distribution.covariance_matrix.double()
-    if m > 1 and not posterior.distribution._interleaved:
-        order = torch.arange(len(K), device=K.device).view(m, -1).T.flatten()
-        K = K[order][:, order]
+    m, K = K.shape[1], K.flatten(2).flatten(0, 1)
     own, cross, given = K[: N * m, : N * m], K[: N * m, N * m :], K[N * m :, N * m :]
     if len(given):
         jitter = (1e-6 * given.diagonal() + _LEAST_VARIANCE).diag()
@@ -220,8 +280,6 @@ def _correlation(marginals: Marginals) -> Tensor:
 
 def _joined(parts: list[Marginals]) -> Marginals:
     """Put the outputs of independent models side by side."""
-    if len(parts) == 1:
-        return parts[0]
     correlation = None
     if any(part.correlation is not None for part in parts):
         correlation = torch.vmap(torch.block_diag, -1, -1)(*map(_correlation, parts))
@@ -243,7 +301,6 @@ class FastPosteriorModel(Model):
     def __init__(self, model: Model) -> None:
         super().__init__()
         self.model = model
-        self._predictor = Predictor(model)
 
     @property
     def num_outputs(self) -> int:
@@ -253,20 +310,24 @@ class FastPosteriorModel(Model):
     def batch_shape(self) -> torch.Size:
         return self.model.batch_shape
 
+    @property
+    def _is_ensemble(self) -> bool:
+        return is_ensemble(self.model)
+
+    def fantasize(self, *args: Any, **options: Any) -> Model:
+        return self.model.fantasize(*args, **options)
+
+    def condition_on_observations(self, *args: Any, **options: Any) -> Model:
+        return self.model.condition_on_observations(*args, **options)
+
     def posterior(self, X: Tensor, *args: Any, **options: Any) -> Posterior:
         asked = any(value is not None and value is not False for value in options.values())
-        if args or asked or not self._predictor.is_exact_gp:
+        if args or asked or not (gps := Predictor(self.model).exact()):
             return self.model.posterior(X, *args, **options)
-        parts: list[ExactPosterior] = self._predictor.parts
         mean, covariance = (
-            moment.reshape(*X.shape[:-2], *moment.shape[1:]).to(X) for moment in joints_of(parts, X)
+            moment.reshape(*X.shape[:-2], *moment.shape[1:]).to(X) for moment in gps.joint(X)
         )
-        shift, scale = (
-            torch.cat(values).T.to(X)
-            for values in zip(*(part.shift_and_scale() for part in parts), strict=True)
-        )
-        warps = [part.warp for part in parts for _ in range(part.model.num_outputs)]
-        blocks = BlockDiagLinearOperator(DenseLinearOperator(covariance))
+        outputs = BlockDiagLinearOperator(DenseLinearOperator(covariance))
         # Samples are drawn on the standardised scale, where a Cholesky jitter is free of units.
-        normal = MultitaskMultivariateNormal(mean.mT, blocks, interleaved=False)
-        return warped_posterior(GPyTorchPosterior(normal), warps, shift, scale)
+        latent = GPyTorchPosterior(MultitaskMultivariateNormal(mean.mT, outputs, interleaved=False))
+        return warped_posterior(latent, gps.warps, gps.shift.T.to(X), gps.scale.T.to(X))

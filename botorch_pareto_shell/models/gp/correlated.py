@@ -1,17 +1,15 @@
 """GPs whose errors are correlated across the outcomes."""
 
-from typing import Any
-
 import torch
 from botorch.acquisition.objective import PosteriorTransform
 from botorch.models import ModelListGP
 from botorch.models.model import Model
-from botorch.posteriors import GPyTorchPosterior, Posterior, TransformedPosterior
+from botorch.posteriors import GPyTorchPosterior, Posterior
 from gpytorch.distributions import MultitaskMultivariateNormal
 from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
-from ...posterior.exact_gp import ExactPosterior, joints_of
+from ...posterior.exact_gp import ExactGPs, ExactPosterior
 from ...posterior.marginals import warped_posterior
 from ..layout import Layout
 from .fit import fit_gp
@@ -31,11 +29,10 @@ class CorrelatedGP(Model):
         super().__init__()
         self.gps = gps
         self.register_buffer("correlation", correlation)
-        self._parts = [ExactPosterior(gp) for gp in gps.models]
 
     @property
     def num_outputs(self) -> int:
-        return len(self._parts)
+        return self.gps.num_outputs
 
     @property
     def batch_shape(self) -> torch.Size:
@@ -50,22 +47,21 @@ class CorrelatedGP(Model):
     ) -> Posterior:
         if output_indices is not None or isinstance(observation_noise, Tensor):
             raise ValueError("CorrelatedGP predicts all its outputs, with their fitted noise.")
-        q, m = X.shape[-2], self.num_outputs
-        mean, own = joints_of(self._parts, X)
+        gps, q, m = ExactGPs(self.gps.models), X.shape[-2], self.num_outputs
+        mean, own = gps.joint(X)
         if observation_noise:
-            own = own + torch.cat([part.noise() for part in self._parts]).expand(m, q).diag_embed()
-        shift, scale = map(torch.cat, zip(*(p.shift_and_scale() for p in self._parts), strict=True))
+            own = own + gps.noise().expand(m, q).diag_embed()
         std = own.diagonal(dim1=-2, dim2=-1).sqrt()
         between = (own / std[..., None] / std[..., None, :]).mean(1)
-        std = std * scale
+        std = std * gps.scale
         K = torch.einsum("bia,bjc,ij,bac->baicj", std, std, self.correlation, between)
         normal = MultitaskMultivariateNormal(
-            (shift + scale * mean).mT.reshape(*X.shape[:-1], m),
+            (gps.shift + gps.scale * mean).mT.reshape(*X.shape[:-1], m),
             DenseLinearOperator(K.reshape(*X.shape[:-2], q * m, q * m)),
         )
-        posterior: GPyTorchPosterior | TransformedPosterior = GPyTorchPosterior(normal)
-        if any(warps := [part.warp for part in self._parts]):
-            posterior = warped_posterior(posterior, warps)
+        posterior: Posterior = GPyTorchPosterior(normal)
+        if any(gps.warps):
+            posterior = warped_posterior(posterior, gps.warps)
         return posterior_transform(posterior=posterior, X=X) if posterior_transform else posterior
 
 
@@ -75,10 +71,11 @@ def fit_correlated(
     Yvar: Tensor | None = None,
     layout: Layout | None = None,
     seed: int = 0,
-    **options: Any,
+    *,
+    shell: Tensor | None = None,
 ) -> Model:
     """``fit_gp``, with the correlation of its leave-one-out errors on the complete rows."""
-    gps, measured = fit_gp(X, Y, Yvar, layout, seed, **options), ~Y.isnan()
+    gps, measured = fit_gp(X, Y, Yvar, layout, seed, shell=shell), ~Y.isnan()
     if Y.shape[-1] == 1:
         return gps
     errors = torch.zeros_like(Y, dtype=torch.double)

@@ -4,15 +4,14 @@ import math
 from typing import Any
 
 import torch
-from gpytorch.kernels import Kernel
 from torch import Tensor
 
-from ...posterior.cross_covariance import Against, Shared
+from ...posterior.cross_covariance import Against, PreparedKernel, Shared
 
 _LN2 = math.log(2)
 
 
-class MaternTrendKernel(Kernel):
+class MaternTrendKernel(PreparedKernel):
     """``amplitude * Matern32(x / lengthscales) + slope_variance * (x - centre) . (x' - centre)``.
 
     It equals a sum of GPyTorch's own kernels with fixed hyperparameters. As one module it takes a

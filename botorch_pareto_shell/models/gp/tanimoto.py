@@ -10,7 +10,7 @@ from gpytorch.kernels import Kernel
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from ...posterior.cross_covariance import Against, Shared
+from ...posterior.cross_covariance import Against, PreparedKernel, Shared
 
 # Makes two empty fingerprints equal, where the ratio would be 0 / 0.
 _TINY = 1e-12
@@ -125,7 +125,7 @@ class FingerprintTerms:
         return similarities + trends, ones + own_trends
 
 
-class FingerprintKernel(Kernel):
+class FingerprintKernel(PreparedKernel):
     """A sum of ``FingerprintTerms``, each with a fixed variance."""
 
     def __init__(self, terms: FingerprintTerms, variances: Sequence[float]) -> None:

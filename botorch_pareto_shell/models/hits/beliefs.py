@@ -9,6 +9,8 @@ from typing import NamedTuple, Self
 import numpy as np
 from torch import Tensor
 
+from ...rows import Rows, blocks
+
 # A search rarely reads further than this into the ranking of the points.
 _LEADERS = 4096
 
@@ -51,6 +53,10 @@ class Beliefs(ABC):
         """
         return np.full(len(self.p), np.inf)
 
+    def is_stale(self) -> bool:
+        """Whether the model has changed since these beliefs were read from it."""
+        return False
+
     def after(self, point: int, outcome: int) -> Self:
         """The beliefs once a row at ``point`` has been observed with this outcome."""
         beliefs = self.recounted(point, -1)
@@ -90,19 +96,19 @@ class HitModel(ABC):
     """A model that active search can use. Mix it into a BoTorch ``Model`` to add one."""
 
     @abstractmethod
-    def hit_probability(self, X: Tensor) -> Tensor:
+    def hit_probability(self, X: Rows) -> Tensor:
         """The ``N`` probabilities that ``N x d`` rows are hits."""
 
-    def log_hit_probability(self, X: Tensor) -> Tensor:
+    def log_hit_probability(self, X: Rows) -> Tensor:
         """Their logarithms, which still rank the rows where the probabilities underflow."""
         return self.hit_probability(X).log()
 
-    def probability_quantile(self, X: Tensor, share: float) -> Tensor:
+    def probability_quantile(self, X: Rows, share: float) -> Tensor:
         """A quantile of each of those probabilities, for a model that is unsure of them."""
         return self.hit_probability(X)
 
     @abstractmethod
-    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+    def beliefs(self, X: Rows, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         """Beliefs about ``N x d`` rows, and the point at which each stands.
 
         Only the rows marked ``unobserved`` are counted. A model whose updates are dense may move
@@ -110,11 +116,11 @@ class HitModel(ABC):
         """
 
 
-def row_keys(X: Tensor) -> list[bytes]:
+def row_keys(X: Rows) -> list[bytes]:
     """A digest of each row, equal for equal rows, so that rows are matched without a copy."""
     return [
         hashlib.sha256(row).digest()
-        for block in X.detach().split(1024)
+        for block in blocks(X, 1024)
         # Adding zero turns -0.0 into 0.0.
         for row in (block.double() + 0.0).contiguous().numpy(force=True)
     ]

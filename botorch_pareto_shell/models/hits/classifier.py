@@ -12,6 +12,7 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from ...posterior.cross_covariance import covariance
+from ...rows import Rows
 from ..gp.fit import MAX_FIT_ROWS
 from ..gp.kernel import MaternTrendKernel
 from ..gp.likelihood import MarginalLikelihood
@@ -49,7 +50,7 @@ class GPClassifier(SingleTaskGP, HitModel):
         y = as_labels(train_X, train_Y)
         if (y % 1).any():
             raise ValueError(f"Expected labels of 0 or 1, got {y[(y % 1).argmax()]}.")
-        K = covariance(covar_module, train_X).numpy(force=True)
+        K = covariance(covar_module.to(train_X), train_X).numpy(force=True)
         values, variances = map(train_X.new_tensor, _expectation_propagation(K, 2 * y - 1, mean))
         super().__init__(
             train_X,
@@ -60,16 +61,19 @@ class GPClassifier(SingleTaskGP, HitModel):
         )
         self.mean_module.raw_constant.data.fill_(mean)
         self.eval().requires_grad_(False)
-        self._hits = GaussianHits(self, {0: (0.0, math.inf)}, probit=True)
 
-    def hit_probability(self, X: Tensor) -> Tensor:
+    @property
+    def _hits(self) -> GaussianHits:
+        return GaussianHits(self, {0: (0.0, math.inf)}, probit=True)
+
+    def hit_probability(self, X: Rows) -> Tensor:
         return self._hits.hit_probability(X)
 
-    def probability_quantile(self, X: Tensor, share: float) -> Tensor:
+    def probability_quantile(self, X: Rows, share: float) -> Tensor:
         """A quantile of ``Phi(f(x))`` at each of ``n x d`` rows."""
         return torch.special.ndtr(self._hits.predictor(X).quantile(float(ndtri(share)))[:, 0])
 
-    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+    def beliefs(self, X: Rows, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         return self._hits.beliefs(X, unobserved, reach)
 
 

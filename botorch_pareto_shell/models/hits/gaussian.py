@@ -15,9 +15,8 @@ integrated by quadrature. For a label it matches the first two moments of the ex
 """
 
 import math
-from collections.abc import Callable
-from functools import cache, lru_cache
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping
+from functools import cache, lru_cache, reduce
 
 import numpy as np
 import torch
@@ -29,9 +28,13 @@ from scipy.stats.qmc import Sobol
 from torch import Tensor
 
 from ...objectives import Bounds, as_bounds
-from ...posterior.exact_gp import ExactPosterior
 from ...posterior.marginals import InexactPosteriorError, Marginals, Predictor
+from ...posterior.normal import normal_within
+from ...posterior.snapshot import Snapshot
+from ...rows import Rows
 from .beliefs import Beliefs, HitModel, Outcomes
+
+Limits = list[tuple[float, float]]
 
 _NODES, _WEIGHTS = leggauss(12)
 _REACH_OF_Z = 5.5
@@ -61,7 +64,7 @@ def as_hit_model(
         return GaussianHits(model, {0: (0.0, math.inf)}, probit=True)
     if threshold is None:
         raise ValueError(f"Expected a threshold, as {name} is no classifier: f(x) >= threshold.")
-    if not hasattr(threshold, "items"):
+    if not isinstance(threshold, Mapping):
         lows = torch.as_tensor(threshold, dtype=torch.double).flatten().tolist()
         if len(lows) != model.num_outputs:
             raise ValueError(
@@ -69,7 +72,7 @@ def as_hit_model(
                 f"{{output: (lower, upper)}}, got {threshold!r}."
             )
         threshold = {output: (low, None) for output, low in enumerate(lows)}
-    if not (bounds := as_bounds(threshold, model.num_outputs)):  # type: ignore[arg-type]
+    if not (bounds := as_bounds(threshold, model.num_outputs)):
         raise ValueError("Expected a threshold on at least one output, got none.")
     return GaussianHits(model, bounds, noisy=observation_noise)
 
@@ -93,58 +96,40 @@ class GaussianHits(HitModel):
     ) -> None:
         self.predictor, self.bounds = Predictor(model), bounds
         self.outputs, self.noisy, self.probit = list(bounds), noisy, probit
-        self._name = type(model).__name__
 
-    def hit_probability(self, X: Tensor) -> Tensor:
-        marginals, limits = self._marginals(X, self.noisy)
-        variance = marginals.std[self.outputs].square() + self.probit
-        return _within(marginals.mean[self.outputs], variance, limits)
+    def hit_probability(self, X: Rows) -> Tensor:
+        return reduce(torch.mul, self._chances(X, log=False))
 
-    def log_hit_probability(self, X: Tensor) -> Tensor:
-        marginals, limits = self._marginals(X, self.noisy)
-        std = (marginals.std[self.outputs].square() + self.probit).sqrt()
-        low, high = (std.new_tensor(limits).T[..., None] - marginals.mean[self.outputs]) / std
-        # Mirrored into the lower tail, where the logarithm of the CDF keeps its digits.
-        near, far = (torch.special.log_ndtr(z) for z in (high.minimum(-low), low.minimum(-high)))
-        return (near + (-(far - near).expm1()).log()).sum(0)
+    def log_hit_probability(self, X: Rows) -> Tensor:
+        return reduce(torch.add, self._chances(X, log=True))
 
     @torch.no_grad()
-    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+    def beliefs(self, X: Rows, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         marginals, limits = self._marginals(X, False)
-        mean, variance = marginals.mean[self.outputs], marginals.std[self.outputs].square()
-        if self.probit:
-            noise = torch.ones_like(mean)
-        elif self.predictor.is_exact_gp:
-            parts = self.predictor.parts
-            noise = torch.cat([part.noise() * part.shift_and_scale()[1] ** 2 for part in parts])
-            noise = noise[self.outputs].expand_as(mean)
-        else:
-            noise = (self._marginals(X, True)[0].std[self.outputs].square() - variance).relu()
-        moments = torch.stack([mean, variance, noise]).numpy(force=True)
+        mean, variance = marginals.mean, marginals.std.square()
+        noise = torch.ones_like(mean) if self.probit else self.predictor.noise(X, marginals)
+        moments = torch.stack([mean, variance, noise])[:, self.outputs].numpy(force=True)
         return GaussianBeliefs(self, X, moments, limits, unobserved, reach), np.arange(len(X))
 
     @torch.no_grad()
     def covariance_with(self, B: Tensor) -> Callable[[Tensor], np.ndarray]:
         """A function from ``a x d`` rows to their covariance with ``B``, ``m x a x b``."""
-        parts = [_part_covariance(part, B) for part in self.predictor.parts]
+        covariance = torch.no_grad()(self.predictor.covariance_with(B))
+        return lambda A: covariance(A)[self.outputs].numpy(force=True)
 
-        @torch.no_grad()
-        def covariance(A: Tensor) -> np.ndarray:
-            return torch.cat([part(A) for part in parts])[self.outputs].numpy(force=True)
+    def _chances(self, X: Rows, log: bool) -> Iterator[Tensor]:
+        marginals, limits = self._marginals(X, self.noisy)
+        variance = marginals.std[self.outputs].square() + self.probit
+        return _within(marginals.mean[self.outputs], variance, limits, log)
 
-        return covariance
-
-    def _marginals(self, X: Tensor, noisy: bool) -> tuple[Marginals, list[tuple[float, float]]]:
+    def _marginals(self, X: Rows, noisy: bool) -> tuple[Marginals, Limits]:
         """The predictions, and the bounds on the scale on which those are Gaussian."""
         marginals = self.predictor(X, observation_noise=noisy)
-        pairs = [(i, j) for i in self.outputs for j in self.outputs if i < j]
-        correlation = marginals.correlation
-        correlated = correlation is not None and any(correlation[pair].any() for pair in pairs)
-        if correlated or not marginals.gaussian:
+        if marginals.are_correlated(self.outputs, self.outputs) or not marginals.gaussian:
             raise InexactPosteriorError(
                 f"Active search needs a Gaussian posterior with independent outputs, which "
-                f"{self._name} does not give. Transform the outcome and the threshold yourself, "
-                "and fit one model to each outcome."
+                f"{type(self.predictor.model).__name__} does not give. Transform the outcome and "
+                "the threshold yourself, and fit one model to each outcome."
             )
 
         def latent(output: int, end: float) -> float:
@@ -162,9 +147,9 @@ class GaussianBeliefs(Beliefs):
     def __init__(
         self,
         hits: GaussianHits,
-        X: Tensor,
+        X: Rows,
         moments: np.ndarray,
-        limits: list[tuple[float, float]],
+        limits: Limits,
         unobserved: np.ndarray,
         reach: int,
     ) -> None:
@@ -177,8 +162,8 @@ class GaussianBeliefs(Beliefs):
         followed = self._followed = self.ranking[:reach]
         self._place = np.full(len(X), -1)
         self._place[followed] = np.arange(len(followed))
-        covariance = hits.covariance_with(X[followed]) if len(followed) else None
-        self._row = _cached_rows(covariance, X, followed, self._place, len(mean))
+        self._row = _cached_rows(hits, X, followed, self._place)
+        self._snapshot = Snapshot(hits.predictor.model)
         # What has been imagined so far: the points, and for each output the inverse Cholesky
         # factor of their covariance, their ``z`` and their ``u`` over the followed rows.
         self._seen = np.empty(0, int)
@@ -186,6 +171,9 @@ class GaussianBeliefs(Beliefs):
         self._z = np.empty((len(mean), 0))
         self._u = np.empty((len(mean), 0, len(followed)))
         self._now = mean[:, followed], variance[:, followed]
+
+    def is_stale(self) -> bool:
+        return not self._snapshot.matches(self._hits.predictor.model)
 
     def outcomes(self, point: int) -> Outcomes:
         points, mean, variance, u, s, _ = self._update(point)
@@ -259,7 +247,8 @@ class GaussianBeliefs(Beliefs):
         return np.maximum(variance, _LEAST_SHARE * self._variance[:, None, points])
 
     def _probability(self, mean: np.ndarray, variance: np.ndarray) -> np.ndarray:
-        return _within(torch.from_numpy(mean), torch.from_numpy(variance), self._limits).numpy()
+        chances = _within(torch.from_numpy(mean), torch.from_numpy(variance), self._limits)
+        return reduce(torch.mul, chances).numpy()
 
 
 def probit_moments(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -268,21 +257,15 @@ def probit_moments(margin: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return ratio, ratio * (ratio + margin)
 
 
-def _within(mean: Tensor, variance: Tensor, limits: list[tuple[float, float]]) -> Tensor:
-    """The probability that independent normals, along the first axis, are all within limits."""
-    p = None
-    for mu, rate, (low, high) in zip(mean, (2 * variance).rsqrt(), limits, strict=True):
+def _within(mean: Tensor, variance: Tensor, limits: Limits, log: bool = False) -> Iterator[Tensor]:
+    """The probability that each normal, along the first axis, is within its limits."""
+    for mu, rate, (low, high) in zip(mean, variance.rsqrt(), limits, strict=True):
         if math.isinf(high):
-            factor = torch.erfc((low - mu) * rate) / 2
+            yield normal_within((mu - low) * rate, log=log)
         elif math.isinf(low):
-            factor = torch.erfc((mu - high) * rate) / 2
+            yield normal_within((high - mu) * rate, log=log)
         else:
-            # Folded about the middle, the difference is of two small tails and keeps its digits.
-            far, half = (mu - (low + high) / 2).abs(), (high - low) / 2
-            factor = (torch.erfc((far - half) * rate) - torch.erfc((far + half) * rate)) / 2
-        p = factor if p is None else p * factor
-    assert p is not None
-    return p
+            yield normal_within((mu - low) * rate, (high - mu) * rate, log=log)
 
 
 @cache
@@ -290,35 +273,13 @@ def _normal_points(m: int) -> np.ndarray:
     return ndtri(Sobol(m, seed=0).random(_SOBOL_NODES)).T
 
 
-def _part_covariance(part: Any, B: Tensor) -> Callable[[Tensor], Tensor]:
-    if isinstance(part, ExactPosterior):
-        exact, scale = part.covariance_with(B), part.shift_and_scale()[1]
-        return lambda A: exact(A) * scale[..., None] ** 2
-
-    def block(A: Tensor, rows: Tensor, output: int) -> Tensor:
-        normal = part.posterior(torch.cat([A, rows])).distribution
-        normal = normal[:, output] if part.num_outputs > 1 else normal
-        return normal.covariance_matrix[: len(A), len(A) :].double()
-
-    return lambda A: torch.stack(
-        [
-            torch.cat([block(A, rows, output) for rows in B.split(512)], -1)
-            for output in range(part.num_outputs)
-        ]
-    )
-
-
 def _cached_rows(
-    covariance: Callable[[Tensor], np.ndarray] | None,
-    X: Tensor,
-    followed: np.ndarray,
-    place: np.ndarray,
-    m: int,
+    hits: GaussianHits, X: Rows, followed: np.ndarray, place: np.ndarray
 ) -> Callable[[int], np.ndarray]:
     """A function from a point to its ``m x R`` covariances with the followed rows."""
-    if covariance is None:
-        return lambda point: np.empty((m, 0))
-    others = np.flatnonzero(place < 0)
+    if len(followed) == 0:
+        return lambda point: np.empty((len(hits.outputs), 0))
+    covariance, others = hits.covariance_with(X[followed]), np.flatnonzero(place < 0)
 
     @lru_cache(_BLOCKS_KEPT)
     def block(is_followed: bool, start: int) -> np.ndarray:

@@ -1,15 +1,16 @@
 """The nearest neighbours of a pool's rows, found once."""
 
+from collections.abc import Iterator
 from functools import cached_property
 
 import numpy as np
 import torch
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, vstack
 from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
-from torch import Tensor
 
 from ...progress import report_progress
+from ...rows import Rows, blocks
 from ..layout import Layout, fingerprint_spans, numeric_layout, plain_columns
 from .approximate import approximate_neighbors
 from .beliefs import row_keys
@@ -23,7 +24,7 @@ _TIER_STARTS = np.array([1, 3, 7, 17, 51])
 #: A typical rank of each tier. The last holds the neighbours that are near in one direction only.
 TIER_RANKS = np.array([1.0, 1.5, 4.5, 11.5, 33.5, 100.0])
 _NEIGHBORS = 50
-_QUERY_BLOCK, _RANK_BLOCK = 64, 2**14
+_QUERY_BLOCK, _READ_BLOCK, _RANK_BLOCK = 64, 2**10, 2**14
 
 
 class NeighborGraph:
@@ -43,11 +44,11 @@ class NeighborGraph:
             approximate, and this is measured on a sample of the points.
     """
 
-    def __init__(self, X: Tensor, layout: Layout | None = None) -> None:
+    def __init__(self, X: Rows, layout: Layout | None = None) -> None:
         self.X = X
         self._layout = numeric_layout(X.shape[-1]) if layout is None else layout
         self.has_fingerprints = bool(fingerprint_spans(self._layout))
-        if not X.sum(-1).isfinite().all():
+        if not all(block.sum(-1).isfinite().all() for block in blocks(X, _READ_BLOCK)):
             raise ValueError("Expected finite features for the neighbours, got NaN or an infinity.")
         self._known: dict[bytes, int] = {}
         self.points = np.array([self._known.setdefault(k, len(self._known)) for k in row_keys(X)])
@@ -61,7 +62,7 @@ class NeighborGraph:
             )
         self.recall, k = 1.0, min(_NEIGHBORS, P - 1)
         if P > MAX_POINTS:
-            points = X.numpy(force=True)[self._first_rows]
+            points = X[self._first_rows].numpy(force=True)
             distances, others, self.recall = approximate_neighbors(points - points.mean(0), k)
         else:
             distances, others = self._nearest(None, k)
@@ -75,7 +76,7 @@ class NeighborGraph:
     def __len__(self) -> int:
         return len(self._first_rows)
 
-    def locate(self, X: Tensor) -> np.ndarray:
+    def locate(self, X: Rows) -> np.ndarray:
         """The point of each of ``n x d`` rows. A row that the graph lacks takes the nearest."""
         if X is self.X:
             return self.points
@@ -83,7 +84,7 @@ class NeighborGraph:
             raise ValueError(f"Expected {self.X.shape[-1]} features, got {X.shape[-1]}.")
         points = np.array([self._known.get(key, -1) for key in row_keys(X)], dtype=int)
         if (new := points < 0).any():
-            points[new] = self._nearest(X.double().numpy(force=True)[new], 1)[1][:, 0]
+            points[new] = self._nearest(X[new].double().numpy(force=True), 1)[1][:, 0]
         return points
 
     def moved_by(self, point: int) -> tuple[np.ndarray, np.ndarray]:
@@ -139,12 +140,17 @@ class NeighborGraph:
         edges = (np.full(to.size, 1 / to.shape[1]), to.flatten(), starts)
         return csr_array(edges, (len(self),) * 2).T.tocsr()
 
+    def _points(self) -> Iterator[np.ndarray]:
+        """The features of the points, a block at a time."""
+        for start in range(0, len(self), _READ_BLOCK):
+            yield self.X[self._first_rows[start : start + _READ_BLOCK]].numpy(force=True)
+
     def _nearest(self, queries: np.ndarray | None, k: int) -> tuple[np.ndarray, np.ndarray]:
         """Distances to the ``k`` nearest points, and those. By default, each point's others."""
         if k == 0:
             return np.empty((1, 0)), np.empty((1, 0), int)
-        X, first = self.X.numpy(force=True), self._first_rows
-        plain = X[np.ix_(first, plain_columns(self._layout))].astype(float)
+        first, columns = self._first_rows, plain_columns(self._layout)
+        plain = np.concatenate([rows[:, columns].astype(float) for rows in self._points()])
         centre = plain.mean(0)
         plain -= centre
         if not self.has_fingerprints:
@@ -153,7 +159,10 @@ class NeighborGraph:
             return search.kneighbors(None if queries is None else queries - centre)
         spans = fingerprint_spans(self._layout)
         # Sums of products of small counts are exact in single precision.
-        prints = [csr_array(X[:, span], dtype=np.float32)[first] for span in spans]
+        prints = [
+            vstack([csr_array(rows[:, span], dtype=np.float32) for rows in self._points()])
+            for span in spans
+        ]
         norms = [(block * block).sum(1) for block in prints]
         # Made beforehand: small results kept between the large blocks would fragment the heap.
         n = len(first if queries is None else queries)
@@ -161,7 +170,7 @@ class NeighborGraph:
         for start in range(0, n, _QUERY_BLOCK):
             report_progress("Finding neighbours", start, n)
             at = slice(start, start + _QUERY_BLOCK)
-            rows = X[first[at]] if queries is None else queries[at]
+            rows = self.X[first[at]].numpy(force=True) if queries is None else queries[at]
             # 2 - 2 * similarity is the squared distance in the kernel's space: 2 for molecules
             # with nothing in common, as for two levels of a category.
             squares = np.full((len(first), len(rows)), 2 * len(spans), np.float32)
@@ -173,7 +182,7 @@ class NeighborGraph:
                 shared *= 2
                 squares -= shared
             if plain.shape[1]:
-                own = rows[:, plain_columns(self._layout)] - centre
+                own = rows[:, columns] - centre
                 squares += (plain**2).sum(1)[:, None] + (own**2).sum(1) - 2 * plain @ own.T
             if queries is None:
                 np.fill_diagonal(squares[start:], np.inf)
@@ -198,12 +207,12 @@ def _tiers(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
         return tiers
     # Single precision makes the equal distances of a grid tie, and ties share their mean rank.
     distances = distances.astype(np.float32, copy=False)
-    blocks = [slice(start, start + _RANK_BLOCK) for start in range(0, P, _RANK_BLOCK)]
-    ranks = np.concatenate([rankdata(distances[at], axis=1).astype(np.float32) for at in blocks])
+    strips = [slice(start, start + _RANK_BLOCK) for start in range(0, P, _RANK_BLOCK)]
+    ranks = np.concatenate([rankdata(distances[at], axis=1).astype(np.float32) for at in strips])
     starts, medians = np.arange(P + 1, dtype=np.int32) * k, np.median(distances, axis=0)
     forth = csr_array((ranks.ravel(), others.ravel(), starts), (P, P))
     backwards = forth.T.tocsr()
-    for at in blocks:
+    for at in strips:
         own = np.repeat(np.arange(len(ranks[at])), k)
         back = backwards[at][own, others[at].ravel()].reshape(-1, k)
         worst = np.maximum(ranks[at], np.where(back > 0, back, np.inf))

@@ -18,6 +18,7 @@ from linear_operator.operators import DiagLinearOperator
 from scipy.special import ndtri, softmax
 from torch import Tensor
 
+from ...rows import Rows
 from .beliefs import Beliefs, HitModel, Outcomes
 from .graph import TIER_RANKS, NeighborGraph
 
@@ -97,18 +98,18 @@ class NeighborClassifier(Model, HitModel):
     def batch_shape(self) -> torch.Size:
         return torch.Size()
 
-    def hit_probability(self, X: Tensor) -> Tensor:
+    def hit_probability(self, X: Rows) -> Tensor:
         points = self.graph.locate(X)
         return torch.from_numpy(self._hits[points] / self._total[points]).to(X.device)
 
-    def probability_quantile(self, X: Tensor, share: float) -> Tensor:
+    def probability_quantile(self, X: Rows, share: float) -> Tensor:
         """An end of Wilson's interval, taking the weights as a number of observations."""
         points, z = self.graph.locate(X), ndtri(share)
         hits, total = self._hits[points], self._total[points]
         reach = z * np.sqrt(hits * (1 - hits / total) + z * z / 4)
-        return torch.from_numpy((hits + z * z / 2 + reach) / (total + z * z)).to(X)
+        return torch.from_numpy((hits + z * z / 2 + reach) / (total + z * z)).to(X[:0])
 
-    def beliefs(self, X: Tensor, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
+    def beliefs(self, X: Rows, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         points = self.graph.locate(X)
         counts = np.bincount(points[unobserved], minlength=len(self.graph))
         sums = self._hits, self._total
