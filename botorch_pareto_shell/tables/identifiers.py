@@ -5,6 +5,8 @@ from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from ..errors import listed
 from .cells import Outcomes, as_text, find_column, name_key, refuse_cells
@@ -16,7 +18,8 @@ def identifiers(table: pd.DataFrame, on: Hashable) -> pd.Series:
     text = as_text(column)
     if pd.api.types.is_float_dtype(column):
         return text.str.removesuffix(".0")
-    return text if text.str.isascii().all() else text.str.normalize("NFC")
+    is_ascii = pc.all(pc.string_is_ascii(pa.array(text))).as_py()
+    return text if is_ascii else text.str.normalize("NFC")
 
 
 def match_identifiers(

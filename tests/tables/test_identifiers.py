@@ -21,10 +21,16 @@ def test_a_library_and_its_results_suggest_what_one_table_does():
 
 
 def test_the_joining_column_is_no_feature_whatever_its_name():
-    library = LIBRARY.assign(id=range(60)).rename(columns={"id": "vial"})
-    results = RESULTS.assign(id=[float(i) for i in range(12)]).rename(columns={"id": "vial"})
-    campaign = joined(library, results, "vial")
-    assert (campaign.pool.left_out, campaign.counts["measured"]) == ({"vial": "an identifier"}, 12)
+    library = LIBRARY.assign(id=range(60)).rename(columns={"id": "spot"})
+    results = RESULTS.assign(id=[float(i) for i in range(12)]).rename(columns={"id": "spot"})
+    assert "spot" in joined(library, RESULTS, on=None).pool.features
+    campaign = joined(library, results, "spot")
+    assert (campaign.pool.left_out, campaign.counts["measured"]) == ({"spot": "an identifier"}, 12)
+
+
+def test_an_accent_is_the_same_however_it_is_encoded():
+    library, results = LIBRARY.replace("003", "\u00e9"), RESULTS.replace("003", "e\u0301")
+    assert joined(library, results).evidence.rows.tolist() == list(range(12))
 
 
 def test_a_repeated_result_is_named_and_kept_as_a_replicate():
