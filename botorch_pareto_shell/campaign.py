@@ -11,8 +11,9 @@ from torch import Tensor
 
 from .assessment import Assessment, assess, unskilled
 from .errors import listed
+from .evidence import Evidence
 from .features.pool import CandidatePool
-from .planner import Evidence, MethodChoice, ModelChoice, Planner
+from .planner import MethodChoice, ModelChoice, Planner
 from .progress import report_progress
 from .tables.forecast import Forecast
 from .tables.goals import Hit
@@ -120,19 +121,9 @@ class Campaign:
     @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
-        cells, source, X = self._ledger.cells, self._ledger.source, self.pool.packed
-        measured, taken = ~np.isnan(cells.values).all(1), cells.taken
-        rows = torch.as_tensor(source[measured], device=X.device)
-        pending = torch.as_tensor(source[cells.pending.any(1)], device=X.device)
-        return Evidence(
-            X=self.pool.take(rows),
-            Y=torch.as_tensor(cells.values[measured], device=X.device),
-            rows=rows,
-            X_pending=self.pool.take(pending),
-            pending_rows=pending,
-            free=torch.as_tensor(~taken[: len(X)], device=X.device),
-            n_spent=int(taken.sum()),
-        )
+        cells, taken = self._ledger.cells, np.flatnonzero(self._ledger.cells.taken)
+        rows, pending = self._ledger.source[taken], cells.pending[taken].any(1)
+        return Evidence.of(self.pool.rows, rows, cells.values[taken], pending)
 
     def suggest(self, n: int = 1) -> pd.DataFrame:
         """The next ``n`` rows to measure, with their index. They become pending.

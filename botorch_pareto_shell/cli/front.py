@@ -32,15 +32,14 @@ def front(
         else:
             behind = f", and {(strata > 1).sum():,} in the shells behind it" if shells > 1 else ""
             note(f"Of {measured}, {(strata == 1).sum():,} on the front{behind}.")
-        listing = rows.copy()
-        if goal.labels:
-            # As the table writes them, such as "yes", and not as the number 1.
-            listing[goal.outcomes] = ledger.rows(ledger.positions(rows.index))[goal.outcomes]
-        write(listing, output, source.labels)
+        # Labels as the table writes them, such as "yes", and not as the number 1.
+        words = [name for name in goal.outcomes if name not in goal.quantities]
+        rows[words] = ledger.rows(ledger.positions(rows.index))[words]
+        write(rows, output, source.labels)
         names = [name for name in ledger.table.columns if name not in goal.outcomes]
         if source.identifier:
             names.insert(0, names.pop(names.index(find_column(source.identifier, names))))
-    figures = in_full(listing[goal.outcomes])
+    figures = in_full(rows[goal.outcomes])
     display(
-        listing, output, [figures if goal.seeks_hits else figures.join(strata, rsuffix="_")], names
+        rows, output, [figures if goal.seeks_hits else figures.join(strata, rsuffix="_")], names
     )

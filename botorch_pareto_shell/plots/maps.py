@@ -11,7 +11,6 @@ import torch
 from plotly.colors import sample_colorscale
 
 from ..errors import listed, unknown_name
-from ..tables.cells import read_outcomes
 from ..tables.goals import Goal, Hit
 from .style import BLUE, GREY, RED, panels, require, text
 
@@ -132,8 +131,7 @@ def plot_search_map(
 
 def _measured(table: pd.DataFrame, goal: Goal) -> tuple[pd.DataFrame, np.ndarray]:
     """The outcomes of the fully measured rows, and their stratum numbers."""
-    values = read_outcomes(table, goal.outcomes, goal.labels).values
-    Y = pd.DataFrame(values, table.index, goal.outcomes).dropna()
+    Y = pd.DataFrame(goal.read(table).values, table.index, goal.outcomes).dropna()
     return Y, goal.strata(torch.tensor(Y.to_numpy())).numpy()
 
 

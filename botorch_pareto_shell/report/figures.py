@@ -14,7 +14,6 @@ from ..plots.style import BLUE, RED, panels, text
 from ..tables.forecast import Forecast
 from ..tables.goals import Goal
 from ..tables.wording import interval, short
-from .wording import conditions
 
 _GREEN, _PURPLE, _GUIDE = "#009E73", "#882255", {"color": "#777777", "dash": "dash", "width": 1}
 
@@ -23,7 +22,7 @@ def front_figure(
     measured: pd.DataFrame, goal: Goal, shell: int, forecasts: dict[str, Forecast]
 ) -> go.Figure:
     """The measured strata, and the suggested and pending rows with their intervals."""
-    figure = plot_strata(measured, goal.objectives, constraints=conditions(goal), shell=shell)
+    figure = plot_strata(measured, goal.objectives, constraints=goal.conditions(), shell=shell)
     pairs = list(combinations(goal.objectives, 2)) or [(None, *goal.objectives)]
     start = len(measured)
     for (name, rows), colour in zip(forecasts.items(), (_GREEN, _PURPLE), strict=False):
@@ -51,17 +50,17 @@ def held_out_figure(held_out: Forecast, best: np.ndarray) -> go.Figure:
     """Each measured value against what a model fitted without its row predicts."""
     goal, measured = held_out.goal, held_out.rows
     figure, cells = panels(goal.outcomes)
-    kinds = ("Misses", "Hits") if goal.seeks_hits else ("Other rows", "Front")
     for name, cell in zip(goal.outcomes, cells, strict=True):
+        is_label = name not in goal.quantities
         known = (measured[name].notna() & held_out.median[name].notna()).to_numpy()
-        for kind, colour, mask in zip(kinds, (BLUE, RED), (~best, best), strict=True):
+        for kind, colour, mask in zip(goal.legend, (BLUE, RED), (~best, best), strict=True):
             rows, values = held_out.at(known & mask), measured[name][known & mask]
             # Labels are spread a little, or each kind would be one line of dots.
-            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) * goal.labels
+            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) * is_label
             figure.add_scatter(
                 x=values + jitter,
                 y=rows.median[name],
-                error_y=None if goal.labels else _bars(rows, name, "rgba(0, 0, 0, 0.13)"),
+                error_y=None if is_label else _bars(rows, name, "rgba(0, 0, 0, 0.13)"),
                 hovertext=[
                     f"{line}<br>measured: {short(value)}"
                     for line, value in zip(_hover(rows, [name]), values, strict=True)
@@ -74,7 +73,7 @@ def held_out_figure(held_out: Forecast, best: np.ndarray) -> go.Figure:
                 showlegend=cell == cells[0],
                 **cell,
             )
-        if goal.labels or not known.any():
+        if is_label or not known.any():
             continue
         values = measured[name][known]
         ends = [values.min(), values.max()]
@@ -88,8 +87,8 @@ def held_out_figure(held_out: Forecast, best: np.ndarray) -> go.Figure:
             figure.add_scatter(
                 x=[limit] * 2, y=ends, **guide | {"line": {**_GUIDE, "color": RED}}, **cell
             )
-    if goal.labels:
-        figure.update_xaxes(tickvals=[0, 1], ticktext=["Misses", "Hits"], range=[-0.5, 1.5])
+    if not goal.quantities:
+        figure.update_xaxes(tickvals=[0, 1], ticktext=goal.legend, range=[-0.5, 1.5])
         return figure.update_yaxes(title="Predicted chance of a hit", rangemode="tozero")
     return figure.update_xaxes(title="Measured").update_yaxes(title="Predicted")
 

@@ -56,7 +56,6 @@ def write_report(
     labelled = measured[goal.outcomes].set_axis(_labels(campaign, measured))
     page: dict[str, Any] = {
         "title": title,
-        "aims": wording.aims(goal),
         "counts": campaign.counts,
         "goal": goal,
         "shell": shell,
@@ -69,7 +68,7 @@ def write_report(
         "pending": _table(campaign, pending.rows, pending.cells()),
         **dict.fromkeys(["front", "hidden", "outlook", "held_out", "errors"]),
     }
-    if not goal.seeks_hits and len(labelled.dropna()):
+    if goal.objectives and len(labelled.dropna()):
         groups = {"Suggested": picks, "Pending": pending} if assessment else {}
         forecasts = {
             name: f.at(slice(None), _labels(campaign, f.rows)) for name, f in groups.items()

@@ -19,32 +19,6 @@ class Verdict(NamedTuple):
     details: list[str]
 
 
-def aims(goal: Goal) -> str:
-    """What the campaign looks for."""
-    if goal.labels:
-        return f"Find the most rows where {goal.outcomes[0]} is true."
-    if goal.seeks_hits:
-        return f"Find the most rows with {' and '.join(conditions(goal, '.6g'))}."
-    verbs = {"max": "maximise {}", "min": "minimise {}"}
-    parts = [
-        verbs[way].format(name) if isinstance(way, str) else f"bring {name} near {way:g}"
-        for name, way in goal.objectives.items()
-    ]
-    limits = f", with {' and '.join(conditions(goal, '.6g'))}" if goal.bounds else ""
-    sentence = f"{', '.join(parts)}{limits}."
-    return sentence[0].upper() + sentence[1:]
-
-
-def conditions(goal: Goal, digits: str = "") -> list[str]:
-    """The goal's bounds as text, which by default ``Goal.parse`` reads back exactly."""
-    return [
-        f"{name} {sign} {end:{digits}}"
-        for name, ends in goal.bounds.items()
-        for sign, end in zip("≥≤", ends, strict=True)
-        if math.isfinite(end)
-    ]
-
-
 def verdict(goal: Goal, assessment: Assessment | None) -> Verdict:
     """Whether the model has learned anything, going by rows that it had not seen."""
     if assessment is None:
@@ -63,7 +37,7 @@ def verdict(goal: Goal, assessment: Assessment | None) -> Verdict:
             f"On rows that it has not seen, it predicts {listed(good)} better than chance."
         )
     # Skill is judged on ranks, so that the values themselves can still be far off.
-    is_rough = bool(good) and not goal.labels and assessment.global_error.value > _ROUGH
+    is_rough = bool(good and goal.quantities) and assessment.global_error.value > _ROUGH
     if is_rough:
         details.append(
             "Its values are about as far off as a guess of the mean, as happens with a few extreme "

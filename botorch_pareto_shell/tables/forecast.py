@@ -67,14 +67,14 @@ class Forecast:
         """The first rows' figures as text, with ``gap`` before an interval. No column is empty."""
         # What is predicted of a label is the chance of a hit already.
         scores = {"score": self.score if scored else None}
-        scores[_CHANCE] = None if self.goal.labels else self.p_hit
+        scores[_CHANCE] = self.p_hit if self.goal.quantities else None
         columns = {
             heading: list(map(short, values[:MOST_ROWS].tolist()))
             for heading, values in scores.items()
             if values is not None
         }
         for name in self.goal.outcomes:
-            heading = _CHANCE if self.goal.labels else name
+            heading = name if name in self.goal.quantities else _CHANCE
             columns[f"{heading}\n(90% interval)"] = self.intervals(name, gap, MOST_ROWS)
         filled = {heading: cells for heading, cells in columns.items() if any(cells)}
         return pd.DataFrame(filled, self.rows.index[:MOST_ROWS])

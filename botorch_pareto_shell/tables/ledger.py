@@ -17,7 +17,6 @@ from .cells import (
     check_table,
     find_column,
     name_key,
-    read_outcomes,
     with_columns,
 )
 from .goals import Goal, in_shell
@@ -42,7 +41,7 @@ class Ledger:
                 "Use table.reset_index(drop=True)."
             )
         self.table, self.goal = table, goal
-        self.cells = read_outcomes(table, goal.outcomes, goal.labels)
+        self.cells = goal.read(table)
         self._spelling = _label_spelling(table, goal.outcomes[0]) if goal.labels else None
         self.index = table.index
         self.source = np.arange(len(table))
@@ -79,7 +78,7 @@ class Ledger:
         check_table(results, "the results")
         try:
             _require_columns(results, goal.outcomes, on)
-            new = read_outcomes(results, goal.outcomes, goal.labels)
+            new = goal.read(results)
         except ValueError as error:
             raise ValueError(f"In the results: {error}") from None
         if on is not None:
