@@ -99,8 +99,9 @@ def test_fingerprints_are_computed_once_and_serve_a_front(monkeypatch):
 
 def test_a_search_among_molecules_is_greedy_unless_rollout_is_asked_for():
     table = pd.DataFrame({"smiles": SMILES, "active": [1, 0, 0, 1, 0] + [None] * 43})
+    # With any other model, auto is greedy whatever the features.
     auto, rollout = (
-        Campaign(table, hit="active", budget=30, method=method).suggest().iloc[0]
+        Campaign(table, hit="active", budget=30, method=method, model="neighbors").preview().iloc[0]
         for method in ("auto", "rollout")
     )
     assert auto.acq_value == pytest.approx(auto.p_hit)
