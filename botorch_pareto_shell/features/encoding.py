@@ -1,16 +1,15 @@
-"""How one column of a table becomes numbers."""
+"""What a kind of column declares, and the two plain kinds."""
 
-from collections.abc import Hashable, Mapping
-from dataclasses import dataclass
-from typing import ClassVar, Literal
+import re
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ..errors import listed
-from ..tables.cells import LABEL_WORDS, as_words, read_numbers, refuse_cells, split_numbers
+from ..tables.cells import LABEL_WORDS, as_text, as_words, read_numbers, refuse_cells, split_numbers
 from ..tables.names import names_key
-from .molecules import Molecule, holds_molecules, looks_like_smiles
 
 MAX_LEVELS = 1000
 # A spelling this many times rarer than another is a slip. "Co" and "CO", both common, stay apart.
@@ -18,28 +17,65 @@ _SLIP = 4
 # Numbers in a notation that is not read, such as (1.5), 1.5-, 1,5 and <0.1.
 _NEARLY_NUMBER = r"[(<>~≈]?\s*[+-]?\d+([.,]\d+)?\s*[)%-]?"
 _NEARLY_FRACTION = r"\(?-?\d+[.,]\d+[)%-]?"
+_SMILES = re.compile(r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*\d%()=#$:/\\.+-])+")
+# A branch, a bond, a bracket atom, an aromatic ring or a chain, which "NO" and "B" are without.
+_STRUCTURE = re.compile(r"[(=#\[]|c\d|CC")
+# A column is judged by so many of its distinct cells, of which this share must be of the kind.
+_SAMPLE, SHARE = 200, 0.8
 
 
-@dataclass(frozen=True)
-class Number:
+class Encoder(ABC):
+    """A kind of column. An instance is made from a pool's column, and turns cells into numbers.
+
+    Attributes:
+        blocks: The kind and the width of each ``Block`` that ``encode`` gives, in order.
+        notes: What the report says of the column, as cases under headings.
+    """
+
+    #: What the report says that the column is read as.
+    title: ClassVar[str]
+    #: Whether a cell spells out its candidate, so that one which never repeats is no identifier.
+    is_structure: ClassVar[bool] = False
+    #: Whether the pool's own cells are encoded as bytes.
+    packs: ClassVar[bool] = False
+
+    def __init__(self, column: pd.Series) -> None:
+        self.name = column.name
+        self.blocks: list[tuple[Any, int]] = []
+        self.notes: dict[str, list[str]] = {}
+
+    @staticmethod
+    @abstractmethod
+    def recognises(column: pd.Series) -> bool:
+        """Whether a column is of this kind."""
+
+    @abstractmethod
+    def encode(self, column: pd.Series) -> np.ndarray:
+        """A row of features for each cell."""
+
+
+class Number(Encoder):
     """A number scaled to the pool's range. A gap takes the median."""
 
-    kind: ClassVar[Literal["number"]] = "number"
-    width: ClassVar[int] = 1
-    name: Hashable
-    low: float
-    span: float
-    median: float
-    n_gaps: int
+    title = "number"
 
-    @classmethod
-    def fit(cls, column: pd.Series) -> "Number":
+    def __init__(self, column: pd.Series) -> None:
+        super().__init__(column)
         values = read_numbers(column)
         values = values[~np.isnan(values)]
         if len(values) == 0:
-            raise ValueError(f"Expected numbers in the feature {column.name!r}, but it is empty.")
-        span, median = np.ptp(values) or 1.0, float(np.median(values))
-        return cls(column.name, values.min(), span, median, len(column) - len(values))
+            raise ValueError(f"Expected numbers in the feature {self.name!r}, but it is empty.")
+        self.low, self.span, self.median = values.min(), np.ptp(values) or 1.0, np.median(values)
+        self.blocks = [("number", 1)]
+        if n_gaps := len(column) - len(values):
+            self.notes["Gaps filled with the median"] = [f"{self.name} ({n_gaps})"]
+
+    @staticmethod
+    def recognises(column: pd.Series) -> bool:
+        """Whether the column holds numbers, and they are not labels as in ``catalyst_id``."""
+        if names_key(column.name) and not np.nan_to_num(split_numbers(column)[0] % 1).any():
+            return hardly_repeats(column) and holds_numbers(column)
+        return holds_numbers(column)
 
     def encode(self, column: pd.Series) -> np.ndarray:
         values = read_numbers(column)
@@ -47,42 +83,42 @@ class Number:
         return ((values - self.low) / self.span)[:, None]
 
 
-@dataclass(frozen=True)
-class Category:
+class Category(Encoder):
     """One column of 0 or 1 for each level. An empty cell is a level of its own."""
 
-    kind: ClassVar[Literal["category"]] = "category"
-    name: Hashable
-    levels: tuple[str, ...]
-    slips: Mapping[str, str]  # stray spellings, and the level that each is read as
-    n_gaps: int
+    title = "category"
 
-    @classmethod
-    def fit(cls, column: pd.Series) -> "Category":
+    def __init__(self, column: pd.Series) -> None:
+        super().__init__(column)
         codes, words = as_words(column)
         counts = pd.Series(np.bincount(codes), words).groupby(level=0).sum()
-        is_exact = isinstance(column.dtype, pd.CategoricalDtype) or looks_like_smiles(column)
-        slips = {} if is_exact else _slips(counts)
-        levels = sorted(set(words) - set(slips))
-        if len(levels) > MAX_LEVELS:
+        is_smiles = looks_like_smiles(column)
+        is_exact = is_smiles or isinstance(column.dtype, pd.CategoricalDtype)
+        self.slips = {} if is_exact else _slips(counts)
+        self.levels = pd.Index(sorted(set(words) - set(self.slips)))
+        if len(self.levels) > MAX_LEVELS:
             raise ValueError(
-                f"Expected at most {MAX_LEVELS:,} categories in the feature {column.name!r}, "
-                f"got {len(levels):,}. Describe them by numbers, or leave the column out."
+                f"Expected at most {MAX_LEVELS:,} categories in the feature {self.name!r}, "
+                f"got {len(self.levels):,}. Describe them by numbers, or leave the column out."
             )
-        return cls(column.name, tuple(levels), slips, int(counts.get("", 0)))
+        self.blocks = [("category", len(self.levels))]
+        if "" in counts:
+            self.notes["Gaps kept as a category"] = [f"{self.name} ({counts['']})"]
+        self.notes["Stray spellings"] = [
+            f"{slip!r} read as {level!r} in {self.name}" for slip, level in self.slips.items()
+        ]
+        if is_smiles:
+            self.notes["These look like SMILES, which only RDKit can read"] = [str(self.name)]
 
-    @property
-    def width(self) -> int:
-        return len(self.levels)
+    @staticmethod
+    def recognises(column: pd.Series) -> bool:
+        return True
 
     def encode(self, column: pd.Series) -> np.ndarray:
         codes, words = as_words(column)
-        found = pd.Index(self.levels).get_indexer([self.slips.get(w, w) for w in words])[codes]
+        found = self.levels.get_indexer([self.slips.get(w, w) for w in words])[codes]
         refuse_cells(column, found < 0, f"one of {listed(map(repr, self.levels))}")
-        return found[:, None] == np.arange(self.width)
-
-
-Encoder = Number | Category | Molecule
+        return found[:, None] == np.arange(len(self.levels))
 
 
 def holds_numbers(column: pd.Series) -> bool:
@@ -98,18 +134,24 @@ def holds_numbers(column: pd.Series) -> bool:
     return bool(count + counts[nearly].sum() >= counts[~nearly].sum())
 
 
-def holds_quantities(column: pd.Series) -> bool:
-    """Whether the column holds numbers, and they are not labels as in ``catalyst_id``."""
-    if names_key(column.name) and not np.nan_to_num(split_numbers(column)[0] % 1).any():
-        return 2 * column.nunique() > column.count() and holds_numbers(column)
-    return holds_numbers(column)
+def sample_of(column: pd.Series) -> list[str]:
+    """The first distinct cells that are filled, by which a column of text is judged."""
+    if pd.api.types.is_numeric_dtype(column):
+        return []
+    cells = as_text(column.drop_duplicates().head(_SAMPLE))
+    return cells[cells != ""].tolist()
 
 
-def fit_encoder(column: pd.Series) -> Encoder:
-    """The encoder that suits a column."""
-    if holds_molecules(column):
-        return Molecule.fit(column)
-    return Number.fit(column) if holds_quantities(column) else Category.fit(column)
+def hardly_repeats(column: pd.Series) -> bool:
+    return 2 * column.nunique() > column.count()
+
+
+def looks_like_smiles(column: pd.Series) -> bool:
+    """Whether the cells read as SMILES strings, as far as can be told without RDKit."""
+    cells = [] if isinstance(column.dtype, pd.CategoricalDtype) else sample_of(column)
+    matching = [cell for cell in cells if _SMILES.fullmatch(cell)]
+    structured = sum(bool(_STRUCTURE.search(cell)) for cell in matching)
+    return len(matching) >= SHARE * len(cells) and 2 * structured >= len(cells) > 0
 
 
 def _slips(counts: pd.Series) -> dict[str, str]:

@@ -1,10 +1,7 @@
 """How a column of SMILES strings becomes fingerprints."""
 
-import re
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import ClassVar, Literal
 
 import numpy as np
 import pandas as pd
@@ -13,13 +10,9 @@ from joblib import Parallel, delayed
 from ..errors import import_extra
 from ..progress import report_progress
 from ..tables.cells import as_text
+from .encoding import SHARE, Encoder, hardly_repeats, looks_like_smiles, sample_of
 
 _RADIUS, _BITS = 2, 1024
-_SMILES = re.compile(r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*\d%()=#$:/\\.+-])+")
-# A branch, a bond, a bracket atom, an aromatic ring or a chain, which "NO" and "B" are without.
-_STRUCTURE = re.compile(r"[(=#\[]|c\d|CC")
-# A column is judged by so many of its distinct cells, of which this share must be molecules.
-_SAMPLE, _SHARE = 200, 0.8
 # Molecules in one task, and how many make it worth starting a process on every core.
 _CHUNK, _PARALLEL_FROM = 2000, 20_000
 
@@ -58,62 +51,40 @@ def is_named_smiles(name: Hashable) -> bool:
     return "smiles" in str(name).casefold()
 
 
-def looks_like_smiles(column: pd.Series) -> bool:
-    """Whether the cells read as SMILES strings, as far as can be told without RDKit."""
-    if pd.api.types.is_numeric_dtype(column) or isinstance(column.dtype, pd.CategoricalDtype):
-        return False
-    cells = _sample(column)
-    matching = [cell for cell in cells if _SMILES.fullmatch(cell)]
-    structured = sum(bool(_STRUCTURE.search(cell)) for cell in matching)
-    return len(matching) >= _SHARE * len(cells) and 2 * structured >= len(cells) > 0
-
-
-def holds_molecules(column: pd.Series) -> bool:
-    """Whether a column is to be read as molecules.
-
-    Without RDKit, a few fragments that repeat still serve as categories. A column that names each
-    row's own molecule is of no use that way, so it is taken, and asks for RDKit when it is encoded.
-    """
-    if is_named_smiles(column.name) and not pd.api.types.is_numeric_dtype(column):
-        is_smiles = len(_sample(column)) > 0
-    else:
-        is_smiles = looks_like_smiles(column)
-    if not is_smiles:
-        return False
-    if find_spec("rdkit") is None:
-        return 2 * column.nunique() > column.count()
-    return is_named_smiles(column.name) or morgan_counts(_sample(column)).any(1).mean() >= _SHARE
-
-
-@dataclass(frozen=True, eq=False)
-class Molecule:
+class Molecule(Encoder):
     """A count fingerprint, computed once for each distinct string of the pool.
 
     Only the bits that the pool uses are kept. The last column holds the norm of a new molecule's
     other bits, so that its similarity to the pool's stays exact.
     """
 
-    kind: ClassVar[Literal["fingerprint"]] = "fingerprint"
-    name: Hashable
-    known: pd.Index
-    counts: np.ndarray  # known x width
-    bits: np.ndarray
+    title, is_structure, packs = "fingerprint", True, True
 
-    @classmethod
-    def fit(cls, column: pd.Series) -> "Molecule":
-        known = pd.Index(_strings(column).unique())
-        counts = morgan_counts(known)
+    def __init__(self, column: pd.Series) -> None:
+        super().__init__(column)
+        self.known = pd.Index(_strings(column).unique())
+        counts = morgan_counts(self.known)
         if not counts.any():
             raise ValueError(
-                f"Expected SMILES strings in the feature {column.name!r}, but none parses. "
-                f"The first is {known[0]!r}."
+                f"Expected SMILES strings in the feature {self.name!r}, but none parses. "
+                f"The first is {self.known[0]!r}."
             )
-        bits = counts.max(0) > 0
-        return cls(column.name, known, np.pad(counts[:, bits], ((0, 0), (0, 1))), bits)
+        self.bits = counts.max(0) > 0
+        self.counts = np.pad(counts[:, self.bits], ((0, 0), (0, 1)))
+        self.blocks = [("fingerprint", self.counts.shape[1])]
 
-    @property
-    def width(self) -> int:
-        return self.counts.shape[1]
+    @staticmethod
+    def recognises(column: pd.Series) -> bool:
+        """Without RDKit, fragments that repeat still serve as categories.
+
+        Molecules that hardly repeat are of no use that way: they are taken, and ask for RDKit.
+        """
+        is_named, cells = is_named_smiles(column.name), sample_of(column)
+        if not cells or not (is_named or looks_like_smiles(column)):
+            return False
+        if find_spec("rdkit") is None:
+            return hardly_repeats(column)
+        return is_named or morgan_counts(cells).any(1).mean() >= SHARE
 
     def encode(self, column: pd.Series) -> np.ndarray:
         """``N x width`` counts, all 0 for a string that does not parse."""
@@ -132,8 +103,3 @@ def _strings(column: pd.Series) -> pd.Series:
     """The cells as text. In a column of fragments, an empty one is no substituent: hydrogen."""
     text = as_text(column)
     return text if is_named_smiles(column.name) else text.mask(text == "", "[H][H]")
-
-
-def _sample(column: pd.Series) -> list[str]:
-    cells = as_text(column.drop_duplicates().head(_SAMPLE))
-    return cells[cells != ""].tolist()

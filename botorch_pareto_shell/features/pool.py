@@ -2,10 +2,10 @@
 
 import hashlib
 import warnings
+from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
-from itertools import accumulate, pairwise
 
 import numpy as np
 import pandas as pd
@@ -21,8 +21,8 @@ from ..progress import report_progress
 from ..rows import Rows
 from ..tables.cells import TEXT, check_table, find_column, plain_numbers
 from ..tables.names import has_codes, is_unnamed, names_key
-from .encoding import Category, Encoder, Number, fit_encoder
-from .molecules import holds_molecules, looks_like_smiles
+from .encoding import Encoder
+from .kinds import kind_of
 from .selection import (
     IDENTIFIER,
     LABEL,
@@ -80,13 +80,15 @@ class CandidatePool:
             self.left_out = {find_column(name, table.columns): "as asked" for name in ignore}
             if identifier is not None:
                 key = find_column(identifier, table.columns)
-                self.left_out |= {} if holds_molecules(table[key]) else {key: IDENTIFIER}
+                self.left_out |= {} if kind_of(table[key]).is_structure else {key: IDENTIFIER}
             others = [name for name in table if name not in measured and name not in self.left_out]
             columns = _parsed(table, others)
-            self.left_out |= reasons_to_leave_out(columns, roles)
         else:
             names = [features] if isinstance(features, str) else features
             columns = _parsed(table, [find_column(name, table.columns) for name in names])
+        kinds = {name: kind_of(column) for name, column in columns.items()}
+        if features is None:
+            self.left_out |= reasons_to_leave_out(columns, kinds, roles)
         self.table = table.copy()
         self.features = [name for name in columns if name not in self.left_out]
         if not self.features:
@@ -96,17 +98,15 @@ class CandidatePool:
             if is_only_measured(columns[name], roles, words=False):
                 raise ValueError(f"The column {name!r} cannot be a feature: it is {ONLY_MEASURED}.")
         self._encoders: list[Encoder] = []
+        self.layout: Layout = ()
         for name in self.features:
             report_progress("Encoding the features", len(self._encoders), len(self.features))
-            self._encoders.append(fit_encoder(columns[name]))
-        ends = pairwise(accumulate((encoder.width for encoder in self._encoders), initial=0))
-        self.layout: Layout = tuple(
-            Block(str(encoder.name), encoder.kind, *span)
-            for encoder, span in zip(self._encoders, ends, strict=True)
-        )
+            self._encoders.append(kinds[name](columns[name]))
+            for kind, width in self._encoders[-1].blocks:
+                start = self.layout[-1].stop if self.layout else 0
+                self.layout += (Block(str(name), kind, start, start + width),)
         limits.FEATURES.check(self.layout[-1].stop)
-        only_molecules = all(block.kind == "fingerprint" for block in self.layout)
-        dtype = np.uint8 if only_molecules else np.float64
+        dtype = np.uint8 if all(encoder.packs for encoder in self._encoders) else np.float64
         self.packed = self._encoded(columns, len(table), dtype).to(device)
         # Arrow's allocator would keep what reading took, which the model cannot use.
         pa.default_memory_pool().release_unused()
@@ -185,46 +185,34 @@ class CandidatePool:
     @property
     def report(self) -> str:
         """What is used, what is left out and which gaps are filled, in a few lines."""
-        kinds: dict[str, list[str]] = {}
-        for block in self.layout:
-            kinds.setdefault(block.kind, []).append(block.name)
-        used = "; ".join(f"{listed(names, 4)} (as {kind})" for kind, names in kinds.items())
-        numbers = [encoder for encoder in self._encoders if isinstance(encoder, Number)]
-        categories = [encoder for encoder in self._encoders if isinstance(encoder, Category)]
-        notes = {
-            "Gaps filled with the median": [f"{e.name} ({e.n_gaps})" for e in numbers if e.n_gaps],
-            "Gaps kept as a category": [f"{e.name} ({e.n_gaps})" for e in categories if e.n_gaps],
-            "Stray spellings": [
-                f"{slip!r} read as {level!r} in {encoder.name}"
-                for encoder in categories
-                for slip, level in encoder.slips.items()
-            ],
-        }
-        filled = "\n".join(f"{what}: {listed(cases, 4)}." for what, cases in notes.items() if cases)
-        fragments = [
-            encoder.name
-            for encoder in self._encoders
-            if encoder.kind == "category" and looks_like_smiles(self.table[encoder.name])
-        ]
-        hint = f"These look like SMILES, which only RDKit can read: {listed(fragments, 4)}."
-        count = int((~self.usable).sum())
-        aside = f"Rows set aside: {count}." if count else ""
-        lines = [self._left_out(), filled, aside, hint if fragments else ""]
-        return "\n".join(filter(None, [f"Features: {used}.", *lines]))
+        titles, notes = defaultdict(list), defaultdict(list)
+        for encoder in self._encoders:
+            titles[encoder.title].append(encoder.name)
+            for heading, cases in encoder.notes.items():
+                notes[heading] += cases
+        if count := int((~self.usable).sum()):
+            notes["Rows set aside"] = [str(count)]
+        used = "; ".join(f"{listed(names, 4)} (as {title})" for title, names in titles.items())
+        lines = [f"{heading}: {listed(cases, 4)}." for heading, cases in notes.items() if cases]
+        return "\n".join(filter(None, [f"Features: {used}.", self._left_out(), *lines]))
 
     def _encoded(self, columns: Mapping[Hashable, pd.Series], n: int, dtype: type) -> Tensor:
         limits.VALUES.check(n * self.layout[-1].stop)
         X: np.ndarray = np.empty((n, self.layout[-1].stop), dtype)
-        for encoder, block in zip(self._encoders, self.layout, strict=True):
-            X[:, block.start : block.stop] = encoder.encode(columns[encoder.name])
+        start = 0
+        for encoder in self._encoders:
+            values = encoder.encode(columns[encoder.name])
+            X[:, start : start + values.shape[1]] = values
+            start += values.shape[1]
         return torch.from_numpy(X)
 
     def _set_aside(self) -> str:
         rows = (~self.usable).nonzero()[:, 0].tolist()
+        columns = {str(name): self.table[name] for name in self.features}
         cases = [
-            f"row {self.table.index[row]} ({str(self.table[name].iloc[row])!r})"
+            f"row {self.table.index[row]} ({str(columns[block.name].iloc[row])!r})"
             for row in rows
-            for name, block in zip(self.features, self.layout, strict=True)
+            for block in self.layout
             if block.kind == "fingerprint" and not self.packed[row, block.start : block.stop].any()
         ]
         return f"Set aside, as the SMILES does not parse: {listed(cases, 12)}." if cases else ""

@@ -8,8 +8,8 @@ import pandas as pd
 
 from ..tables.cells import BLANKS, FAILED, PENDING, as_text, split_numbers
 from ..tables.names import has_codes, is_unnamed, names_counter, names_date, names_key
-from .encoding import holds_numbers, holds_quantities
-from .molecules import holds_molecules, is_named_smiles
+from .encoding import Encoder, Number, holds_numbers
+from .molecules import is_named_smiles
 
 IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
 ONLY_MEASURED = "filled only for measured rows"
@@ -45,16 +45,16 @@ class Roles(NamedTuple):
 
 
 def reasons_to_leave_out(
-    columns: Mapping[Hashable, pd.Series], roles: Roles
+    columns: Mapping[Hashable, pd.Series], kinds: Mapping[Hashable, type[Encoder]], roles: Roles
 ) -> dict[Hashable, str]:
     """Why each column that is no feature is none."""
     reasons, numbers, labels = {}, {}, {}
     for name, column in columns.items():
-        if reason := _reason(column, roles):
+        if reason := _reason(column, kinds[name], roles):
             reasons[name] = reason
-        elif holds_quantities(column):
+        elif kinds[name] is Number:
             numbers[name] = column
-        elif (names_key(name) or column.nunique() > _MANY_LEVELS) and not holds_molecules(column):
+        elif (names_key(name) or column.nunique() > _MANY_LEVELS) and not kinds[name].is_structure:
             labels[name] = column
     for name, label in labels.items():
         if _is_described(label, numbers):
@@ -85,7 +85,7 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
     return bool(done - waiting) and not done & (waiting - {""})
 
 
-def _reason(column: pd.Series, roles: Roles) -> str | None:
+def _reason(column: pd.Series, kind: type[Encoder], roles: Roles) -> str | None:
     if is_only_measured(column, roles, words=not is_named_smiles(column.name)):
         return ONLY_MEASURED
     numbers = None
@@ -103,7 +103,7 @@ def _reason(column: pd.Series, roles: Roles) -> str | None:
         return "mostly empty for the candidates"
     if is_constant:
         return "constant"
-    if holds_molecules(column):
+    if kind.is_structure:
         return None
     if _holds_dates(column, filled):
         return "a date"
