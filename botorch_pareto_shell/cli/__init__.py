@@ -31,4 +31,7 @@ def main() -> None:
     # garbage, as they load and again at exit, would take about as long as choosing the rows.
     gc.set_threshold(200_000)
     atexit.register(gc.freeze)
+    # glibc hands freed blocks back to the system, to be faulted in again, unless it has once seen a
+    # larger one freed. That can double the time of a loop over blocks, so let it see one.
+    bytes(2**25 - 2**16)
     app(prog_name="pareto-shell")
