@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from typer import BadParameter
 
 from ..progress import report_progress
+from ..tables.wording import counted
 from . import options
 from .console import note
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..campaign import Campaign
+    from ..files.replace import Draft
     from ..files.sheet import Sheet
     from ..tables.ledger import Ledger
 
@@ -54,6 +56,7 @@ class Source:
         self.starts_results = False
         #: The columns whose cells are not numbers, whatever they look like.
         self.labels = [self.identifier] if self.identifier else []
+        self._read: list[pd.DataFrame] = []
 
     def protect(self, path: Path | None, option: str) -> None:
         """Refuse to write over an input."""
@@ -83,7 +86,7 @@ class Source:
         report_progress(f"Reading {path.name}")
         wanted = [*self._outcomes, *filter(None, [self.identifier])]
         decimal = {None: None, "point": ".", "comma": ","}[self.decimal]
-        return read_sheet(
+        found = read_sheet(
             path,
             wanted=wanted,
             labels=self.labels,
@@ -91,6 +94,22 @@ class Source:
             decimal=decimal,
             encoding=self.encoding,
         )
+        self._read.append(found.table)
+        return found
+
+    def write(self, rows: "pd.DataFrame", output: Path | None, *others: "Draft") -> None:
+        """Write the rows to ``-o``, and the other files: all or none, and over no result."""
+        from ..files.replace import replace_files
+        from ..files.results import refuse_erasing
+        from ..files.sheet import table_draft, without_formulas
+
+        if output is None:
+            replace_files(*others)
+            return
+        draft = table_draft(without_formulas(rows, output), output, self.labels, self._outcomes)
+        refuse_erasing(output, [*self._read, rows], self._outcomes, self.identifier)
+        replace_files(draft, *others)
+        note(f"Wrote {counted(len(rows), 'row')} to {output}.")
 
     def ledger(self) -> "Ledger":
         from ..tables.ledger import open_ledger

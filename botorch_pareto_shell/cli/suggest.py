@@ -6,15 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option
 
 from ..progress import report_progress
+from ..tables.wording import counted
 from . import options
 from .console import note, working
-from .output import check_outputs, counted, display, predictions, write
+from .output import check_outputs, display_forecast
 from .source import Plan, Source, grouped, same_file
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ..campaign import Campaign
+    from ..files.replace import Draft
 
 _SAVE = "Write the table here, with the suggestions pending. With --results, write those."
 
@@ -45,19 +47,22 @@ def run_suggest(
     source.starts_results = same_file(save_table, source.results)
     with working():
         check_outputs(output, save_table)
+        if save_table:
+            _refuse_another_file(source, save_table)
         campaign = source.campaign(plan)
         note(standing(campaign))
         _refuse_known_outcomes(campaign)
         report_progress("Fitting the model and choosing rows")
-        picks = campaign.suggest(n)
+        picks = campaign.plan(n)
+        campaign.check_skill()
         if campaign.planner.fit(campaign.evidence) is None:
             note("There are too few measurements for a model, so these rows have no predictions.")
-        write(picks, output, source.labels)
+        report_progress("Writing")
+        saves = [_marked(source, picks.rows, campaign, save_table)] if save_table else []
+        source.write(picks.table, output, *saves)
         if save_table:
-            report_progress(f"Writing {save_table.name}")
-            _save(source, picks, campaign.goal.outcomes, save_table)
-            note(f"Marked {counted(len(picks), 'row')} as pending in {save_table}.")
-    display(picks, output, predictions(picks, campaign.goal), campaign.pool.describing)
+            note(f"Marked {counted(len(picks.rows), 'row')} as pending in {save_table}.")
+    display_forecast(picks, output, campaign.pool.describing)
 
 
 def standing(campaign: "Campaign") -> str:
@@ -86,24 +91,39 @@ def _refuse_known_outcomes(campaign: "Campaign") -> None:
         )
 
 
-def _save(source: Source, picks: "pd.DataFrame", outcomes: list[str], path: Path) -> None:
-    from ..files.sheet import write_table
+def _refuse_another_file(source: Source, path: Path) -> None:
+    """The table that is saved knows nothing of what was typed into a file that was not read."""
+    if (
+        path.exists()
+        and path.stat().st_size
+        and not same_file(path, source.results or source.table)
+    ):
+        read = f"with --results {path}" if source.results else f"on it: pareto-shell suggest {path}"
+        raise ValueError(
+            f"{path} exists and is not the input, so what it holds would be lost. To go on from "
+            f"it, run the command {read} ... --save-table {path}. To start again, delete it or "
+            "give another name."
+        )
+
+
+def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", path: Path) -> "Draft":
+    """The table, or else the results, with these rows pending."""
+    from ..files.sheet import table_draft
     from ..tables.cells import PENDING, find_column
     from ..tables.identifiers import identifiers
 
+    outcomes, features = campaign.goal.outcomes, campaign.pool.features
+    marks = dict.fromkeys(outcomes, PENDING)
     if not source.results:
-        source.library.save(path, dict.fromkeys(picks.index, dict.fromkeys(outcomes, PENDING)))
-        return
+        return source.library.draft(path, dict.fromkeys(picks.index, marks), outcomes, features)
     names = identifiers(picks, source.identifier)
     if (log := source.log) is None:
-        started = names.to_frame().assign(**dict.fromkeys(outcomes, PENDING))
-        write_table(started, path, labels=source.labels)
-        return
+        return table_draft(names.to_frame().assign(**marks), path, source.labels, outcomes)
     marks = {find_column(name, log.table.columns): PENDING for name in outcomes}
-    listed = identifiers(log.table, source.identifier)
     # A row that is listed without a result is marked on its line, and the others get new lines.
+    listed = identifiers(log.table, source.identifier)[~campaign.goal.read(log.table).taken]
     lines = dict(zip(listed, listed.index, strict=True))
     new = [name for name in names if name not in lines]
     edits = {lines[name]: marks for name in names if name in lines}
     edits |= {row: {listed.name: name, **marks} for row, name in enumerate(new, log.next_row)}
-    log.save(path, edits)
+    return log.draft(path, edits, outcomes, features)

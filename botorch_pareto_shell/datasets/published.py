@@ -12,6 +12,8 @@ from platformdirs import user_cache_path
 
 from ..errors import import_extra
 from ..features.compositions import composition_features, is_formula
+from ..files.delimited import write_delimited
+from ..files.replace import Draft, replace_files
 from ..pareto import shell_mask
 
 Folder = str | PathLike[str] | None
@@ -105,9 +107,7 @@ def _cached(name: str, build: Callable[[Path], pd.DataFrame], cache: Folder) -> 
     path = folder / f"{name}.csv.gz"
     if not path.exists():
         folder.mkdir(parents=True, exist_ok=True)
-        # Renamed into place when whole, so that an interruption leaves no half of a table.
-        with TemporaryDirectory(dir=folder) as scratch:
-            draft = Path(scratch) / path.name
-            build(Path(scratch)).to_csv(draft, index=False)
-            draft.replace(path)
+        with TemporaryDirectory(dir=folder) as downloads:
+            table = build(Path(downloads))
+        replace_files(Draft(path, lambda file: write_delimited(table, file, path)))
     return pd.read_csv(path)

@@ -1,6 +1,5 @@
 """CSV and its kin, compressed or not: reading the cells, and changing a few of them."""
 
-import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,18 +9,21 @@ from itertools import islice
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
-from pandas.io.common import get_handle
+from pandas.io.common import get_handle, infer_compression
 
 from .. import limits
+from ..errors import listed
 from ..progress import report_progress
-from ..tables.cells import TEXT
-from .grid import HEAD, find_header
+from ..tables.cells import FAILED, PENDING, TEXT, as_text
+from .grid import HEAD, Edits, Extent, find_header
 
 _BOM = "\ufeff"
 _CHUNK_CELLS = 500_000
-# Under the wrong delimiter, a wide table's whole line is one field.
-csv.field_size_limit(max(csv.field_size_limit(), 2**26))
+# A cell is quoted only if it starts with a quote. The csv module would need its limit on a cell's
+# size lifted for the whole process, and does not give a row as it is written.
+_QUOTED = r' *"(?:[^"]++|"")*+"'
 
 
 @dataclass(frozen=True)
@@ -37,15 +39,15 @@ class Delimited:
         cls, path: Path, wanted: Iterable[object], encoding: str
     ) -> tuple["Delimited", pd.DataFrame]:
         """The file, and its cells from the header on, labelled by their row in a spreadsheet."""
-        with _opened(path, "r", encoding) as stream:
-            lines = [line.removeprefix(_BOM) for line in islice(stream, HEAD)]
-        heads = {mark: _records(lines, mark) for mark in "\t;,|"}
+        with _opened(path, encoding) as stream:
+            lines = list(islice(stream, HEAD))
+        heads = {mark: [_cells(row, mark) for row, _ in _records(lines, mark)] for mark in "\t;,|"}
         headers = {mark: find_header(head, wanted) for mark, head in heads.items()}
         # Of equally regular ones the first wins, as decimal commas can be as regular as semicolons.
         delimiter = max(heads, key=lambda mark: (headers[mark][1], _regularity(heads[mark])))
         head, (start, _) = heads[delimiter], headers[delimiter]
         chunks, count = [], -1
-        with _opened(path, "r", encoding) as stream:
+        with _opened(path, encoding) as stream:
             for chunk in pd.read_csv(
                 stream,
                 sep=delimiter,
@@ -66,14 +68,40 @@ class Delimited:
         grid.index = pd.RangeIndex(start + 1, start + 1 + len(grid))
         return cls(path, encoding, delimiter), grid
 
-    def save(self, target: Path, edits: Mapping[int, Mapping[int, str]], width: int) -> None:
-        """Copy the file with these cells, by row and position, changed. Rows may be new."""
+    def refuse_short_lines(self, table: pd.DataFrame, positions: Mapping[str, int]) -> None:
+        """A line that lacks a cell in its middle would have the later ones in the wrong columns.
+
+        Empty cells may be left off the ends of lines, if that is the file's habit.
+        """
+        with _opened(self.path, self.encoding) as stream:
+            counts = np.fromiter((n for _, n in _records(stream, self.delimiter)), int)
+        counts, width = counts[table.index - 1], max(positions.values()) + 1
+        if not (short := (counts < width) & (counts > 1)).any():
+            return
+        is_filled = {positions[name]: as_text(cells) != "" for name, cells in table.items()}
+        n_padded = (~is_filled[width - 1] & (counts >= width)).sum()
+        if short.sum() > max(n_padded, len(table) // 20):
+            short &= np.bincount(counts)[counts] == 1
+        last_used = max(position for position, rows in is_filled.items() if rows.any())
+        for name, position in positions.items():
+            ends = np.flatnonzero(short & (counts == position + 1))
+            last = as_text(table[name].iloc[ends]).str.lower()
+            is_whole = last.isin([PENDING, FAILED]) | (last != "") & (position == last_used)
+            short[ends[is_whole]] = False
+        if short.any():
+            raise ValueError(
+                f"Expected {width} cells, as in the header, but got {counts[short][0]} in row "
+                f"{listed(table.index[short & (counts == counts[short][0])])}. "
+                f"Add a {self.delimiter!r} for each cell that is empty."
+            )
+
+    def save(self, file: IO[bytes], path: Path, edits: Edits, extent: Extent) -> None:
         with (
-            _opened(self.path, "r", self.encoding) as source,
-            _opened(target, "w", self.encoding) as copy,
+            _opened(self.path, self.encoding) as source,
+            _opened(path, self.encoding, file) as copy,
         ):
-            ending, row, record, blank = "\n", 0, "\n", self.delimiter * (width - 1)
-            for row, record in enumerate(self._raw_records(source), 1):
+            ending, row, record, blank = "\n", 0, "\n", self.delimiter * (extent.width - 1)
+            for row, (record, _) in enumerate(_records(source, self.delimiter), 1):
                 body = record.rstrip("\r\n")
                 ending = record[len(body) :] or ending
                 if row in edits:
@@ -85,22 +113,8 @@ class Delimited:
             for number in added:
                 copy.write(self._edited(blank, edits.get(number, {})) + ending)
 
-    def _raw_records(self, source: IO[str]) -> Iterator[str]:
-        """Each row as it is written. A quoted cell may run over several lines."""
-        lines: list[str] = []
-
-        def remembered() -> Iterator[str]:
-            for line in source:
-                lines.append(line)
-                yield line.removeprefix(_BOM)
-
-        for _ in csv.reader(remembered(), delimiter=self.delimiter, skipinitialspace=True):
-            yield "".join(lines)
-            lines.clear()
-
     def _edited(self, record: str, cells: Mapping[int, str]) -> str:
-        mark = re.escape(self.delimiter)
-        fields = re.findall(rf'((?: *"(?:[^"]|"")*")?[^{mark}]*){mark}', record + self.delimiter)
+        mark, fields = re.escape(self.delimiter), _fields(record, self.delimiter)
         fields += [""] * (max(cells, default=0) + 1 - len(fields))
         for position, text in cells.items():
             old = fields[position]
@@ -111,10 +125,22 @@ class Delimited:
         return self.delimiter.join(fields)
 
 
+def write_delimited(table: pd.DataFrame, file: IO[bytes], path: Path, delimiter: str = ",") -> None:
+    """Write a new table to the file that will stand at ``path``."""
+    with _opened(path, "utf-8", file) as stream:
+        table.to_csv(stream, sep=delimiter, index=False)
+
+
 @contextmanager
-def _opened(path: Path, mode: str, encoding: str) -> Iterator[IO[str]]:
-    with get_handle(path, mode, encoding=encoding, compression="infer") as handles:
-        yield handles.handle
+def _opened(path: Path, encoding: str, draft: IO[bytes] | None = None) -> Iterator[IO[str]]:
+    """The text of a file to read, or of its draft to write. Archives name what they hold."""
+    method = infer_compression(path, "infer")
+    names = {"gzip": {"filename": path.name}, "zip": {"archive_name": path.stem}} if draft else {}
+    packing = {"method": method, **names.get(method, {})}
+    with get_handle(
+        draft or path, "w" if draft else "r", encoding=encoding, compression=packing
+    ) as io:
+        yield io.handle
 
 
 def _refuse_swallowed_rows(chunk: pd.DataFrame, delimiter: str, first_row: int) -> None:
@@ -128,8 +154,30 @@ def _refuse_swallowed_rows(chunk: pd.DataFrame, delimiter: str, first_row: int) 
                 )
 
 
-def _records(lines: list[str], delimiter: str) -> list[list[str]]:
-    return list(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+def _records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[str, int]]:
+    """Each row as it is written, and how many cells it has. A quoted cell may span lines."""
+    start = f"(?<![^{re.escape(delimiter)}{_BOM}])"
+    closed, unclosed = re.compile(start + _QUOTED), re.compile(start + ' *"')
+    record = ""
+    for line in lines:
+        bare = record = record + line
+        if '"' in record and ('"' not in line or unclosed.search(bare := closed.sub("x", record))):
+            continue
+        yield record, bare.count(delimiter) + 1
+        record = ""
+    if record:
+        yield record, 1
+
+
+def _fields(record: str, delimiter: str) -> list[str]:
+    """The cells of a row as they are written, with their spaces and quotes."""
+    mark = re.escape(delimiter)
+    return re.findall(f"((?:{_QUOTED})?[^{mark}]*){mark}", record + delimiter)
+
+
+def _cells(record: str, delimiter: str) -> list[str]:
+    """The cells of a row, near enough to find the header among them."""
+    return [field.strip().strip('"') for field in _fields(record.removeprefix(_BOM), delimiter)]
 
 
 def _regularity(records: list[list[str]]) -> int:

@@ -1,7 +1,8 @@
 """Where the table lies among a sheet's cells: its header, and which rows are data."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,17 @@ HEAD = 100
 _ANY_NUMBER = "[-+\u2212]?[0-9., '\u2019\u00a0\u202f\u2009]*[0-9]([eE][-+]?[0-9]+)? ?%?"
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _REMARKS = ("# ", "```", "note:", "notes:", "source:", "exported", "generated")
+_ERRORS = ["#VALUE!", "#DIV/0!", "#NUM!", "#N/A"]
+
+#: New texts for cells, by the row's number and the column's position. Rows may be new.
+Edits = Mapping[int, Mapping[int, str]]
+
+
+class Extent(NamedTuple):
+    """The numbers of the rows that hold data, and how many cells wide they are."""
+
+    rows: pd.Index
+    width: int
 
 
 def find_header(head: Sequence[Sequence[str]], wanted: Iterable[object] = ()) -> tuple[int, int]:
@@ -34,16 +46,21 @@ def find_header(head: Sequence[Sequence[str]], wanted: Iterable[object] = ()) ->
     return int((widths >= 0.75 * widths.max()).argmax()), int(named.max())
 
 
-def cut_table(grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
+def cut_table(
+    grid: pd.DataFrame, totals: Iterable[int] = ()
+) -> tuple[pd.DataFrame, dict[str, int]]:
     """The data under a header, which is the grid's first row, and each column's position.
 
     Empty rows and columns are dropped. So are a row of units, totals and remarks, with a warning.
+    ``totals`` are the numbers of the rows that the file itself declares to be such.
     """
     names = as_text(grid.iloc[0]).tolist()
     body = grid.iloc[1:]
-    counts, positions = np.zeros(len(body), int), []
+    counts, positions, faulty = np.zeros(len(body), int), [], []
     for position, (_, column) in enumerate(body.items()):
-        filled = np.array(pc.not_equal(trimmed(column), ""), bool)
+        filled = np.array(pc.not_equal(text := trimmed(column), ""), bool)
+        if pc.any(pc.starts_with(text, "#")).as_py():
+            faulty.append(names[position] or unnamed(position))
         counts += filled
         if names[position] or filled.any():
             positions.append(position)
@@ -54,8 +71,15 @@ def cut_table(grid: pd.DataFrame) -> tuple[pd.DataFrame, dict[str, int]]:
             f"Column names repeat in row {grid.index[0]}: {listed(map(repr, repeated))}."
         )
     table = body.iloc[:, positions].set_axis(columns, axis=1)
+    if faulty:
+        # A formula cannot compute with the word in another cell, and has no result yet.
+        words = [as_text(cells).str.lower().isin([PENDING, FAILED]) for _, cells in table.items()]
+        waiting = np.any(words, axis=0)
+        for name in faulty:
+            table[name] = table[name].mask(waiting & table[name].isin(_ERRORS), "")
     rows = np.flatnonzero(counts)
-    if skipped := _not_data(table, rows, counts):
+    declared = dict.fromkeys(np.flatnonzero(table.index.isin(totals)), "total")
+    if skipped := declared | _not_data(table, rows, counts):
         cases = [f"row {table.index[row]} ({why})" for row, why in sorted(skipped.items())]
         warnings.warn(f"Not read as data: {listed(cases)}.", stacklevel=2)
         rows = np.setdiff1d(rows, list(skipped))
@@ -77,11 +101,12 @@ def _not_data(table: pd.DataFrame, rows: np.ndarray, counts: np.ndarray) -> dict
             skipped[row] = "the header again"
     for row in np.flatnonzero(first.str.startswith(_REMARKS) & (counts == 1)):
         skipped[row] = "a remark"
-    for row in rows[-5:]:
-        word = first.iloc[row]
-        is_summary = word.rstrip(":") in _TOTALS and (first == word).sum() == 1
-        if is_summary and (split_numbers(table.iloc[row, 1:])[1] == "").all():
-            skipped[row] = word.rstrip(":")
+    # A total need not be last, as new results are added below it.
+    labels = first[first.isin([word + end for word in _TOTALS for end in ("", ":")])]
+    for number, label in labels.drop_duplicates(keep=False).items():
+        words = split_numbers(table.loc[number].iloc[1:])[1]
+        if all(word[:1] in ("", "=", "#") for word in words):  # numbers, formulas or their errors
+            skipped[table.index.get_loc(number)] = label.rstrip(":")
     return skipped
 
 

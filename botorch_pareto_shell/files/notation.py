@@ -62,11 +62,17 @@ def without_percent_signs(table: pd.DataFrame, labels: Sequence[Hashable]) -> pd
     """The table with ``45%`` as ``45``, in each column whose numbers all have the sign."""
     result = table.copy(deep=False)
     for name, column in table.items():
-        if column.str.endswith("%").any() and not names_labels(name, labels):
+        is_text = pd.api.types.is_string_dtype(column)
+        if is_text and column.str.endswith("%").any() and not names_labels(name, labels):
             text = trimmed(column)
             if (_has(text, r"^[-+\d.,]+\s?%$") == _has(text, r"\d")).all():
                 result[name] = pd.array(pc.replace_substring_regex(text, r"\s?%$", ""), TEXT)
     return result
+
+
+def is_ambiguous(column: pd.Series) -> bool:
+    """Whether some cell needs the rest of its file to tell a fraction from thousands."""
+    return bool(_has(trimmed(column), _AMBIGUOUS.format(".,")).any())
 
 
 def _marks(column: pd.Series) -> Mapping[str, int]:

@@ -1,9 +1,9 @@
 """Parquet files: reading the columns with their types, and changing a few cells."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import IO
 
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from .. import limits
 from ..tables.names import unnamed
+from .grid import Edits, Extent
 
 
 def as_frame(stored: pa.Table) -> pd.DataFrame:
@@ -42,11 +43,8 @@ class Parquet:
             stored = file.read()
         return cls(path), as_frame(stored).set_axis(pd.RangeIndex(1, len(stored) + 1))
 
-    def save(self, target: Path, edits: Mapping[int, Mapping[int, str]], width: int) -> None:
-        """Copy the file with these cells, by row and position, changed. Rows may be new.
-
-        A column has one type, so one that gains a word becomes text, with every digit kept.
-        """
+    def save(self, file: IO[bytes], path: Path, edits: Edits, extent: Extent) -> None:
+        """A column has one type, so one that gains a word becomes text, with every digit kept."""
         table = pq.ParquetFile(self.path).read()
         added = max(max(edits, default=0) - len(table), 0)
         described, columns = table.schema.pandas_metadata, []
@@ -63,4 +61,4 @@ class Parquet:
         metadata = {**(table.schema.metadata or {})}
         if described:
             metadata[b"pandas"] = json.dumps(described)
-        pq.write_table(pa.table(columns, table.schema.names, metadata=metadata), target)
+        pq.write_table(pa.table(columns, table.schema.names, metadata=metadata), file)

@@ -1,40 +1,42 @@
 """Tables to and from files: CSV, TSV, their compressed forms, Excel and Parquet."""
 
-import csv
 import lzma
-import os
-import shutil
-import tempfile
 import zlib
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from stat import S_ISREG
+from tempfile import TemporaryDirectory
+from typing import IO, Protocol
 from zipfile import BadZipFile
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.parquet as pq
+from pandas.api.types import is_string_dtype
 
-from ..tables.cells import FAILED, PENDING, TEXT, as_text, check_table, split_numbers
+from ..tables.cells import FAILED, PENDING, TEXT, as_text, check_table, name_key, split_numbers
 from ..tables.names import has_codes, names_labels
-from .delimited import Delimited
-from .grid import cut_table
-from .notation import standard_numbers, without_percent_signs
+from .delimited import Delimited, write_delimited
+from .grid import Edits, Extent, cut_table
+from .notation import is_ambiguous, standard_numbers, without_percent_signs
 from .parquet import Parquet
+from .replace import Draft, Stamp, check_writable, replace_files
 
 _COMPRESSED = {".gz", ".bz2", ".xz", ".zip"}
 _KINDS = {".xlsx": "excel", ".xlsm": "excel", ".parquet": "parquet", ".pq": "parquet"}
 _FOREIGN = {".xls", ".xlsb", ".ods", ".numbers", ".json", ".jsonl", ".html", ".pdf", ".feather"}
 _FOREIGN |= {".pkl", ".sdf", ".docx", ".zst"}
 # What the libraries raise for a file that is cut short, or is not what its name says.
-_DAMAGED = (BadZipFile, EOFError, KeyError, OSError, SyntaxError, csv.Error, pa.ArrowException)
+_DAMAGED = (BadZipFile, EOFError, KeyError, OSError, SyntaxError, pa.ArrowException)
 _DAMAGED_ARCHIVE = (lzma.LZMAError, zlib.error)
 
 
 class _Origin(Protocol):
-    def save(self, target: Path, edits: Mapping[int, Mapping[int, str]], width: int) -> None: ...
+    def save(self, file: IO[bytes], path: Path, edits: Edits, extent: Extent) -> None:
+        """Copy what was read, with these cells changed, to the file that will stand at ``path``."""
 
 
 @dataclass(frozen=True)
@@ -42,34 +44,43 @@ class Sheet:
     """A table, and what it takes to write some of its cells back into a copy of its file."""
 
     table: pd.DataFrame
-    path: Path
+    as_written: pd.DataFrame  # before its numbers were rewritten in one notation
     origin: _Origin
     positions: Mapping[str, int]  # of each column, in the file
     next_row: int  # the first row below all filled cells
-    stamp: tuple[int, int]
+    stamp: Stamp
     labels: Sequence[Hashable]
 
-    def save(self, path: str | Path, edits: Mapping[int, Mapping[Hashable, str]]) -> None:
-        """Write the table with these texts, by row and column. Rows from ``next_row`` are new.
+    def draft(
+        self,
+        path: Path,
+        edits: Mapping[int, Mapping[Hashable, str]],
+        outcomes: Collection[Hashable] = (),
+        features: Collection[Hashable] = (),
+    ) -> Draft:
+        """The table with these texts, by row and column. Rows from ``next_row`` are new.
 
-        In the format that was read, all else in the file stays as it is.
+        In the format that was read, all else in the file stays as it is. In another, the numbers of
+        ``outcomes`` and ``features`` get a decimal point, and other cells stay as they are.
         """
-        path = Path(path)
-        if _suffix(path) != _suffix(self.path):
-            table = self.table.reindex(self.table.index.union(list(edits)))
-            for name, texts in pd.DataFrame.from_dict(edits, orient="index").items():
-                table[name] = table[name].astype(object)
-                table.loc[texts.dropna().index, name] = texts.dropna()
-            write_table(table, path, labels=self.labels)
-            return
-        placed = {
-            row: {self.positions[str(name)]: text for name, text in cells.items()}
-            for row, cells in edits.items()
-        }
-        with replacing(path) as draft:
-            if _stamp(self.path) != self.stamp:
-                raise ValueError(f"{self.path} has changed since it was read. Run this again.")
-            self.origin.save(draft, placed, max(self.positions.values()) + 1)
+        if _suffix(path) == _suffix(self.stamp.path):
+            placed = {
+                row: {self.positions[str(name)]: text for name, text in cells.items()}
+                for row, cells in edits.items()
+            }
+            extent = Extent(self.table.index, max(self.positions.values()) + 1)
+            return Draft(path, lambda f: self.origin.save(f, path, placed, extent), [self.stamp])
+        table = self.table.copy(deep=False)
+        for name, cells in self.as_written.items():
+            if not is_string_dtype(cells) or _is_among(name, outcomes) or is_ambiguous(cells):
+                continue
+            if name not in features or cells.str.endswith("%").any():
+                table[name] = cells
+        table = table.reindex(table.index.union(list(edits)))
+        for name, texts in pd.DataFrame.from_dict(edits, orient="index").items():
+            table[name] = table[name].astype(object)
+            table.loc[texts.dropna().index, name] = texts.dropna()
+        return table_draft(table, path, self.labels, outcomes)._replace(unchanged=[self.stamp])
 
 
 def read_sheet(
@@ -83,31 +94,34 @@ def read_sheet(
 ) -> Sheet:
     """``read_table``, with the means to save changes. ``wanted`` names help to find the header."""
     path, wanted = Path(path), list(wanted)
-    kind, stamp = _kind(path), _stamp(path)
+    kind, stamp = _kind(path), Stamp.of(path)
     if decimal not in (None, ".", ","):
         raise ValueError(f"Expected '.' or ',' as the decimal mark, got {decimal!r}.")
-    if not path.is_file():
+    if not S_ISREG(path.stat().st_mode):
         raise ValueError(f"Expected a file, but {path} is a folder, a pipe or a device.")
     origin: _Origin
     with _reading(path, encoding):
         if kind == "parquet":
             origin, grid = Parquet.read(path)
             positions = {name: i for i, name in enumerate(check_table(grid).columns)}
-            table = standard_numbers(grid, labels, decimal or ".")
+            written = grid
+            table = standard_numbers(without_percent_signs(grid, labels), labels, decimal or ".")
         elif kind == "excel":
             from .workbook import Workbook  # openpyxl takes a quarter of a second to load
 
             origin, grid = Workbook.read(path, wanted, sheet)
-            table, positions = cut_table(grid)
-            stored = origin.is_stored_number.loc[table.index, list(positions.values())].to_numpy()
-            table = table.where(stored, standard_numbers(table.mask(stored, ""), labels, decimal))
+            written, positions = cut_table(grid, origin.totals)
+            stored = origin.is_stored_number.loc[written.index, list(positions.values())].to_numpy()
+            texts = without_percent_signs(written, labels).mask(stored, "")
+            table = written.where(stored, standard_numbers(texts, labels, decimal))
         else:
             origin, grid = Delimited.read(path, wanted, encoding)
-            table, positions = cut_table(grid)
+            written, positions = cut_table(grid)
+            origin.refuse_short_lines(written, positions)
             usual = None if origin.delimiter == ";" else "."
-            table = standard_numbers(without_percent_signs(table, labels), labels, decimal, usual)
+            table = standard_numbers(without_percent_signs(written, labels), labels, decimal, usual)
     last = next((row for row in grid.index[::-1] if (as_text(grid.loc[row]) != "").any()), 0)
-    return Sheet(table, path, origin, positions, int(last) + 1, stamp, labels)
+    return Sheet(table, written, origin, positions, int(last) + 1, stamp, labels)
 
 
 def read_table(
@@ -138,18 +152,31 @@ def write_table(table: pd.DataFrame, path: str | Path, *, labels: Sequence[Hasha
 
     In the columns ``labels``, text such as ``1.10`` does not become a number.
     """
-    path = Path(path)
+    replace_files(table_draft(table, Path(path), labels, table.columns))
+
+
+def table_draft(
+    table: pd.DataFrame, path: Path, labels: Sequence[Hashable], quantities: Collection[Hashable]
+) -> Draft:
+    """A new file. Outside ``quantities``, text becomes a number only if that is written alike."""
     if _suffix(path) == ".xlsm":
         raise ValueError(f"A new workbook has no macros: name it .xlsx, not {path.name}.")
-    with replacing(path) as draft:
-        if (kind := _kind(path)) == "excel":
+    kind = _kind(path)
+
+    def write(file: IO[bytes]) -> None:
+        if kind == "text":
+            write_delimited(table, file, path, "\t" if _suffix(path) in (".tsv", ".tab") else ",")
+            return
+        typed = _typed(table, labels, quantities, mixed=kind == "excel")
+        if kind == "excel":
             from .workbook import write_workbook
 
-            write_workbook(_typed(table, labels, mixed=True), draft)
-        elif kind == "parquet":
-            _typed(table, labels, mixed=False).rename(columns=str).to_parquet(draft, index=False)
+            write_workbook(typed, file)
         else:
-            table.to_csv(draft, sep="\t" if _suffix(path) in (".tsv", ".tab") else ",", index=False)
+            stored = pa.Table.from_pandas(typed.rename(columns=str), preserve_index=False)
+            pq.write_table(stored, file)
+
+    return Draft(path, write, [Stamp.of(path)])
 
 
 def without_formulas(table: pd.DataFrame, path: Path) -> pd.DataFrame:
@@ -170,32 +197,20 @@ def without_formulas(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """A draft to write, which then takes the file's place in one step, or not at all."""
-    check_writable(path)
-    target = path.resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent, prefix=".draft-") as folder:
-        yield (draft := Path(folder, path.name))
-        with draft.open("r+b") as written:
-            os.fsync(written.fileno())
-        if target.exists():
-            shutil.copymode(target, draft)
-        os.replace(draft, target)
-
-
-def check_writable(path: Path) -> None:
-    """Refuse a path that cannot be written, before any work goes into it."""
-    if path.exists() and not path.is_file():
-        raise ValueError(f"Cannot write {path}: it is a folder, a pipe or a device.")
-    if not (folder := path.resolve().parent).is_dir():
-        raise ValueError(f"Cannot write {path}: there is no folder {path.parent}.")
-    if not os.access(folder, os.W_OK) or (path.exists() and not os.access(path, os.W_OK)):
-        raise ValueError(f"Cannot write {path}: it is read-only.")
+    """A file to write, whose bytes then replace those at ``path``."""
+    with TemporaryDirectory() as folder:
+        yield (written := Path(folder, path.name))
+        replace_files(Draft(path, lambda file: file.write(written.read_bytes())))
 
 
 def check_table_path(path: Path) -> None:
     """Refuse a path that a table cannot be written to."""
     _kind(path)
     check_writable(path)
+
+
+def _is_among(name: Hashable, names: Collection[Hashable]) -> bool:
+    return name in names or name_key(name) in map(name_key, names)
 
 
 def _suffix(path: Path) -> str:
@@ -210,10 +225,6 @@ def _kind(path: Path) -> str:
             f"Expected a .csv, .tsv, .csv.gz, .xlsx or .parquet file, got {path.name}."
         )
     return _KINDS.get(suffix, "text")
-
-
-def _stamp(path: Path) -> tuple[int, int]:
-    return (status := path.stat()).st_mtime_ns, status.st_size
 
 
 @contextmanager
@@ -237,7 +248,9 @@ def _reading(path: Path, encoding: str) -> Iterator[None]:
         raise ValueError(f"{path}: {error}") from error
 
 
-def _typed(table: pd.DataFrame, labels: Sequence[Hashable], mixed: bool) -> pd.DataFrame:
+def _typed(
+    table: pd.DataFrame, labels: Sequence[Hashable], quantities: Collection[Hashable], mixed: bool
+) -> pd.DataFrame:
     """Columns of quantities as numbers, not text. With ``mixed``, beside pending and failed."""
     result = table.copy(deep=False)
     for name, column in table.items():
@@ -248,7 +261,11 @@ def _typed(table: pd.DataFrame, labels: Sequence[Hashable], mixed: bool) -> pd.D
         is_whole = text[is_number].str.fullmatch(r"-?\d+").all()
         is_status = (words == PENDING) | (words == FAILED) if mixed else np.zeros_like(is_number)
         has_words = ((text != "").to_numpy() & ~is_number & ~is_status).any()
-        if has_words or has_codes(column) or (names_labels(name, labels) and not is_whole):
+        is_label = has_words or has_codes(column) or (names_labels(name, labels) and not is_whole)
+        if not is_label and not _is_among(name, quantities):
+            shown = as_text(pd.Series(numbers.astype(str), text.index)).str.removesuffix(".0")
+            is_label = (is_number & (shown != text.str.removesuffix(".0"))).any()
+        if is_label:
             if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
                 result[name] = column.astype(TEXT)
         elif is_status.any():

@@ -3,13 +3,16 @@
 import math
 import re
 import warnings
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import closing
+from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
+from io import BytesIO
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 from zipfile import ZipFile
 
 import openpyxl
@@ -17,17 +20,19 @@ import pandas as pd
 from lxml import etree
 from openpyxl.cell import WriteOnlyCell
 from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
+from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.styles import Font
-from openpyxl.utils import coordinate_to_tuple, get_column_letter
+from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
 
 from ..errors import listed, unknown_name
 from ..progress import report_progress
 from ..tables.cells import TEXT, name_key
-from .grid import HEAD, find_header
+from .grid import HEAD, Edits, Extent, find_header
 
 _MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384
 # A formula with no stored result. One whose result is the empty text has the type "str".
 _UNCALCULATED = re.compile(rb'<c(?![^>]*t="str")[^>]*><f[^>]*>[^<]*</f>(<v ?/>|<v></v>)?</c>')
+_MERGED = re.compile(rb"""mergeCell ref=["']([A-Z]+\d+:[A-Z]+\d+)""")
 
 
 class _Stored(str):
@@ -41,6 +46,7 @@ class Workbook:
     path: Path
     part: str
     is_stored_number: pd.DataFrame  # as opposed to text, which has a notation
+    tables: Mapping[str, Any]  # the XML of each Excel Table on the sheet, by its part
 
     @classmethod
     def read(
@@ -54,8 +60,8 @@ class Workbook:
                 chosen = _choose(book, list(wanted), sheet)
                 rows, part = list(_rows(chosen)), chosen._worksheet_path
             with ZipFile(path) as archive:
-                is_stale = _UNCALCULATED.search(archive.read(part))
-            if is_stale:
+                xml, tables = archive.read(part), _tables(archive, part)
+            if is_stale := _UNCALCULATED.search(xml):
                 with closing(openpyxl.load_workbook(path, read_only=True)) as book:
                     rows = [
                         [value or formula for value, formula in zip(*pair, strict=True)]
@@ -70,24 +76,45 @@ class Workbook:
         start, _ = find_header(rows[:HEAD], wanted)
         width = max(map(len, rows))
         rows = [row + [""] * (width - len(row)) for row in rows]
+        for span in _MERGED.findall(xml):
+            left, top, _, bottom = range_boundaries(span.decode())
+            for row in rows[top:bottom] if top > start + 1 and left <= width else ():
+                row[left - 1] = row[left - 1] or rows[top - 1][left - 1]
         index = pd.RangeIndex(start + 1, len(rows) + 1)
         marks = pd.DataFrame([[isinstance(c, _Stored) for c in row] for row in rows[start:]], index)
         grid = pd.DataFrame(rows[start:], index, dtype=TEXT)
-        return cls(path, part, marks), grid
+        return cls(path, part, marks, tables), grid
 
-    def save(self, target: Path, edits: Mapping[int, Mapping[int, str]], width: int) -> None:
-        """Copy the file with these cells, by row and position, changed. Rows may be new.
+    @property
+    def totals(self) -> list[int]:
+        """The numbers of the Tables' total rows, whatever their label."""
+        return [
+            range_boundaries(table.get("ref"))[3]
+            for table in self.tables.values()
+            if _has_total(table) and self._holds_header(table)
+        ]
 
-        The sheet's XML is changed in place. A save through openpyxl would drop the stored result
+    def save(self, file: IO[bytes], path: Path, edits: Edits, extent: Extent) -> None:
+        """The sheet's XML is changed in place. A save through openpyxl would drop the stored result
         of every formula, which the next round has to read, and charts and images too.
         """
-        with ZipFile(self.path) as source, ZipFile(target, "w") as copy:
+        with ZipFile(self.path) as source, ZipFile(file, "w") as copy:
+            changed = {self.part: _edited(_parsed(source.read(self.part)), edits, extent)}
+            for part, table in self.tables.items():
+                # A Table's total must be its last row, so such a one cannot take in rows below.
+                if self._holds_header(table) and not _has_total(table):
+                    changed[part] = grown = deepcopy(table)
+                    for element in (grown, *grown.findall("{*}autoFilter")):
+                        _extend(element, max(edits, default=0))
             for entry in source.infolist():
-                data = source.read(entry)
-                copy.writestr(entry, _edited(data, edits) if entry.filename == self.part else data)
+                root = changed.get(entry.filename)
+                copy.writestr(entry, source.read(entry) if root is None else _serialized(root))
+
+    def _holds_header(self, table: Any) -> bool:
+        return bool(range_boundaries(table.get("ref"))[1] == self.is_stored_number.index[0])
 
 
-def write_workbook(table: pd.DataFrame, path: Path) -> None:
+def write_workbook(table: pd.DataFrame, file: IO[bytes]) -> None:
     """Write one sheet, in which text such as ``=1+1`` or ``#N/A`` stays text."""
     if len(table) > _MAX_ROWS or table.shape[1] > _MAX_COLUMNS:
         raise ValueError(
@@ -114,10 +141,15 @@ def write_workbook(table: pd.DataFrame, path: Path) -> None:
             text.font = font
         return text
 
-    sheet.append([cell(str(name), Font(bold=True)) for name in table.columns])
-    for row in table.astype(object).where(table.notna(), None).itertuples(index=False):
-        sheet.append([cell(value) for value in row])
-    book.save(path)
+    try:
+        sheet.append([cell(str(name), Font(bold=True)) for name in table.columns])
+        for row in table.astype(object).where(table.notna(), None).itertuples(index=False):
+            sheet.append([cell(value) for value in row])
+        # openpyxl leaves its archive open if a write fails, to fail again when it is collected.
+        book.save(whole := BytesIO())
+    except etree.SerialisationError as error:
+        raise OSError(f"there is no room in the folder for temporary files ({error})") from error
+    file.write(whole.getbuffer())
 
 
 def _choose(book: Any, wanted: list[object], name: str | None) -> Any:
@@ -162,19 +194,41 @@ def _text(cell: Any) -> str:
     return "" if value is None else str(value)
 
 
-def _edited(xml: bytes, edits: Mapping[int, Mapping[int, str]]) -> bytes:
-    root = etree.fromstring(xml, etree.XMLParser(resolve_entities=False, huge_tree=True))
+def _tables(archive: ZipFile, part: str) -> dict[str, Any]:
+    links = get_rels_path(part)
+    related = get_dependents(archive, links) if links in archive.namelist() else []
+    parts = [link.target for link in related if link.Type.endswith("/table")]
+    return {name: _parsed(archive.read(name)) for name in parts}
+
+
+def _has_total(table: Any) -> bool:
+    return bool(table.get("totalsRowCount", "0") != "0")
+
+
+def _parsed(xml: bytes) -> Any:
+    return etree.fromstring(xml, etree.XMLParser(resolve_entities=False, huge_tree=True))
+
+
+def _serialized(root: Any) -> Any:
+    return etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True)
+
+
+def _edited(root: Any, edits: Edits, extent: Extent) -> Any:
     space = f"{{{etree.QName(root).namespace}}}"
     data = root.find(f"{space}sheetData")
     rows = _numbered(data, int)
+    styles = _column_styles(root, [rows[n] for n in extent.rows[:HEAD] if n in rows], extent.width)
     for number, texts in sorted(edits.items()):
         row = _child(data, rows, number, f"{space}row", str(number))
         row.attrib.pop("spans", None)
-        cells = _numbered(row, lambda address: coordinate_to_tuple(address)[1])
+        cells = _numbered(row, _column_number)
         written = False
         for position, text in texts.items():
             address = f"{get_column_letter(position + 1)}{number}"
+            is_new = position + 1 not in cells
             cell = _child(row, cells, position + 1, f"{space}c", address)
+            if is_new and (style := styles.get(position + 1, row.get("s"))):
+                cell.set("s", style)
             # A formula stays. One pending cell is enough to make its row pending.
             if cell.find(f"{space}f") is None:
                 cell[:], written = [], True
@@ -185,9 +239,33 @@ def _edited(xml: bytes, edits: Mapping[int, Mapping[int, str]]) -> bytes:
                 f"Row {number} cannot be marked, as each of its outcome cells holds a formula. "
                 "Keep the results in a file of their own, with --results."
             )
-    if edits and (size := root.find(f"{space}dimension")) is not None:
-        size.set("ref", re.sub(r"(?<=[A-Z])\d+$", str(max(rows)), size.get("ref")))
-    return etree.tostring(root, xml_declaration=True, encoding="UTF-8", standalone=True)
+    for size in root.findall(f"{space}dimension"):
+        _extend(size, max(edits, default=0))
+    return root
+
+
+def _column_styles(root: Any, rows: list[Any], width: int) -> dict[int, str]:
+    """By each column's number, the style set for all of it, or else that of most of its cells."""
+    seen = Counter(
+        (number, cell.get("s", "0"))
+        for row in rows
+        for number, cell in _numbered(row, _column_number).items()
+    )
+    styles = dict(pair for pair, _ in reversed(seen.most_common()))
+    for column in root.iterfind("{*}cols/{*}col[@style]"):
+        numbers = range(int(column.get("min")), min(int(column.get("max")), width) + 1)
+        styles |= dict.fromkeys(numbers if column.get("style") != "0" else (), column.get("style"))
+    return {number: style for number, style in styles.items() if style != "0"}
+
+
+def _extend(element: Any, row: int) -> None:
+    """Have the range of a sheet, a Table or a filter reach down to this row."""
+    span = re.sub(r"\d+$", lambda last: str(max(int(last[0]), row)), element.get("ref"))
+    element.set("ref", span)
+
+
+def _column_number(address: str) -> int:
+    return int(coordinate_to_tuple(address)[1])
 
 
 def _numbered(parent: Any, number_of: Any) -> dict[int, Any]:

@@ -5,7 +5,6 @@ from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from types import CodeType, FunctionType
 
 import joblib
@@ -13,6 +12,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 from torch.nn import Module
+
+from ..files.replace import Draft, replace_files
 
 
 class Checkpoint:
@@ -31,11 +32,8 @@ class Checkpoint:
         return pd.DataFrame(np.load(path)) if path.exists() else None
 
     def save(self, name: str, method: object, repeat: int, lines: pd.DataFrame) -> None:
-        path = self._path(name, method, repeat)
-        # Renamed into place when whole, so that an interruption leaves no half of a repeat.
-        with TemporaryDirectory(dir=self._folder) as scratch:
-            np.save(draft := Path(scratch, path.name), lines.to_records(index=False))
-            draft.replace(path)
+        records = lines.to_records(index=False)
+        replace_files(Draft(self._path(name, method, repeat), partial(np.save, arr=records)))
 
     def _path(self, name: str, method: object, repeat: int) -> Path:
         digest = joblib.hash([self._digest, _described(method)])[:16]

@@ -4,7 +4,7 @@ import re
 import pandas as pd
 import pytest
 
-from botorch_pareto_shell import Campaign, read_table
+from botorch_pareto_shell import Campaign, read_table, write_table
 from botorch_pareto_shell.datasets import synthetic
 from botorch_pareto_shell.methods import HIT_METHODS, METHODS
 from botorch_pareto_shell.models import MODELS
@@ -222,3 +222,56 @@ def test_rows_between_two_stray_quotes_are_not_lost_in_silence(path):
     lines[2], lines[5] = '"' + lines[2], '"' + lines[5]
     path.write_text("\n".join(lines))
     assert "a quote in row 3 is closed only on a later line" in suggest(path, *GOAL).stderr
+
+
+def typed(path, row, **results):
+    table = read_table(path).astype(object)
+    table.loc[row, list(results)] = list(results.values())
+    write_table(table, path)
+    return table.loc[row]
+
+
+@pytest.mark.parametrize("name", ["work.csv", "work.xlsx"])
+def test_a_saved_table_is_not_replaced_from_the_table_that_it_came_from(path, name):
+    suggest(path, *GOAL, "--save-table", work := path.with_name(name))
+    typed(work, 30, y1=0.5, y2=0.25)
+    before, picks = work.read_bytes(), path.with_name("next.csv")
+    result = suggest(path, *GOAL, "-o", picks, "--save-table", work)
+    assert f"pareto-shell suggest {work} ... --save-table {work}" in result.stderr
+    assert (result.exit_code, work.read_bytes(), picks.exists()) == (1, before, False)
+
+
+@pytest.mark.parametrize(("name", "ids"), [("next.csv", ["id"]), ("next.xlsx", [])])
+def test_results_among_the_suggestions_are_kept_until_the_table_has_them(path, name, ids):
+    texts(path)[[*ids, "x1", "x2", "y1", "y2"]].to_csv(path, index=False)
+    options = [path, *GOAL, "--method", "random", "-o", picks := path.with_name(name)]
+    assert [suggest(*options).exit_code for _ in range(2)] == [0, 0]
+    # The table has this value, but for another row.
+    results = {"y1": texts(path).y1[0], "y2": "failed"}
+    pick, before = typed(picks, 2, **results), picks.read_bytes()
+    assert "holds results that the table lacks: y1 in row 2" in suggest(*options).stderr
+    assert picks.read_bytes() == before
+    typed(path, read_table(path).x1.eq(pick.x1).idxmax(), **results)
+    assert suggest(*options).exit_code == 0
+
+
+def test_an_edit_while_the_rows_are_chosen_leaves_no_file_written(path, monkeypatch):
+    monkeypatch.setattr(Campaign, "check_skill", lambda _: typed(path, 30, y1=0.5, y2=0.25))
+    result = suggest(path, *GOAL, "-o", path.with_name("next.csv"), "--save-table", path)
+    assert "has changed since it was read" in result.stderr
+    assert (list(path.parent.iterdir()), read_table(path).y2[30]) == ([path], "0.25")
+
+
+@pytest.mark.parametrize("ending", ["xlsx", "parquet"])
+def test_a_table_saved_in_another_format_keeps_its_cells_and_reads_alike(path, ending):
+    kept = {"lot": "1.{}0", "well": "{}E2", "share": "{}5%", "isomer": "2,{}"}
+    kept = {name: [form.format(1 + i % 5) for i in range(60)] for name, form in kept.items()}
+    texts(path).assign(**kept).to_csv(path, index=False)
+    options = [*GOAL, "--ignore", "isomer", "--method", "random"]
+    suggest(path, *options, "--save-table", copy := path.with_name(f"copy.{ending}"))
+    stored = pd.read_parquet(copy) if ending == "parquet" else pd.read_excel(copy, dtype=object)
+    assert stored[list(kept)].to_dict("list") == kept
+    assert stored.x1.tolist() == pd.read_csv(path).x1.tolist()
+    assert read_table(copy)[list(kept)].to_dict("list") == read_table(path)[list(kept)].to_dict(
+        "list"
+    )

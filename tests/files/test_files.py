@@ -1,22 +1,24 @@
 import csv
 import gzip
+import io
 import os
 import re
-import stat
 import zipfile
 
-import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from openpyxl.worksheet.table import Table
 from pandas.testing import assert_frame_equal
 
 from botorch_pareto_shell import read_table, write_table
-from botorch_pareto_shell.files.sheet import read_sheet, replacing
-from tests.lab import blanked, reactions, texts
+from botorch_pareto_shell.files.delimited import _records
+from botorch_pareto_shell.files.replace import replace_files
+from botorch_pareto_shell.files.sheet import read_sheet
+from tests.lab import OUTCOMES, blanked, reactions, texts
 
 TABLE = blanked(reactions(20), 8)
 CLEAN = TABLE.to_csv(index=False)
@@ -47,6 +49,10 @@ EXTRAS = {
 def saved(folder, text, name="table.csv"):
     (path := folder / name).write_bytes(text.encode() if isinstance(text, str) else text)
     return path
+
+
+def save(sheet, path, edits):
+    replace_files(sheet.draft(path, edits, OUTCOMES, ["temp", "conc"]))
 
 
 def cells(table):
@@ -126,7 +132,7 @@ def test_a_file_that_cannot_be_read_surely_is_refused_with_the_cause(
 def test_a_named_encoding_is_read_and_kept(tmp_path, encoding):
     path = saved(tmp_path, CLEAN.encode(encoding))
     sheet = read_sheet(path, encoding=encoding)
-    sheet.save(path, {})
+    save(sheet, path, {})
     assert (cells(sheet.table), path.read_bytes()) == (EXPECTED, CLEAN.encode(encoding))
 
 
@@ -135,7 +141,7 @@ def test_each_format_keeps_identifiers_and_numbers_through_a_save(tmp_path, name
     write_table(read_table(saved(tmp_path, CLEAN)), path := tmp_path / name)
     sheet = read_sheet(path)
     last = sheet.table.index[-1]
-    sheet.save(path, {last: {"cost": "pending"}, sheet.next_row: {"id": "020", "cost": "failed"}})
+    save(sheet, path, {last: {"cost": "pending"}, sheet.next_row: {"id": "020", "cost": "failed"}})
     table = read_table(path)
     assert table.id.tolist() == [*TABLE.id, "020"]
     assert table.conc[:20].astype(float).tolist() == TABLE.conc.tolist()
@@ -146,7 +152,7 @@ def test_each_format_keeps_identifiers_and_numbers_through_a_save(tmp_path, name
 @pytest.mark.parametrize("form", FORMS)
 def test_a_save_changes_no_byte_but_those_of_the_cell(tmp_path, form):
     sheet = read_sheet(path := saved(tmp_path, FORMS[form]))
-    sheet.save(path, {sheet.table.index[15]: {"cost": "pending"}})
+    save(sheet, path, {sheet.table.index[15]: {"cost": "pending"}})
     after = path.read_bytes().decode()
     assert after.replace(",,pending" if form == "short rows" else "pending", "") == FORMS[form]
     assert read_table(path).cost.tolist().index("pending") == 15
@@ -157,7 +163,7 @@ def test_a_save_agrees_with_the_csv_module(tmp_path_factory, words, at):
     rows = [["k", "u", "v", "w"], ["1", *words[:3]], ["2", *words[3:]]]
     with (path := tmp_path_factory.mktemp("csv") / "t.csv").open("w", newline="") as file:
         csv.writer(file).writerows(rows)
-    read_sheet(path, wanted=["k"]).save(path, {2 + at // 3: {"uvw"[at % 3]: 'x,"'}})
+    save(read_sheet(path, wanted=["k"]), path, {2 + at // 3: {"uvw"[at % 3]: 'x,"'}})
     rows[1 + at // 3][1 + at % 3] = 'x,"'
     with path.open(newline="") as file:
         assert list(csv.reader(file)) == rows
@@ -193,7 +199,7 @@ def test_a_workbook_is_read_as_it_is_shown(workbook):
 
 def test_a_saved_workbook_keeps_its_other_sheets_its_formulas_and_their_results(workbook):
     sheet, copy = read_sheet(workbook, wanted=["y"]), workbook.with_name("copy.xlsx")
-    sheet.save(copy, {5: {"y": "pending"}})
+    save(sheet, copy, {5: {"y": "pending"}})
     with zipfile.ZipFile(workbook) as old, zipfile.ZipFile(copy) as new:
         changed = [name for name in old.namelist() if old.read(name) != new.read(name)]
     assert changed == ["xl/worksheets/sheet2.xml"]
@@ -202,7 +208,7 @@ def test_a_saved_workbook_keeps_its_other_sheets_its_formulas_and_their_results(
         sheet.table.assign(y=["5.5", "pending", ""])
     )
     with pytest.raises(ValueError, match=r"Row 6 .* holds a formula"):
-        sheet.save(copy, {6: {"y": "pending"}})
+        save(sheet, copy, {6: {"y": "pending"}})
 
 
 def test_a_formula_that_was_never_calculated_is_not_taken_for_an_empty_cell(workbook):
@@ -234,44 +240,149 @@ def test_a_saved_parquet_file_keeps_its_index_and_its_other_types(tmp_path):
     table.to_parquet(path := tmp_path / "t.parquet")
     before, sheet = pq.read_table(path), read_sheet(path)
     assert (sheet.table.key.tolist(), sheet.table.n[1]) == (["a", "b"], 2**60 + 1)
-    sheet.save(path, {2: {"y": "pending"}})
+    save(sheet, path, {2: {"y": "pending"}})
     assert pq.read_table(path).drop(["y"]).equals(before.drop(["y"]))
     assert pd.read_parquet(path).y.to_dict() == {"a": repr(0.1 + 0.2), "b": "pending"}
 
 
 def test_a_save_in_another_format_has_the_same_cells(tmp_path):
-    read_sheet(saved(tmp_path, GERMAN)).save(tmp_path / "t.tsv", {21: {"cost": "pending"}})
+    save(read_sheet(saved(tmp_path, GERMAN)), tmp_path / "t.tsv", {21: {"cost": "pending"}})
     expected = [*EXPECTED[:-1], [*EXPECTED[-1][:-1], "pending"]]
     assert cells(texts(tmp_path / "t.tsv", sep="\t")) == expected
-
-
-def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
-    path = saved(tmp_path, CLEAN)
-
-    def fail():
-        with replacing(path) as draft:
-            draft.write_text("half")
-            raise OSError("disk full")
-
-    with pytest.raises(OSError, match="disk full"):
-        fail()
-    assert (path.read_text(), list(tmp_path.iterdir())) == (CLEAN, [path])
-
-
-def test_a_save_keeps_links_and_permissions(tmp_path):
-    (path := saved(tmp_path, CLEAN)).chmod(0o640)
-    (link := tmp_path / "link.csv").symlink_to(path)
-    write_table(pd.DataFrame({"a": np.arange(2)}), link)
-    assert (path.read_text(), stat.S_IMODE(path.stat().st_mode)) == ("a\n0\n1\n", 0o640)
 
 
 def test_a_file_that_was_edited_meanwhile_is_not_saved_over(tmp_path):
     sheet = read_sheet(path := saved(tmp_path, CLEAN))
     os.truncate(path, 100)
     with pytest.raises(ValueError, match="has changed since it was read"):
-        sheet.save(path, {20: {"cost": "pending"}})
+        save(sheet, path, {20: {"cost": "pending"}})
 
 
 @pytest.mark.parametrize("first", ["0,5;1,25", "1.234,5;-2,5e-3", "50 %;1 234,5"])
 def test_a_first_row_of_numbers_in_any_notation_is_not_taken_for_units(tmp_path, first):
     assert len(read_table(saved(tmp_path, f"a;b\n{first}\n0,75;2,5\n0,25;3,5\n"))) == 3
+
+
+def without_cell(text, row, position):
+    records = list(csv.reader(text.splitlines()))
+    del records[row - 1][position]
+    csv.writer(copy := io.StringIO()).writerows(records)
+    return copy.getvalue()
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        (CLEAN, 5),
+        (CLEAN, 15),
+        (without_cell(CLEAN, 3, 1), 3 + 2),
+        (FORMS["short rows"], 5),
+        (FORMS["short rows"], 15),
+        (reactions(20).to_csv(index=False), 21),
+        (blanked(reactions(20), 8).drop(columns="cost").to_csv(index=False), 5),
+        (blanked(reactions(20), 0).to_csv(index=False), 5),
+        (TABLE.assign(notes="").to_csv(index=False), 5),
+    ],
+    ids=range(9),
+)
+def test_a_line_that_lacks_a_cell_is_named_and_not_shifted(tmp_path, text, row):
+    with pytest.raises(
+        ValueError, match=rf"cells, as in the header, but got \d in row (3, )?{row}\."
+    ):
+        read_table(saved(tmp_path, without_cell(text, row, 1)))
+
+
+def test_lines_may_leave_off_a_column_that_is_empty_throughout(tmp_path):
+    path = saved(tmp_path, "id,y,notes\na,1\nb,pending,\nc,pending,\nd\n")
+    assert read_table(path).y.tolist() == ["1", "pending", "pending", ""]
+
+
+@given(st.text('a ,"\n', max_size=30))
+def test_rows_and_their_cells_are_counted_as_the_csv_module_does(text):
+    lines = (text + '\nend,"x"\n').splitlines(keepends=True)
+    expected = list(csv.reader(lines, skipinitialspace=True))
+    found = list(_records(lines, ","))
+    assert "".join(record for record, _ in found) == "".join(lines)
+    assert [n for _, n in found][:-1] == [max(len(row), 1) for row in expected][:-1]
+
+
+def test_long_cells_are_read_and_saved_without_changing_the_csv_limit(tmp_path):
+    sheet = read_sheet(path := saved(tmp_path, f'a,y\n"{"x" * 200_000}",\nb,1\n'))
+    save(sheet, path, {2: {"y": "pending"}})
+    assert cells(read_table(path))[1] == ["x" * 200_000, "pending"]
+    assert csv.field_size_limit() == 128 * 1024
+
+
+def test_an_archive_names_the_table_and_not_its_draft(tmp_path):
+    for name in ("t.csv.zip", "t.csv.gz"):
+        write_table(TABLE, tmp_path / name)
+    with zipfile.ZipFile(tmp_path / "t.csv.zip") as archive:
+        assert archive.namelist() == ["t.csv"]
+    assert (tmp_path / "t.csv.gz").read_bytes()[10:16] == b"t.csv\0"
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.xlsx"])
+def test_the_errors_of_a_pending_row_do_not_count(tmp_path, name):
+    table = pd.DataFrame({"x": [1, 2], "y": ["pending", "3"], "z": ["#VALUE!", "#DIV/0!"]})
+    write_table(table, tmp_path / name)
+    assert read_table(tmp_path / name).z.tolist() == ["", "#DIV/0!"]
+
+
+def book_of(path, rows, dress=lambda sheet: None):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    dress(book.active)
+    book.save(path)
+    return path
+
+
+def test_each_row_has_the_value_of_cells_merged_over_it(tmp_path):
+    def merge(sheet):
+        for span in ("A1:C1", "A3:A5", "B4:B5"):
+            sheet.merge_cells(span)
+
+    rows = [["Title"], ["s", "t", "y"], ["THF", 1.5, 1], [None, 1.234, 2], [], ["DMF", None, 3]]
+    assert cells(read_table(book_of(tmp_path / "t.xlsx", rows, merge)))[1:] == [
+        ["THF", "1.5", "1"],
+        ["THF", "1.234", "2"],
+        ["THF", "1.234", ""],
+        ["DMF", "", "3"],
+    ]
+
+
+RESULTS = [["id", "y"], ["a", 1], ["b", 2], ["c", None]]
+
+
+def append(path, count):
+    sheet = read_sheet(path)
+    lines = range(sheet.next_row, sheet.next_row + count)
+    save(sheet, path, {row: {"id": f"n{row}", "y": "pending"} for row in lines})
+    return read_table(path)
+
+
+@pytest.mark.parametrize("total", [["Total", 3], ["Total:", "#VALUE!"], ["Ergebnis", 3]])
+def test_a_total_stays_a_total_with_new_rows_below_it(tmp_path, total):
+    def dress(sheet):
+        if total[0] == "Ergebnis":
+            sheet.add_table(Table(displayName="T", ref="A1:B5", totalsRowCount=1))
+
+    path = book_of(tmp_path / "t.xlsx", [*RESULTS, total], dress)
+    with pytest.warns(UserWarning, match=r"row 5 \(total\)"):
+        assert append(path, 8).index.tolist() == [2, 3, 4, *range(6, 14)]
+
+
+def test_an_excel_table_takes_in_the_new_rows(tmp_path):
+    table = Table(displayName="T", ref="A1:B4")
+    append(path := book_of(tmp_path / "t.xlsx", RESULTS, lambda s: s.add_table(table)), 2)
+    grown = openpyxl.load_workbook(path).active.tables["T"]
+    assert (grown.ref, grown.autoFilter.ref) == ("A1:B6", "A1:B6")
+
+
+def test_new_cells_have_their_columns_style(tmp_path):
+    def dress(sheet):
+        sheet.column_dimensions["A"].number_format = "@"
+        sheet["B2"].number_format = sheet["B3"].number_format = "0.00"
+
+    append(path := book_of(tmp_path / "t.xlsx", RESULTS, dress), 1)
+    assert [cell.number_format for cell in openpyxl.load_workbook(path).active[5]] == ["@", "0.00"]
