@@ -1,7 +1,8 @@
 """Choose which rows of a candidate table to measure next."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from .lazy import exports
 
 if TYPE_CHECKING:
     from .campaign import Campaign as Campaign
@@ -22,34 +23,4 @@ if TYPE_CHECKING:
     from .streaming import screen_dataset as screen_dataset
     from .tracking import ShellTracker as ShellTracker
 
-# Names load on first use, so that the command line answers without waiting for PyTorch.
-_HOMES = {
-    "Campaign": "campaign",
-    "CandidatePool": "features.pool",
-    "NoSkillWarning": "campaign",
-    "PoolExhaustedError": "errors",
-    "ShellTracker": "tracking",
-    "composition_features": "features.compositions",
-    "optimize_acqf_pool": "optim.pool",
-    "read_table": "files.sheet",
-    "score_pool": "optim.pool",
-    "screen_dataset": "streaming",
-    "shell_error": "metrics",
-    "shell_mask": "pareto",
-    "simulate": "simulation",
-    "stock": "simulation",
-    "strata": "pareto",
-    "write_table": "files.sheet",
-    "summarize": "simulation",
-}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(import_module(f".{_HOMES[name]}", __name__), name)
-
-
-def __dir__() -> list[str]:
-    return sorted({*globals(), *__all__})
+__all__, __getattr__, __dir__ = exports(__name__)

@@ -12,10 +12,11 @@ from torch import Tensor
 
 from .acquisition.frontier.pareto_optimal import feasible_objectives, on_front
 from .acquisition.frontier.shortlist import Shortlister
+from .evidence import Evidence
 from .metrics import UndefinedMetricError, mnde
 from .objectives import constraint_functions
 from .pareto import pareto_front
-from .planner import Evidence, Planner, Prediction
+from .planner import Planner, Prediction
 from .posterior.draws import PoolDraws
 from .tables.goals import in_shell
 

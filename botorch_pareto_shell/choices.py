@@ -1,6 +1,10 @@
-"""What the tables of methods and of models share. The command line reads them without PyTorch."""
+"""How a user's choices are taken and checked. The command line reads this without PyTorch."""
 
+from collections.abc import Iterator
 from enum import StrEnum
+from typing import Any
+
+from .errors import unknown_name
 
 
 class Aim(StrEnum):
@@ -9,3 +13,18 @@ class Aim(StrEnum):
     FRONT = "objectives"
     HITS = "hits"
     LABELS = "a column of labels"
+
+
+def check_choice(role: str, name: object, aim: Aim, suitable: list[str], known: list[str]) -> None:
+    """Refuse the name of a method or a model that does not exist, or does not serve the aim."""
+    if name not in known:
+        raise unknown_name(role, name, suitable)
+    if name not in suitable:
+        raise ValueError(
+            f"The {role} {name!r} is not for {aim}. Expected one of: {', '.join(suitable)}."
+        )
+
+
+def repeatable(option: Any) -> Any:
+    """An option for several campaigns. An iterator would serve only the first."""
+    return list(option) if isinstance(option, Iterator) else option

@@ -1,32 +1,25 @@
-"""The one table from a method's name to its criterion."""
+"""The one table from a method's name to its criterion. Reading it does not load PyTorch."""
+
+from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import partial
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from botorch.acquisition import AcquisitionFunction
-from botorch.models.model import Model
-from torch import Tensor
+from . import models
+from .choices import Aim, check_choice
+from .lazy import load
 
-from .acquisition import (
-    BatchRollout,
-    HyperplaneProbabilityOfImprovement,
-    Lookahead,
-    PoolExpectedHypervolumeImprovement,
-    ProbabilityNonDominated,
-    ProbabilityOfHit,
-    ProbabilityOfJointExceedance,
-    ProbabilityParetoOptimal,
-    SumOfCoefficientsOfVariation,
-    TargetObjective,
-    qProbabilityNonDominated,
-    qProbabilityOfJointExceedance,
-)
-from .acquisition.frontier.blend import RankBlend
-from .acquisition.frontier.monte_carlo import exact_or_sampled
-from .models import NeighborClassifier
-from .models.hits.gaussian import is_classifier
-from .models.layout import Layout, fingerprint_spans
+if TYPE_CHECKING:
+    from botorch.acquisition import AcquisitionFunction
+    from botorch.models.model import Model
+    from torch import Tensor
+
+    from .models.layout import Layout
+    from .objectives import TargetObjective
+
+Builder = Callable[["Situation"], "AcquisitionFunction"]
 
 
 @dataclass(frozen=True)
@@ -45,6 +38,7 @@ class Situation:
     pending_rows: Tensor | None = None  # the positions of X_pending, -1 outside the pool
     progress: float | None = None  # the share of the budget that is spent
     budget: int | None = None  # the observations left, the pending ones included
+    layout: Layout = ()  # which columns of X encode which feature
 
     @property
     def X_pool(self) -> Tensor:
@@ -54,39 +48,47 @@ class Situation:
     @property
     def options(self) -> dict[str, Any]:
         """The keyword arguments that every frontier criterion takes."""
-        names = ("objective", "constraints", "X_pending")
-        return {name: getattr(self, name) for name in names}
+        return {name: vars(self)[name] for name in ("objective", "constraints", "X_pending")}
 
 
 class Method(NamedTuple):
-    """How to build a criterion. With none, rows are drawn at random."""
+    """How to build a criterion, and what it needs. With none, rows are drawn at random."""
 
-    build: Callable[[Situation], AcquisitionFunction] | None
+    build: Builder | None
     #: Whether the criterion needs a posterior that is Gaussian in the outcomes' own units.
     gaussian: bool = False
+    #: A few words for the command line's help.
+    help: str = ""
     #: Whether it compares rows with each other, and so needs no completely measured one.
     plans_pool: bool = False
-    #: Whether, with an exact GP, it takes a pool's ``packed`` rows as ``X``.
+    #: Whether its choices are among the rows likeliest to reach the front, so a stream keeps those.
+    shortlists: bool = False
+    needs_budget: bool = False
     packed: bool = False
 
 
-def _closed_form(
-    exact: type, sampled: type | None = None
-) -> Callable[[Situation], AcquisitionFunction]:
-    """Build ``exact``, or its Monte Carlo twin for a model that has no closed form."""
+def _frontier(exact: str, sampled: str | None, s: Situation) -> AcquisitionFunction:
+    """The criterion named ``exact``, or its Monte Carlo twin for a model with no closed form."""
+    from .acquisition.frontier.monte_carlo import exact_or_sampled
 
-    def build(s: Situation) -> AcquisitionFunction:
-        if sampled is None:
-            return exact(s.model, s.Y_baseline, **s.options)
-        return exact_or_sampled(exact, sampled, s.model, s.Y_baseline, s.X[:1], s.seed, **s.options)
-
-    return build
+    criterion = load(f"acquisition:{exact}")
+    if sampled is None:
+        return criterion(s.model, s.Y_baseline, **s.options)
+    twin = load(f"acquisition:{sampled}")
+    return exact_or_sampled(criterion, twin, s.model, s.Y_baseline, s.X[:1], s.seed, **s.options)
 
 
-_pnd = _closed_form(ProbabilityNonDominated, qProbabilityNonDominated)
+def frontier(exact: str, sampled: str | None = None) -> Builder:
+    """Builds the class of this name in ``acquisition`` from a model and ``Y_baseline``."""
+    return partial(_frontier, exact, sampled)
+
+
+_pnd = frontier("ProbabilityNonDominated", "qProbabilityNonDominated")
 
 
 def _ppo(s: Situation) -> AcquisitionFunction:
+    from .acquisition import ProbabilityParetoOptimal
+
     if not s.free.any():
         return _pnd(s)  # With no rival left, the two are the same.
     return ProbabilityParetoOptimal(
@@ -94,82 +96,102 @@ def _ppo(s: Situation) -> AcquisitionFunction:
     )
 
 
+def _scv(s: Situation) -> AcquisitionFunction:
+    from .acquisition import SumOfCoefficientsOfVariation
+
+    return SumOfCoefficientsOfVariation(s.model, **s.options)
+
+
 METHODS = {
-    "auto": Method(_ppo, plans_pool=True, packed=True),
-    "pnd": Method(_pnd, packed=True),
-    "ppo": Method(_ppo, plans_pool=True, packed=True),
-    "hpi": Method(_closed_form(HyperplaneProbabilityOfImprovement), gaussian=True),
-    "pje": Method(_closed_form(ProbabilityOfJointExceedance, qProbabilityOfJointExceedance)),
-    "scv": Method(lambda s: SumOfCoefficientsOfVariation(s.model, **s.options), gaussian=True),
-    "ehvi": Method(_closed_form(PoolExpectedHypervolumeImprovement), gaussian=True),
+    "auto": Method(_ppo, help="to suit the table", plans_pool=True, shortlists=True, packed=True),
+    "pnd": Method(_pnd, help="probability non-dominated", shortlists=True, packed=True),
+    "ppo": Method(
+        _ppo, help="probability Pareto-optimal", plans_pool=True, shortlists=True, packed=True
+    ),
+    "hpi": Method(
+        frontier("HyperplaneProbabilityOfImprovement"),
+        gaussian=True,
+        help="hyperplane probability of improvement",
+    ),
+    "pje": Method(
+        frontier("ProbabilityOfJointExceedance", "qProbabilityOfJointExceedance"),
+        help="probability of joint exceedance",
+    ),
+    "scv": Method(_scv, gaussian=True, help="sum of coefficients of variation"),
+    "ehvi": Method(
+        frontier("PoolExpectedHypervolumeImprovement"),
+        gaussian=True,
+        help="expected hypervolume improvement",
+    ),
     "random": Method(None),
 }
 
-
-def _hit_options(situation: Situation) -> dict[str, Any]:
-    """What a hit is, for the model. It is the measurement that has to be within the bounds."""
-    threshold = None if is_classifier(situation.model) else situation.constraints
-    return {"threshold": threshold, "observation_noise": True}
-
-
-def _greedy(situation: Situation) -> AcquisitionFunction:
-    return ProbabilityOfHit(situation.model, **_hit_options(situation))
+#: BoTorch's own classes, which ``simulate`` also takes by name.
+BASELINES = {
+    "qlognehvi": "botorch.acquisition.multi_objective:qLogNoisyExpectedHypervolumeImprovement",
+    "qlognparego": "botorch.acquisition.multi_objective.parego:qLogNParEGO",
+}
 
 
-def _nonmyopic(policy: type, **depth: int) -> Callable[[Situation], AcquisitionFunction]:
-    def build(situation: Situation) -> AcquisitionFunction:
-        unobserved, pending = situation.free.clone(), situation.pending_rows
-        if pending is not None:
-            unobserved[pending[pending >= 0]] = True
-        return policy(
-            situation.model,
-            situation.X,
-            budget=situation.budget,
-            unobserved=unobserved,
-            X_pending=situation.X_pending,
-            seed=situation.seed,
-            **_hit_options(situation),
-            **depth,
-        )
+def _search(policy: str, s: Situation, **options: Any) -> AcquisitionFunction:
+    """The policy of this name. It is the measurement that has to be within the bounds."""
+    from .models.hits.gaussian import is_classifier
 
-    return build
+    threshold = None if is_classifier(s.model) else s.constraints
+    criterion = load(f"acquisition:{policy}")
+    return criterion(s.model, threshold=threshold, observation_noise=True, **options)
 
 
-_lookahead, _rollout = _nonmyopic(Lookahead, steps=2), _nonmyopic(BatchRollout)
+def _nonmyopic(policy: str, s: Situation, **depth: int) -> AcquisitionFunction:
+    unobserved = s.free.clone()
+    if s.pending_rows is not None:
+        unobserved[s.pending_rows[s.pending_rows >= 0]] = True
+    plan = {"budget": s.budget, "unobserved": unobserved, "X_pending": s.X_pending, "seed": s.seed}
+    return _search(policy, s, X_pool=s.X, **plan, **depth)
+
+
+_greedy, _rollout = partial(_search, "ProbabilityOfHit"), partial(_nonmyopic, "BatchRollout")
 
 
 def _best_policy(s: Situation) -> AcquisitionFunction:
-    """Rollout where it has reliably paid. With a GP it has lost to greedy as often as it won."""
-    plans = s.budget is not None and isinstance(s.model, NeighborClassifier)
-    return _rollout(s) if plans else _greedy(s)
+    """Rollout where it has reliably paid.
+
+    With a GP it has lost to greedy as often as it won. Among molecules it has found no more hits,
+    and in large batches fewer.
+    """
+    molecules = any(block.kind == "fingerprint" for block in s.layout)
+    plans = s.budget is not None and isinstance(s.model, models.NeighborClassifier)
+    return _rollout(s) if plans and not molecules else _greedy(s)
 
 
 HIT_METHODS = {
-    "auto": Method(_best_policy),
-    "greedy": Method(_greedy, packed=True),
-    "lookahead": Method(_lookahead),
-    "rollout": Method(_rollout),
+    "auto": Method(_best_policy, help="to suit the table", packed=True),
+    "greedy": Method(_greedy, help="the likeliest hits", packed=True),
+    "lookahead": Method(partial(_nonmyopic, "Lookahead", steps=2), help="two steps ahead"),
+    "rollout": Method(_rollout, help="to the end of the budget", needs_budget=True),
     "random": Method(None),
 }
 
 
-def find_method(
-    choice: str | Callable[[Situation], AcquisitionFunction], hits: bool, layout: Layout
-) -> Method:
-    """The method of a known name or a function. ``"a>b"`` turns from a to b over the budget."""
-    if hits and choice == "auto" and fingerprint_spans(layout):
-        # Among molecules, looking ahead has found no more hits, and in large batches fewer.
-        choice = "greedy"
+def find_method(choice: str | Builder, aim: Aim) -> Method:
+    """The method of a name or a function. ``"a>b"`` turns from a to b over the budget."""
     if callable(choice):
         return Method(choice, gaussian=True)
-    if hits or ">" not in choice:
-        return (HIT_METHODS if hits else METHODS)[choice]
-    phases = [METHODS[name] for name in choice.split(">")]
+    table = METHODS if aim is Aim.FRONT else HIT_METHODS
+    names = choice.split(">") if isinstance(choice, str) and aim is Aim.FRONT else [choice]
+    for name in names:
+        check_choice("method", name, aim, list(table), [*METHODS, *HIT_METHODS])
+    phases = [table[name] for name in names]
+    if len(phases) == 1:
+        return phases[0]
     builds = [phase.build for phase in phases if phase.build]
     if not len(builds) == len(phases) == 2:
         raise ValueError(f"Expected a schedule of two criteria, such as 'hpi>pnd', got {choice!r}.")
+    gaussian = any(phase.gaussian for phase in phases)
+    return Method(partial(_schedule, *builds), gaussian, needs_budget=True)
 
-    def build(s: Situation) -> AcquisitionFunction:
-        return RankBlend(builds[0](s), builds[1](s), s.progress or 0.0, s.X_pool)
 
-    return Method(build, any(phase.gaussian for phase in phases))
+def _schedule(early: Builder, late: Builder, s: Situation) -> AcquisitionFunction:
+    from .acquisition.frontier.blend import RankBlend
+
+    return RankBlend(early(s), late(s), s.progress or 0.0, s.X_pool)

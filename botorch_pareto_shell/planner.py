@@ -9,19 +9,20 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
-from botorch.models.model import Model, ModelList
+from botorch.models.model import Model
 from botorch.utils.sampling import manual_seed
 from torch import Tensor
 
 from . import limits
-from .errors import unknown_name
 from .evidence import Evidence
 from .features.pool import CandidatePool
-from .methods import HIT_METHODS, METHODS, Situation, find_method
-from .models import MODELS, NeighborClassifier, fit_gp, fit_gp_classifier
+from .first_batch import at_random, spread_out
+from .methods import Builder, Situation, find_method
+from .models import fit_gp
+from .models.custom import Custom
 from .models.hits.beliefs import HitModel
 from .models.hits.gaussian import as_hit_model, is_classifier
-from .models.hits.labels import default_hit_model, soft_labels
+from .models.table import MODELS, Surrogate, Task, check_model, resolve_model
 from .optim.pool import choose_rows, require_rows, score_pool
 from .posterior.marginals import InexactPosteriorError, Predictor
 from .tables.goals import Goal, in_shell
@@ -29,7 +30,7 @@ from .tables.goals import Goal, in_shell
 _SHELL = 3
 _QUANTILES = (0.5, 0.05, 0.95)
 
-MethodChoice = str | Callable[[Situation], AcquisitionFunction]
+MethodChoice = str | Builder
 ModelChoice = str | Callable[[Tensor, Tensor], Model]
 
 
@@ -49,9 +50,8 @@ class Planner:
         goal: The objectives and constraints, or what a hit is.
         method: A name in ``METHODS`` (for hits, ``HIT_METHODS``), or a function from a
             ``Situation`` to any acquisition function.
-        model: A name in ``MODELS``, ``"neighbors"`` for hits, or a function ``(X, Y) -> Model``
-            that returns a fitted model. If some rows are partly measured, it is called once for
-            each outcome.
+        model: A name in ``MODELS``, or a function ``(X, Y) -> Model`` that returns a fitted
+            model. If some rows are partly measured, it is called once for each outcome.
         seed: Fixes every random choice.
     """
 
@@ -63,12 +63,17 @@ class Planner:
         model: ModelChoice = "auto",
         seed: int = 0,
     ) -> None:
-        _check_names(goal, method, model)
+        self.method = find_method(method, goal.aim)
+        if not callable(model):
+            check_model(model, goal.aim)
+        if self.method.needs_budget and goal.budget is None:
+            raise ValueError(
+                f"The method {method!r} needs a budget: how many rows to measure in all."
+            )
         if not isinstance(seed, int | Integral) or seed < 0:
             raise ValueError(f"Expected a seed that is a whole number from 0, got {seed!r}.")
         pool.refuse_outcomes(goal.outcomes)
         self.pool, self.goal, self.model, self.seed = pool, goal, model, int(seed)
-        self.method = find_method(method, goal.seeks_hits, pool.layout)
         self._fitted: tuple[Evidence, Model, Predictor] | None = None
         self._all_usable = bool(pool.usable.all())
 
@@ -100,8 +105,8 @@ class Planner:
         with manual_seed(self._step_seed(evidence)):
             if (acq := self._criterion(evidence, evidence.X_pending)) is not None:
                 return choose_rows(acq, self._choices(), n, evidence.free)
-        draw = self._at_random if self.method.build is None else self._spread_out
-        return draw(evidence, n), evidence.X.new_full((n,), torch.nan)
+        draw = at_random if self.method.build is None else spread_out
+        return draw(self.pool, evidence, n, self.seed), evidence.X.new_full((n,), torch.nan)
 
     def score(self, evidence: Evidence, X: Tensor) -> Tensor:
         """The criterion's value at ``n x d`` rows, given the measurements but no pending row."""
@@ -131,12 +136,12 @@ class Planner:
             return Prediction(*X.new_full((3, len(X), len(self.goal.outcomes)), torch.nan))
         assert self._fitted is not None
         evidence, model, predictor = self._fitted
-        if self.goal.labels:
+        if not self.goal.quantities:
             hits = self.hits(model)
             p, (_, *ends) = hits.hit_probability(X), _QUANTILES
             low, high = (hits.probability_quantile(X, share) for share in ends)
             return Prediction(p[:, None], low.minimum(p)[:, None], high.maximum(p)[:, None])
-        if isinstance(model, NeighborClassifier):
+        if is_classifier(model):
             # It knows the chance of a hit, but not the value.
             model = fit_gp(evidence.X, evidence.Y, evidence.Yvar, self.pool.layout, self.seed)
             predictor = Predictor(model)
@@ -152,28 +157,21 @@ class Planner:
             chunks = [_sampled_quantiles(model, chunk) for chunk in X.split(256)]
         return Prediction(*torch.cat(chunks, 1))
 
+    def surrogate(self, Y: Tensor) -> Surrogate:
+        """How the model of these ``n x m`` measurements is fitted."""
+        if callable(self.model):
+            return Custom(self.model)
+        return MODELS[resolve_model(self.model, self.goal.aim, len(self.pool), Y)]
+
     def _fit(self, evidence: Evidence) -> Model:
-        X, Y = evidence.X, evidence.Y
-        if not callable(name := self.model):
-            if name == "auto" and self.goal.seeks_hits:
-                name = default_hit_model(len(self.pool), Y, self.goal.labels)
-            if name == "neighbors":
-                labels = Y if self.goal.labels else soft_labels(Y, self.goal.constraints)
-                return NeighborClassifier(X, labels, self.pool.graph)
-            if self.goal.labels:
-                return fit_gp_classifier(X, Y, self.pool.layout, self.seed)
-            surrogate, options = MODELS[name], {}
-            if surrogate.chooses_scale and not self.method.gaussian:
-                options["shell"] = in_shell(self.goal.strata(Y), _SHELL)
-            return surrogate.fit(X, Y, evidence.Yvar, self.pool.layout, self.seed, **options)
-        with manual_seed(self.seed):
-            if not Y.isnan().any():
-                return _checked(name(X.clone(), Y.clone()), Y.shape[-1])
-            columns = [(X[~y.isnan()], y[~y.isnan(), None]) for y in Y.T]
-            return ModelList(*(_checked(name(*column), 1) for column in columns))
+        goal, pool, surrogate = self.goal, self.pool, self.surrogate(evidence.Y)
+        warps = surrogate.chooses_scale and not self.method.gaussian
+        shell = in_shell(goal.strata(evidence.Y), _SHELL) if warps else None
+        task = Task(goal.aim, goal.constraints, pool.layout, self.seed, lambda: pool.graph, shell)
+        return surrogate.learn(evidence, task)
 
     def _criterion(self, evidence: Evidence, X_pending: Tensor) -> AcquisitionFunction | None:
-        complete = ~evidence.Y.isnan().any(-1)
+        complete = evidence.complete
         if self.method.build is None or not (
             complete.any() or self.goal.seeks_hits or self.method.plans_pool
         ):
@@ -194,6 +192,7 @@ class Planner:
             pending_rows=evidence.pending_rows[: len(X_pending)],
             progress=None if budget is None else min(1.0, evidence.n_spent / budget),
             budget=None if budget is None else max(1, budget - evidence.n_spent) + len(X_pending),
+            layout=self.pool.layout,
         )
         return self.method.build(situation)
 
@@ -225,65 +224,6 @@ class Planner:
 
     def _step_seed(self, evidence: Evidence) -> int:
         return int(np.random.SeedSequence([self.seed, len(evidence.X)]).generate_state(1)[0])
-
-    def _at_random(self, evidence: Evidence, n: int) -> Tensor:
-        # A stream of its own: rows that the caller drew with the same seed must not bias it.
-        # Sorted keys keep their order when repeats are appended to the table, unlike a shuffle.
-        order = np.random.default_rng([self.seed, 1]).random(len(self.pool)).argsort()
-        shuffled = torch.as_tensor(order, device=evidence.free.device)
-        return shuffled[evidence.free[shuffled]][:n]
-
-    def _spread_out(self, evidence: Evidence, n: int) -> Tensor:
-        """Draw each row in proportion to its squared distance from those taken, as k-means++ does.
-
-        That covers the table without running to its outliers, as the farthest rows would.
-        """
-        X, free = self.pool.packed, evidence.free.clone()
-        nearest = evidence.X.new_full((len(X),), torch.inf)
-        new, picks = torch.cat([evidence.X, evidence.X_pending]), []
-        size = max(256, 2**20 // X.shape[-1])
-        for spent in range(evidence.n_spent, evidence.n_spent + n):
-            for block, near in zip(X.split(size), nearest.split(size), strict=True):
-                for rows in new.split(16) if len(new) else ():
-                    near.clamp_(max=torch.cdist(block.double(), rows).amin(-1).square())
-            weights = ((nearest.nan_to_num(posinf=1.0) + 1e-12) * free).numpy(force=True)
-            rng = np.random.default_rng([self.seed, 2, spent])
-            picks.append(int(rng.choice(len(X), p=weights / weights.sum())))
-            free[picks[-1]], new = False, self.pool.take(picks[-1:])
-        return torch.tensor(picks, device=X.device)
-
-
-def _check_names(goal: Goal, method: MethodChoice, model: ModelChoice) -> None:
-    """Refuse a method or a model that does not exist, or does not suit the goal."""
-    kind, methods = ("hits", HIT_METHODS) if goal.seeks_hits else ("objectives", METHODS)
-    models = [*MODELS, "neighbors"] if goal.seeks_hits else list(MODELS)
-    if goal.labels:
-        kind, models = "a column of labels", ["auto", "gp", "neighbors"]
-    elif goal.seeks_hits:
-        models.remove("correlated")
-    phases = method.split(">") if isinstance(method, str) and not goal.seeks_hits else [method]
-    for role, name, suitable, known in (
-        *(("method", phase, list(methods), [*METHODS, *HIT_METHODS]) for phase in phases),
-        ("model", model, models, [*MODELS, "neighbors"]),
-    ):
-        if callable(name) or name in suitable:
-            continue
-        if name not in known:
-            raise unknown_name(role, name, suitable)
-        raise ValueError(
-            f"The {role} {name!r} is not for {kind}. Expected one of: {', '.join(suitable)}."
-        )
-    if (method == "rollout" or len(phases) > 1) and goal.budget is None:
-        raise ValueError(f"The method {method!r} needs a budget: how many rows to measure in all.")
-
-
-def _checked(model: object, m: int) -> Model:
-    if not isinstance(model, Model) or model.num_outputs != m:
-        got = f"{model.num_outputs} outputs" if isinstance(model, Model) else type(model).__name__
-        raise ValueError(
-            f"Expected the model function to return a BoTorch model of {m} outputs, got {got}."
-        )
-    return model.eval()
 
 
 def _sampled_quantiles(model: Model, X: Tensor) -> Tensor:

@@ -1,7 +1,8 @@
 """Pools larger than memory: two passes over a Parquet dataset leave the rows that matter."""
 
+import sys
 import warnings
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -14,11 +15,14 @@ from torch import Tensor
 from . import limits
 from .acquisition.frontier.shortlist import Shortlister
 from .campaign import Campaign
+from .choices import repeatable
+from .evidence import Evidence
 from .features.encoding import MAX_LEVELS
 from .files.dataset import Dataset, joined
-from .planner import Evidence, Planner
+from .models.table import MODELS, resolve_model
+from .planner import MethodChoice, ModelChoice, Planner
 from .tables.cells import check_table, find_column, name_key, plain_numbers, read_outcomes
-from .tables.goals import Goal
+from .tables.goals import Goal, Hit
 from .tables.identifiers import identifiers
 
 # Random rows that stand for the dataset: they choose the features, and start a campaign.
@@ -29,12 +33,21 @@ def screen_dataset(
     path: str | PathLike[str],
     objectives: Mapping[Any, str | float] | None = None,
     *,
+    constraints: Iterable[str] | str | None = None,
+    hit: Hit | None = None,
+    budget: int | None = None,
     results: pd.DataFrame | None = None,
     on: Hashable | None = None,
+    features: Iterable[Hashable] | None = None,
+    ignore: Iterable[Hashable] = (),
+    method: MethodChoice = "auto",
+    model: ModelChoice = "auto",
+    seed: int = 0,
+    device: str | torch.device | None = None,
+    callbacks: Iterable[Callable[[Campaign], object]] = (),
     keep: int = 1024,
     categories: Iterable[Hashable] = (),
     client: Any = None,
-    **options: Any,
 ) -> Campaign:
     """A ``Campaign`` on the most promising rows of a Parquet dataset of any length.
 
@@ -46,45 +59,59 @@ def screen_dataset(
         path: A Parquet file, or a folder of them.
         objectives, results, on: As for ``Campaign``. Without ``on``, the index of the results
             holds positions. The dataset may also have outcome columns of its own.
+        constraints, hit, budget, features, ignore, method, model, seed, device, callbacks: As
+            for ``Campaign``.
         keep: How many of the best rows to keep. It should be several times the batch.
         categories: Columns to read as labels.
         client: A Dask client, on whose workers the row groups are read and scored. They must see
             the same path.
-        options: For ``Campaign``, such as ``constraints``, ``hit``, ``method`` and ``device``.
     """
     if not isinstance(keep, int) or keep < 1:
         raise ValueError(f"Expected keep as a whole number from 1, got {keep!r}.")
-    if options.get("model") == "neighbors":
-        raise ValueError("The neighbour model needs the whole pool in memory. Use model='gp'.")
     dataset = Dataset(path)
     if results is not None and on is None and dataset.has_own_index:
         raise ValueError(
             f"The rows of {path} were saved with an index that is not their position, so the "
             "index of the results is ambiguous. Name an identifier column with on=."
         )
-    # Several campaigns are made, and an iterator would serve only the first.
-    options = {key: list(v) if isinstance(v, Iterator) else v for key, v in options.items()}
-    goal = Goal.parse(objectives, options.get("constraints"), hit=options.get("hit"))
-    if goal.seeks_hits and options.get("model", "auto") == "auto":
-        options["model"] = "gp"
+    constraints, hit, ignore, callbacks = map(repeatable, (constraints, hit, ignore, callbacks))
+    goal = Goal.parse(objectives, constraints, hit=hit)
+    if not callable(model):
+        # Which model suits a pool of any length does not depend on the measurements.
+        model = resolve_model(model, goal.aim, sys.maxsize, torch.empty(0))
+        if model in MODELS and MODELS[model].needs_graph:
+            raise ValueError(f"The model {model!r} needs the whole pool in memory. Use 'auto'.")
     labels = dict.fromkeys((find_column(name, dataset.columns) for name in categories), "category")
 
-    def campaign(rows: pd.DataFrame, **changes: Any) -> Campaign:
+    def campaign(rows: pd.DataFrame, features: Iterable[Hashable] | None) -> Campaign:
         return Campaign(
-            rows.astype(labels), objectives, results=results, on=on, **options | changes
+            rows.astype(labels),
+            objectives,
+            constraints=constraints,
+            hit=hit,
+            budget=budget,
+            results=results,
+            on=on,
+            features=features,
+            ignore=ignore,
+            method=method,
+            model=model,
+            seed=seed,
+            device=device,
+            callbacks=callbacks,
         )
 
-    survey = _Survey.of(dataset, goal, results, on, options.get("seed", 0))
+    survey = _Survey.of(dataset, goal, results, on, seed)
     sketch = dataset.sift(survey, "Surveying rows", len(dataset.columns), client)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # The campaign that is returned gives the same ones.
-        first = campaign(sketch)
+        first = campaign(sketch, features)
     planner, evidence = first.planner, first.evidence
     parts = [sketch]
     if planner.method.build is not None and planner.fit(evidence) is not None:
-        best = _Best(planner, evidence, sketch.index, keep, options.get("method", "auto"))
+        best = _Best(planner, evidence, sketch.index, keep)
         parts.append(dataset.sift(best, "Scoring rows", planner.pool.layout[-1].stop, client))
-    final = campaign(joined(parts), features=first.pool.features)
+    final = campaign(joined(parts), first.pool.features)
     final.pool.left_out = first.pool.left_out
     return final
 
@@ -157,7 +184,6 @@ class _Best:
     evidence: Evidence
     known: pd.Index
     keep: int
-    method: object
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         pool, rows = self.planner.pool, rows[~rows.index.isin(self.known)]
@@ -176,8 +202,8 @@ class _Best:
         if goal.seeks_hits:
             # With a GP, every policy for hits chooses among the likeliest rows.
             scores = planner.hits(model).log_hit_probability(X)
-        elif self.method in ("auto", "ppo", "pnd"):
-            Y = evidence.Y[~evidence.Y.isnan().any(-1)]
+        elif planner.method.shortlists:
+            Y = evidence.Y[evidence.complete]
             options = {"objective": goal.objective, "constraints": goal.constraints}
             return Shortlister(model, Y, X[:1], planner.seed, **options).contenders(X, self.keep)
         else:

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import ceil, nan
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import pandas as pd
@@ -12,9 +12,10 @@ from torch import Tensor
 
 from .assessment import held_out
 from .errors import listed
+from .evidence import Evidence
 from .metrics import UndefinedMetricError, mnde
 from .pareto import as_outcomes
-from .planner import Evidence, Planner
+from .planner import Planner
 from .tables.goals import Goal, in_shell
 
 Rows = Tensor | np.ndarray | Sequence[int]
@@ -250,11 +251,31 @@ def true_outcomes(truth: pd.DataFrame | Tensor, planner: Planner) -> Tensor:
     return truth
 
 
-def _state_of(source: Any) -> tuple[Planner, Evidence]:
-    # An Orchestrator and a Client hold their strategy under these names.
-    for name in ("generation_strategy", "_maybe_generation_strategy"):
-        source = getattr(source, name, source)
-    if not hasattr(type(source), "evidence"):
+@runtime_checkable
+class _Planning(Protocol):
+    """A ``Campaign`` or a ``PoolStrategy``."""
+
+    planner: Planner
+    evidence: Evidence
+
+
+# Ax's two loops, declared here so that tracking does not load Ax.
+@runtime_checkable
+class _Orchestrator(Protocol):
+    generation_strategy: object
+
+
+@runtime_checkable
+class _Client(Protocol):
+    _maybe_generation_strategy: object
+
+
+def _state_of(source: object) -> tuple[Planner, Evidence]:
+    if isinstance(source, _Orchestrator):
+        source = source.generation_strategy
+    elif isinstance(source, _Client):
+        source = source._maybe_generation_strategy
+    if not isinstance(source, _Planning):
         raise ValueError(
             "Expected a Campaign, or an Ax Client or Orchestrator with a pool_strategy, "
             f"got {type(source).__name__}. Any other loop can call tracker.update."

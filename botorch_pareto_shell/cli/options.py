@@ -1,9 +1,29 @@
 """The options that several commands share."""
 
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
+
+from ..choices import Aim
+from ..methods import HIT_METHODS, METHODS
+from ..models.table import MODELS
+
+
+def _listed(table: Mapping[str, Any]) -> str:
+    return ", ".join(f"{name} ({line.help})" if line.help else name for name, line in table.items())
+
+
+_METHODS = (
+    f"{_listed(METHODS)}, or with --budget a schedule such as 'hpi>pnd'. "
+    f"For hits: {_listed(HIT_METHODS)}."
+)
+_MODELS = f"{_listed(MODELS)}." + "".join(
+    f" Not for {aim}: {', '.join(names)}."
+    for aim in Aim
+    if (names := [name for name, line in MODELS.items() if aim not in line.serves])
+)
 
 Table = Annotated[
     Path,
@@ -67,16 +87,8 @@ Output = Annotated[
         "--output", "-o", dir_okay=False, help="Write the rows to a CSV, Excel or Parquet file."
     ),
 ]
-Method = Annotated[
-    str,
-    Option(
-        help="auto, pnd, ppo, hpi, pje, scv, ehvi or random, or with --budget a schedule such as "
-        "'hpi>pnd'; for hits auto, greedy, lookahead, rollout or random."
-    ),
-]
-Model = Annotated[
-    str, Option(help="auto, gp, correlated or forest; for hits auto, gp, neighbors or forest.")
-]
+Method = Annotated[str, Option(metavar="NAME", help=_METHODS)]
+Model = Annotated[str, Option(metavar="NAME", help=_MODELS)]
 Device = Annotated[str, Option(metavar="NAME", help="Where to score the rows: cpu or cuda.")]
 Scheduler = Annotated[
     str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option, echo
 
+from ..methods import BASELINES
 from . import options
 from .console import is_terminal, note, short, show
 from .output import check_outputs, write
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _METHODS = (
-    "A method to replay, as for suggest, or qlognehvi or qlognparego. "
+    f"A method to replay, as for suggest, or {' or '.join(BASELINES)}. "
     "Repeatable; by default auto and random."
 )
 

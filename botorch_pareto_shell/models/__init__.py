@@ -1,44 +1,20 @@
-"""BoTorch models, and the one table from a model's name to how it is fitted."""
+"""BoTorch models, how they are fitted, and the table of their names."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from typing import TYPE_CHECKING
 
-from botorch.models.model import Model
+from ..lazy import exports
 
-from .forest import fit_forest
-from .gp.correlated import fit_correlated
-from .gp.fit import fit_gp
-from .gp.tanimoto import TanimotoKernel
-from .hits.classifier import GPClassifier, fit_gp_classifier
-from .hits.graph import NeighborGraph
-from .hits.neighbors import NeighborClassifier, NeighborSettings
+if TYPE_CHECKING:
+    from .forest import fit_forest as fit_forest
+    from .gp.correlated import fit_correlated as fit_correlated
+    from .gp.fit import fit_gp as fit_gp
+    from .gp.tanimoto import TanimotoKernel as TanimotoKernel
+    from .hits.classifier import GPClassifier as GPClassifier
+    from .hits.classifier import fit_gp_classifier as fit_gp_classifier
+    from .hits.graph import NeighborGraph as NeighborGraph
+    from .hits.neighbors import NeighborClassifier as NeighborClassifier
+    from .hits.neighbors import NeighborSettings as NeighborSettings
+    from .table import MODELS as MODELS
+    from .table import Surrogate as Surrogate
 
-
-class Surrogate(NamedTuple):
-    """How to fit a model: ``fit(X, Y, Yvar, layout, seed) -> Model``, in the outcomes' units."""
-
-    fit: Callable[..., Model]
-    #: Whether ``fit`` takes the measured ``shell``, to choose a scale for each outcome by it.
-    chooses_scale: bool = False
-
-
-MODELS = {
-    "auto": Surrogate(fit_gp, chooses_scale=True),
-    "gp": Surrogate(fit_gp),
-    "correlated": Surrogate(fit_correlated, chooses_scale=True),
-    "forest": Surrogate(fit_forest),
-}
-
-__all__ = [
-    "MODELS",
-    "GPClassifier",
-    "NeighborClassifier",
-    "NeighborGraph",
-    "NeighborSettings",
-    "Surrogate",
-    "TanimotoKernel",
-    "fit_correlated",
-    "fit_forest",
-    "fit_gp",
-    "fit_gp_classifier",
-]
+__all__, __getattr__, __dir__ = exports(__name__)

@@ -11,7 +11,6 @@ from botorch.acquisition.monte_carlo import SampleReducingMCAcquisitionFunction
 from botorch.acquisition.multi_objective import (
     MultiObjectiveAnalyticAcquisitionFunction,
     MultiObjectiveMCAcquisitionFunction,
-    qLogNoisyExpectedHypervolumeImprovement,
 )
 from botorch.acquisition.multi_objective.parego import qLogNParEGO
 from botorch.acquisition.objective import GenericMCObjective, PosteriorTransform
@@ -20,7 +19,7 @@ from botorch.utils.multi_objective.box_decompositions import FastNondominatedPar
 from torch import Tensor
 
 from ..errors import listed
-from ..methods import Situation
+from ..methods import Builder, Situation
 from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..posterior.marginals import FastPosteriorModel
 
@@ -34,9 +33,7 @@ _SAMPLING = (SampleReducingMCAcquisitionFunction, MultiObjectiveMCAcquisitionFun
 _IN_UNITS = {"ref_point", "best_f", "partitioning", "objective", "posterior_transform"}
 
 
-def stock(
-    acquisition: type[AcquisitionFunction], **arguments: Any
-) -> Callable[[Situation], AcquisitionFunction]:
+def stock(acquisition: type[AcquisitionFunction], **arguments: Any) -> Builder:
     """Make a method of a BoTorch class, for ``simulate`` or ``Campaign``.
 
     What its constructor names is filled in at each step: ``model``, ``X_baseline``, ``X_pending``,
@@ -143,10 +140,3 @@ class _Maximised(PosteriorTransform):
             lambda mean, variance: self.objective(mean),
             lambda mean, variance: self.objective(variance.sqrt()).square(),
         )
-
-
-#: The baselines that have a name, which is how the command line reaches them.
-BASELINES = {
-    "qlognehvi": stock(qLogNoisyExpectedHypervolumeImprovement),
-    "qlognparego": stock(qLogNParEGO),
-}

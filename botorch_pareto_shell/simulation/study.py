@@ -1,10 +1,13 @@
 """``simulate``: many repeats of several methods, in parallel and resumable."""
 
 import warnings
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import astuple
+from functools import partial
+from inspect import isclass, isroutine
 from numbers import Integral
 from os import PathLike
+from pkgutil import resolve_name
 from typing import Any, cast
 
 import numpy as np
@@ -16,12 +19,14 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ..campaign import Campaign
+from ..choices import repeatable
 from ..errors import listed
-from ..models.hits.labels import default_hit_model
-from ..planner import MethodChoice
-from ..tables.cells import check_table, read_outcomes
-from ..tables.goals import Goal
-from .baselines import BASELINES, stock
+from ..features.pool import CandidatePool
+from ..methods import BASELINES
+from ..planner import MethodChoice, ModelChoice
+from ..tables.cells import check_table
+from ..tables.goals import Goal, Hit
+from .baselines import stock
 from .checkpoint import Checkpoint
 from .judges import FrontJudge, HitJudge
 from .replay import Protocol, Replay
@@ -47,7 +52,16 @@ def simulate(
     n_jobs: int | None = None,
     checkpoint: str | PathLike[str] | None = None,
     progress: bool = True,
-    **options: Any,
+    constraints: Iterable[str] | str | None = None,
+    hit: Hit | None = None,
+    budget: int | None = None,
+    on: Hashable | None = None,
+    features: Iterable[Hashable] | CandidatePool | None = None,
+    ignore: Iterable[Hashable] = (),
+    method: Entry | None = None,
+    model: ModelChoice = "auto",
+    device: str | torch.device | None = None,
+    callbacks: Iterable[Callable[[Campaign], object]] = (),
 ) -> pd.DataFrame:
     """Replay campaigns on a table whose outcomes are all known.
 
@@ -73,8 +87,9 @@ def simulate(
             decides, which also sends the repeats to a Dask cluster.
         checkpoint: A folder that keeps each finished repeat, for the same call to go on from.
         progress: Show a progress bar, in a terminal or a notebook.
-        options: For ``Campaign``, such as ``constraints``, ``hit``, ``features`` and ``model``.
-            The ``budget`` of a search is by default ``n_initial + n_steps``.
+        budget: As for ``Campaign``, and by default ``n_initial + n_steps``.
+        constraints, hit, on, features, ignore, method, model, device, callbacks: As for
+            ``Campaign``.
 
     Returns:
         One line a pick: ``method``, ``repeat`` (from 0), ``step`` (from 1), ``row`` (its index
@@ -86,30 +101,25 @@ def simulate(
     _whole(
         0, n_initial=n_initial, initial_hits=initial_hits, seed=seed, error_every=error_every or 0
     )
-    if methods is not None and "method" in options:
+    if methods is not None and method is not None:
         raise ValueError("Expected either method or methods, got both.")
-    if options.get("results") is not None:
-        raise ValueError("A replay takes no results: join them to the table, where it hides them.")
-    # Every campaign reads the options, and an iterator would be empty after the first.
-    options = {k: list(v) if isinstance(v, Iterator) else v for k, v in options.items()}
-    entries = _labelled(options.pop("method", ["auto", "random"]) if methods is None else methods)
-
-    hit, budget = options.get("hit"), options.get("budget")
-    columns = check_table(table).columns
-    goal = Goal.parse(objectives, options.get("constraints"), columns, hit=hit, budget=budget)
+    entries = _labelled((method or ["auto", "random"]) if methods is None else methods)
+    constraints, hit, callbacks = map(repeatable, (constraints, hit, callbacks))
+    goal = Goal.parse(objectives, constraints, check_table(table).columns, hit=hit, budget=budget)
     Y = _known_outcomes(table, goal)
     judge = HitJudge(Y, goal) if goal.seeks_hits else FrontJudge(Y, goal, shell)
     blank = table.copy()
     blank[goal.outcomes] = np.nan
-    options["objectives"] = objectives
-    pool = options["features"] = Campaign(blank, **options).pool
-    options.pop("ignore", None)
+    options: dict[str, Any] = {"objectives": objectives, "constraints": constraints, "hit": hit}
+    options |= {"on": on, "model": model, "device": device, "callbacks": callbacks}
+    pool = options["features"] = Campaign(blank, features=features, ignore=ignore, **options).pool
     n_steps = _steps_that_fit(n_steps, n_initial, int(pool.usable.sum()), goal.budget)
     options["budget"] = goal.budget or n_initial + n_steps
     # A campaign for each method refuses a wrong name now, and not after hours of the others.
-    campaigns = [Campaign(blank, method=method, **options) for method in entries.values()]
-    if goal.seeks_hits:
-        _find_neighbours_once(campaigns[0], Y[: n_initial + n_steps])
+    planners = [Campaign(blank, method=entry, **options).planner for entry in entries.values()]
+    # Found once, before the pool is copied to workers. A wrong guess costs only time.
+    if planners[0].surrogate(Y[: n_initial + n_steps]).needs_graph:
+        _ = pool.graph
     hits = initial_hits if goal.seeks_hits else 0
     protocol = Protocol(n_initial, hits, n_steps, batch_size, error_every, seed)
     replay = Replay(blank, table[goal.outcomes], options, judge, protocol)
@@ -181,30 +191,20 @@ def _labelled(methods: Entry | Iterable[Entry] | Mapping[str, Entry]) -> dict[st
 
 def _label(entry: Entry) -> str:
     # What stock() returns is a partial call whose first argument is the class.
-    named = next(iter(getattr(entry, "args", ())), getattr(entry, "func", entry))
-    return getattr(named, "__name__", str(named))
+    named = next(iter(entry.args), entry.func) if isinstance(entry, partial) else entry
+    return named.__name__ if isclass(named) or isroutine(named) else str(named)
 
 
 def _as_method(entry: Entry) -> MethodChoice:
+    if isinstance(entry, str) and entry in BASELINES:
+        entry = resolve_name(BASELINES[entry])
     if isinstance(entry, type) and issubclass(entry, AcquisitionFunction):
         return stock(entry)
-    return BASELINES.get(entry, entry) if isinstance(entry, str) else cast(MethodChoice, entry)
-
-
-def _find_neighbours_once(campaign: Campaign, Y: torch.Tensor) -> None:
-    """Have the pool keep its graph before it is copied to workers, if the model will need it.
-
-    ``Y`` stands for a finished campaign's measurements. A wrong guess costs only time.
-    """
-    pool, model = campaign.pool, campaign.planner.model
-    if model == "auto":
-        model = default_hit_model(len(pool), Y, campaign.goal.labels)
-    if model == "neighbors":
-        _ = pool.graph
+    return cast(MethodChoice, entry)
 
 
 def _known_outcomes(table: pd.DataFrame, goal: Goal) -> torch.Tensor:
-    cells = read_outcomes(table, goal.outcomes, goal.labels)
+    cells = goal.read(table)
     unknown = np.isnan(cells.values) & ~cells.failed.any(1, keepdims=True)
     if unknown.any():
         column = int(unknown.any(0).argmax())

@@ -241,5 +241,5 @@ def test_constraints_from_an_iterator_hold_in_every_campaign(table):
 
 
 def test_results_that_a_method_never_asked_for_are_refused(table):
-    with pytest.raises(ValueError, match="no results"):
+    with pytest.raises(TypeError, match="results"):
         simulate(table, BOTH, results=table[OUTCOMES][:30], budget=100, **SMALL)
