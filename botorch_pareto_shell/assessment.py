@@ -183,20 +183,22 @@ def _beats_the_mean(y: np.ndarray, guess: np.ndarray) -> bool | None:
     return bool(gain.mean() > 0.5 * gain.std(ddof=1) / sqrt(len(y)))
 
 
+def error_or_nan(true: Tensor, predicted: Tensor) -> float:
+    """MNDE, or NaN if it is undefined or a prediction is missing."""
+    try:
+        return nan if predicted.isnan().any() else mnde(true, predicted)
+    except UndefinedMetricError:
+        return nan
+
+
 def _bootstrapped_error(
     true: Tensor, predicted: Tensor, widening: tuple[float, float] = (1, 1)
 ) -> Estimate:
     """MNDE, and its spread when the rows are drawn again with replacement."""
-
-    def error(rows: np.ndarray) -> float:
-        try:
-            return mnde(true[rows], predicted[rows])
-        except UndefinedMetricError:
-            return nan
-
     n = len(true)
-    if np.isnan(value := error(np.arange(n))):
+    if np.isnan(value := error_or_nan(true, predicted)):
         return Estimate()
-    errors = [error(rows) for rows in np.random.default_rng(0).integers(n, size=(200, n))]
+    draws = np.random.default_rng(0).integers(n, size=(200, n))
+    errors = [error_or_nan(true[rows], predicted[rows]) for rows in draws]
     low, high = np.nanquantile([value, *errors], [0.05, 0.95]).tolist()
     return Estimate(value, min(low, value) * widening[0], max(high, value) * widening[1])

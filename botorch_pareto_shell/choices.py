@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from enum import StrEnum
+from numbers import Integral
 from typing import Any
 
 from .errors import unknown_name
@@ -23,6 +24,15 @@ def check_choice(role: str, name: object, aim: Aim, suitable: list[str], known: 
         raise ValueError(
             f"The {role} {name!r} is not for {aim}. Expected one of: {', '.join(suitable)}."
         )
+
+
+def check_whole(least: int, **numbers: object) -> None:
+    """Refuse any of the named numbers that is not whole, or is below the ``least``."""
+    for name, value in numbers.items():
+        if isinstance(value, bool) or not isinstance(value, Integral) or int(value) < least:
+            raise ValueError(
+                f"Expected a value of {name} that is a whole number from {least}, got {value!r}."
+            )
 
 
 def repeatable(option: Any) -> Any:

@@ -188,7 +188,7 @@ def find_method(choice: str | Builder, aim: Aim) -> Method:
     if not len(builds) == len(phases) == 2:
         raise ValueError(f"Expected a schedule of two criteria, such as 'hpi>pnd', got {choice!r}.")
     gaussian = any(phase.gaussian for phase in phases)
-    return Method(partial(_schedule, *builds), gaussian, needs_budget=True)
+    return Method(partial(_schedule, builds[0], builds[1]), gaussian, needs_budget=True)
 
 
 def _schedule(early: Builder, late: Builder, s: Situation) -> AcquisitionFunction:

@@ -1,8 +1,8 @@
 """The engine behind Campaign, the command line and Ax: from what is known to the next rows."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
-from numbers import Integral
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from botorch.utils.sampling import manual_seed
 from torch import Tensor
 
 from . import limits
+from .choices import check_whole
 from .evidence import Evidence
 from .features.pool import CandidatePool
 from .first_batch import at_random, spread_out
@@ -70,11 +71,10 @@ class Planner:
             raise ValueError(
                 f"The method {method!r} needs a budget: how many rows to measure in all."
             )
-        if not isinstance(seed, int | Integral) or seed < 0:
-            raise ValueError(f"Expected a seed that is a whole number from 0, got {seed!r}.")
+        check_whole(0, seed=seed)
         pool.refuse_outcomes(goal.outcomes)
         self.pool, self.goal, self.model, self.seed = pool, goal, model, int(seed)
-        self._fitted: tuple[Evidence, Model, Predictor] | None = None
+        self._fitted: tuple[Evidence, Model] | None = None
         self._all_usable = bool(pool.usable.all())
 
     def fit(self, evidence: Evidence) -> Model | None:
@@ -85,14 +85,12 @@ class Planner:
         limits.OBSERVATIONS.check(len(evidence.X))
         if self._fitted is None or not evidence.measures_as(self._fitted[0]):
             with torch.enable_grad():
-                model = self._fit(evidence)
-            self._fitted = (evidence, model, Predictor(model))
+                self._fitted = (evidence, self._fit(evidence))
         return self._fitted[1]
 
     def suggest(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
         """The positions of the next ``n`` rows, and their values: NaN where no criterion chose."""
-        if not isinstance(n, int | Integral) or n < 1:
-            raise ValueError(f"Expected a whole number of rows to suggest, from 1, got {n!r}.")
+        check_whole(1, n=n)
         evidence, budget = self._usable(evidence), self.goal.budget
         left, reason = int(evidence.free.sum()), "each is measured, pending or failed"
         if budget is not None and budget - evidence.n_spent < left:
@@ -132,10 +130,8 @@ class Planner:
         return Prediction(*(self._blanked(part, X) for part in self._predict(evidence, X)))
 
     def _predict(self, evidence: Evidence, X: Tensor) -> Prediction:
-        if len(X) == 0 or self.fit(evidence) is None:
+        if len(X) == 0 or (model := self.fit(evidence)) is None:
             return Prediction(*X.new_full((3, len(X), len(self.goal.outcomes)), torch.nan))
-        assert self._fitted is not None
-        evidence, model, predictor = self._fitted
         if not self.goal.quantities:
             hits = self.hits(model)
             p, (_, *ends) = hits.hit_probability(X), _QUANTILES
@@ -143,16 +139,14 @@ class Planner:
             return Prediction(p[:, None], low.minimum(p)[:, None], high.maximum(p)[:, None])
         if is_classifier(model):
             # It knows the chance of a hit, but not the value.
-            model = fit_gp(evidence.X, evidence.Y, evidence.Yvar, self.pool.layout, self.seed)
-            predictor = Predictor(model)
-        try:
-            marginals = predictor(X, observation_noise=True)
+            seen = self._usable(evidence)
+            model = fit_gp(seen.X, seen.Y, seen.Yvar, self.pool.layout, self.seed)
+        with suppress(InexactPosteriorError):
+            marginals = Predictor(model)(X, observation_noise=True)
             if marginals.gaussian:
                 return Prediction(
                     *(marginals.quantile(NormalDist().inv_cdf(p)) for p in _QUANTILES)
                 )
-        except InexactPosteriorError:
-            pass
         with manual_seed(self.seed):
             chunks = [_sampled_quantiles(model, chunk) for chunk in X.split(256)]
         return Prediction(*torch.cat(chunks, 1))
@@ -199,7 +193,7 @@ class Planner:
     def _choices(self) -> Tensor:
         """The pool's rows, left packed if the criterion and the fitted model can take them so."""
         assert self._fitted is not None
-        stays_packed = self.method.packed and self._fitted[2].is_exact_gp
+        stays_packed = self.method.packed and Predictor(self._fitted[1]).is_exact_gp
         return self.pool.packed if stays_packed else self.pool.X
 
     def hits(self, model: Model) -> HitModel:

@@ -15,7 +15,7 @@ from torch import Tensor
 from . import limits
 from .acquisition.frontier.shortlist import Shortlister
 from .campaign import Campaign
-from .choices import repeatable
+from .choices import check_whole, repeatable
 from .evidence import Evidence
 from .features.encoding import MAX_LEVELS
 from .files.dataset import Dataset, joined
@@ -66,8 +66,7 @@ def screen_dataset(
         client: A Dask client, on whose workers the row groups are read and scored. They must see
             the same path.
     """
-    if not isinstance(keep, int) or keep < 1:
-        raise ValueError(f"Expected keep as a whole number from 1, got {keep!r}.")
+    check_whole(1, keep=keep)
     dataset = Dataset(path)
     if results is not None and on is None and dataset.has_own_index:
         raise ValueError(

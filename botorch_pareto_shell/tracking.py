@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from math import ceil, nan
+from math import ceil
 from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
@@ -10,10 +10,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .assessment import held_out
+from .assessment import error_or_nan, held_out
+from .choices import check_whole
 from .errors import listed
 from .evidence import Evidence
-from .metrics import UndefinedMetricError, mnde
 from .pareto import as_outcomes
 from .planner import Planner
 from .tables.goals import Goal, in_shell
@@ -54,16 +54,8 @@ class Scorecard:
             )
         predicted = self.goal.compared(Y_pred.detach().to(self.Y))
         known = ~self._values.isnan().any(-1)
-
-        def error(rows: Tensor) -> float:
-            if predicted[rows].isnan().any():
-                return nan
-            try:
-                return mnde(self._values[rows], predicted[rows])
-            except UndefinedMetricError:
-                return nan
-
-        return {"global_error": error(known), "shell_error": error(self._shell)}
+        parts = {"global_error": known, "shell_error": self._shell}
+        return {name: error_or_nan(self._values[at], predicted[at]) for name, at in parts.items()}
 
 
 class ShellTracker:
@@ -119,8 +111,7 @@ class ShellTracker:
 
         The model is fitted to those up to each point, in the order of Ax's trials or of the table.
         """
-        if n_fits < 1:
-            raise ValueError(f"Expected n_fits of at least 1, got {n_fits}.")
+        check_whole(1, n_fits=n_fits)
         planner, evidence = _state_of(source)
         trials = evidence.trials
         keys = _keys(evidence.rows.tolist(), None if trials is None else trials.tolist())

@@ -44,6 +44,7 @@ def run(campaign, truth, batches):
         ("score <= 0.17", SingleTaskGP, "greedy"),
     ],
 )
+@pytest.mark.filterwarnings("ignore::botorch_pareto_shell.NoSkillWarning")
 def test_from_no_known_hit_a_search_finds_far_more_than_chance(truth, hit, model, method):
     campaign = start(truth, hit, [hit.split()[0]], budget=40, model=model, method=method)
     assert run(campaign, truth, [4] + [2] * 18) >= 3 * 40 * truth.active.mean()

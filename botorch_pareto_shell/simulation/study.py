@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import astuple
 from functools import partial
 from inspect import isclass, isroutine
-from numbers import Integral
 from os import PathLike
 from pkgutil import resolve_name
 from typing import Any, cast
@@ -19,7 +18,7 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ..campaign import Campaign
-from ..choices import repeatable
+from ..choices import check_whole, repeatable
 from ..errors import listed
 from ..features.pool import CandidatePool
 from ..methods import BASELINES
@@ -97,8 +96,8 @@ def simulate(
         ``shell_error``; for hits, ``hit`` and ``n_hits`` in place of the last six. The counts
         cover the picks, not the initial rows.
     """
-    _whole(1, repeats=repeats, batch_size=batch_size, shell=shell)
-    _whole(
+    check_whole(1, repeats=repeats, batch_size=batch_size, shell=shell)
+    check_whole(
         0, n_initial=n_initial, initial_hits=initial_hits, seed=seed, error_every=error_every or 0
     )
     if methods is not None and method is not None:
@@ -145,10 +144,8 @@ def _run_all(
 ) -> dict[tuple[str, int], pd.DataFrame]:
     # Repeat by repeat, so that an interrupted study has about as many of each method.
     tasks = [(name, repeat) for repeat in range(repeats) for name in entries]
-    finished = {}
-    for name, repeat in tasks if store else ():
-        if store and (lines := store.load(name, entries[name], repeat)) is not None:
-            finished[name, repeat] = lines
+    saved = {(name, i): store.load(name, entries[name], i) for name, i in tasks} if store else {}
+    finished = {task: lines for task, lines in saved.items() if lines is not None}
     calls = [
         delayed(_run_one)(replay, name, entries[name], repeat)
         for name, repeat in tasks
@@ -223,15 +220,9 @@ def _steps_that_fit(n_steps: int | None, n_initial: int, n_rows: int, budget: in
         raise ValueError(f"Expected n_initial below {limit}, got {n_initial}.")
     if n_steps is None:
         return left if budget else min(_DEFAULT_STEPS, left)
-    _whole(1, n_steps=n_steps)
+    check_whole(1, n_steps=n_steps)
     if n_steps > left:
         source = "budget" if within_budget else "table"
         message = f"After {n_initial} initial rows the {source} leaves {left} of {n_steps} steps."
         warnings.warn(message, stacklevel=3)
     return min(n_steps, left)
-
-
-def _whole(least: int, **numbers: object) -> None:
-    for name, value in numbers.items():
-        if not isinstance(value, Integral) or int(value) < least:
-            raise ValueError(f"Expected {name} as a whole number from {least}, got {value!r}.")

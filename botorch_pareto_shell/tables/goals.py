@@ -5,7 +5,7 @@ import re
 from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -14,7 +14,7 @@ import torch
 from torch import Tensor
 
 from .. import limits
-from ..choices import Aim
+from ..choices import Aim, check_whole
 from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..pareto import strata
 from .cells import Outcomes, find_column, read_outcomes
@@ -69,11 +69,9 @@ class Goal:
         budget: int | None = None,
     ) -> "Goal":
         """Read a goal as users write it. Names are looked up among ``columns``, if given."""
-        if budget is not None and (
-            isinstance(budget, bool) or not isinstance(budget, int | Integral) or budget < 1
-        ):
-            raise ValueError(f"Expected a budget that is a whole number from 1, got {budget!r}.")
-        budget = None if budget is None else int(budget)
+        if budget is not None:
+            check_whole(1, budget=budget)
+            budget = int(budget)
         if hit is not None:
             if objectives:
                 raise ValueError("Expected objectives or a hit, got both.")
