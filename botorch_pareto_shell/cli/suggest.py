@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from ..campaign import Campaign
-    from ..files.replace import Draft
+    from ..files.replace import Draft, Stamp
 
 _SAVE = "Write the table here, with the suggestions pending. With --results, write those."
 
@@ -47,8 +47,7 @@ def run_suggest(
     source.starts_results = same_file(save_table, source.results)
     with working():
         check_outputs(output, save_table)
-        if save_table:
-            _refuse_another_file(source, save_table)
+        stamp = _claim(source, save_table) if save_table else None
         campaign = source.campaign(plan)
         note(standing(campaign))
         _refuse_known_outcomes(campaign)
@@ -58,7 +57,11 @@ def run_suggest(
         if campaign.planner.fit(campaign.evidence) is None:
             note("There are too few measurements for a model, so these rows have no predictions.")
         report_progress("Writing")
-        saves = [_marked(source, picks.rows, campaign, save_table)] if save_table else []
+        saves = (
+            [_marked(source, picks.rows, campaign, stamp.path).unless_changed(stamp)]
+            if stamp
+            else []
+        )
         source.write(picks.table, output, *saves)
         if save_table:
             note(f"Marked {counted(len(picks.rows), 'row')} as pending in {save_table}.")
@@ -91,19 +94,19 @@ def _refuse_known_outcomes(campaign: "Campaign") -> None:
         )
 
 
-def _refuse_another_file(source: Source, path: Path) -> None:
-    """The table that is saved knows nothing of what was typed into a file that was not read."""
-    if (
-        path.exists()
-        and path.stat().st_size
-        and not same_file(path, source.results or source.table)
-    ):
+def _claim(source: Source, path: Path) -> "Stamp":
+    """Only an input may be saved over: the table knows nothing of what another file holds."""
+    from ..files.replace import Stamp
+
+    stamp, is_input = Stamp.of(path), same_file(path, source.results or source.table)
+    if path.exists() and path.stat().st_size and not is_input:
         read = f"with --results {path}" if source.results else f"on it: pareto-shell suggest {path}"
         raise ValueError(
             f"{path} exists and is not the input, so what it holds would be lost. To go on from "
             f"it, run the command {read} ... --save-table {path}. To start again, delete it or "
             "give another name."
         )
+    return stamp
 
 
 def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", path: Path) -> "Draft":

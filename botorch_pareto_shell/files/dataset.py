@@ -55,16 +55,6 @@ class Dataset:
             schema = pa.unify_schemas([dataset.schema, *schemas], promote_options="permissive")
         except pa.ArrowException as error:
             raise ValueError(f"Expected Parquet files of one table in {path}: {error}") from None
-        # pandas saves an index as a column, or as a range that is compared with the positions.
-        self.has_own_index = (
-            any(
-                isinstance(index, str)
-                or (len(files) == 1 and (index["start"], index["step"]) != (0, 1))
-                for index in (schemas[0].pandas_metadata or {}).get("index_columns", ())
-            )
-            if schemas
-            else False
-        )
         groups = []
         for file, own in zip(files, schemas, strict=True):
             keys = ds.get_partition_keys(file.partition_expression)
@@ -74,6 +64,12 @@ class Dataset:
             groups += [(file.path, g.id, keys, g.num_rows) for g in file.row_groups if g.num_rows]
         if not groups:
             raise ValueError(f"Expected a dataset with at least one row, got none in {path}.")
+        # pandas saves an index as a column, or as a range that is compared with the positions.
+        self.has_own_index = any(
+            isinstance(index, str)
+            or (len(files) == 1 and (index["start"], index["step"]) != (0, 1))
+            for index in (schemas[0].pandas_metadata or {}).get("index_columns", ())
+        )
         *starts, self.n_rows = accumulate((group[-1] for group in groups), initial=0)
         self._partitions = [
             _Partition(*group[:-1], schema, start)

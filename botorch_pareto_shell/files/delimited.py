@@ -78,16 +78,19 @@ class Delimited:
         counts, width = counts[table.index - 1], max(positions.values()) + 1
         if not (short := (counts < width) & (counts > 1)).any():
             return
-        is_filled = {positions[name]: as_text(cells) != "" for name, cells in table.items()}
-        n_padded = (~is_filled[width - 1] & (counts >= width)).sum()
-        if short.sum() > max(n_padded, len(table) // 20):
-            short &= np.bincount(counts)[counts] == 1
+        is_filled = {at: np.array(as_text(table[name]) != "") for name, at in positions.items()}
+        is_habit = short.sum() > (~is_filled[width - 1] & (counts >= width)).sum()
         last_used = max(position for position, rows in is_filled.items() if rows.any())
         for name, position in positions.items():
-            ends = np.flatnonzero(short & (counts == position + 1))
-            last = as_text(table[name].iloc[ends]).str.lower()
-            is_whole = last.isin([PENDING, FAILED]) | (last != "") & (position == last_used)
-            short[ends[is_whole]] = False
+            if not (ends := short & (counts == position + 1)).any():
+                continue
+            # The habit does not explain a few lines that end where most go on.
+            n_longer = (is_filled[position] & (counts > position + 1)).sum()
+            if is_habit and ends.sum() >= max(2, n_longer / 3):
+                short &= ~ends
+            last = as_text(table[name]).str.lower().to_numpy()
+            is_whole = np.isin(last, [PENDING, FAILED]) | (last != "") & (position == last_used)
+            short &= ~(ends & is_whole)
         if short.any():
             raise ValueError(
                 f"Expected {width} cells, as in the header, but got {counts[short][0]} in row "
@@ -156,15 +159,19 @@ def _refuse_swallowed_rows(chunk: pd.DataFrame, delimiter: str, first_row: int) 
 
 def _records(lines: Iterable[str], delimiter: str) -> Iterator[tuple[str, int]]:
     """Each row as it is written, and how many cells it has. A quoted cell may span lines."""
-    start = f"(?<![^{re.escape(delimiter)}{_BOM}])"
+    start = re.escape(delimiter)
     closed, unclosed = re.compile(start + _QUOTED), re.compile(start + ' *"')
     record = ""
     for line in lines:
-        bare = record = record + line
-        if '"' in record and ('"' not in line or unclosed.search(bare := closed.sub("x", record))):
+        if not record and '"' not in line:
+            yield line, line.count(delimiter) + 1
             continue
-        yield record, bare.count(delimiter) + 1
-        record = ""
+        record += line
+        if '"' in line:
+            bare = closed.sub(delimiter + "x", delimiter + record.removeprefix(_BOM))
+            if '"' not in bare or not unclosed.search(bare):
+                yield record, bare.count(delimiter)
+                record = ""
     if record:
         yield record, 1
 

@@ -28,6 +28,9 @@ class Draft(NamedTuple):
     write: Callable[[IO[bytes]], object]
     unchanged: Sequence[Stamp] = ()
 
+    def unless_changed(self, stamp: Stamp) -> "Draft":
+        return self._replace(unchanged=[*self.unchanged, stamp])
+
 
 def replace_files(*drafts: Draft) -> None:
     """Write each draft beside its file. Only when all are whole do they take the files' places."""

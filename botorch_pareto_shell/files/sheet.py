@@ -80,7 +80,7 @@ class Sheet:
         for name, texts in pd.DataFrame.from_dict(edits, orient="index").items():
             table[name] = table[name].astype(object)
             table.loc[texts.dropna().index, name] = texts.dropna()
-        return table_draft(table, path, self.labels, outcomes)._replace(unchanged=[self.stamp])
+        return table_draft(table, path, self.labels, outcomes).unless_changed(self.stamp)
 
 
 def read_sheet(
@@ -263,8 +263,7 @@ def _typed(
         has_words = ((text != "").to_numpy() & ~is_number & ~is_status).any()
         is_label = has_words or has_codes(column) or (names_labels(name, labels) and not is_whole)
         if not is_label and not _is_among(name, quantities):
-            shown = as_text(pd.Series(numbers.astype(str), text.index)).str.removesuffix(".0")
-            is_label = (is_number & (shown != text.str.removesuffix(".0"))).any()
+            is_label = not _spelt_plainly(text[is_number], numbers[is_number])
         if is_label:
             if column.dtype == object and pd.api.types.infer_dtype(column).startswith("mixed"):
                 result[name] = column.astype(TEXT)
@@ -273,3 +272,10 @@ def _typed(
         else:
             result[name] = numbers.astype(int) if is_whole and is_number.all() else numbers
     return result
+
+
+def _spelt_plainly(texts: pd.Series, numbers: np.ndarray) -> bool:
+    """Whether the numbers would be shown as these texts, which ``1.10`` and ``2E2`` would not."""
+    # Arrow is quick, and differs from Python in how it writes 3.0 and 1e-05.
+    odd = texts.to_numpy() != np.array(pa.array(numbers).cast(pa.string()))
+    return all(map(str.__eq__, texts[odd].tolist(), map(repr, numbers[odd].tolist())))

@@ -103,9 +103,11 @@ class Workbook:
             for part, table in self.tables.items():
                 # A Table's total must be its last row, so such a one cannot take in rows below.
                 if self._holds_header(table) and not _has_total(table):
+                    left, _, right, _ = range_boundaries(table.get("ref"))
+                    rows = [row for row, cells in edits.items() if left <= min(cells) + 1 <= right]
                     changed[part] = grown = deepcopy(table)
                     for element in (grown, *grown.findall("{*}autoFilter")):
-                        _extend(element, max(edits, default=0))
+                        _extend(element, max(rows, default=0))
             for entry in source.infolist():
                 root = changed.get(entry.filename)
                 copy.writestr(entry, source.read(entry) if root is None else _serialized(root))

@@ -275,3 +275,10 @@ def test_a_table_saved_in_another_format_keeps_its_cells_and_reads_alike(path, e
     assert read_table(copy)[list(kept)].to_dict("list") == read_table(path)[list(kept)].to_dict(
         "list"
     )
+
+
+def test_a_file_that_another_command_starts_meanwhile_is_not_replaced(path, monkeypatch):
+    work = path.with_name("work.csv")
+    monkeypatch.setattr(Campaign, "check_skill", lambda _: work.write_text("theirs"))
+    assert "work.csv has changed" in suggest(path, *GOAL, "--save-table", work).stderr
+    assert work.read_text() == "theirs"

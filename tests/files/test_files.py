@@ -275,15 +275,16 @@ def without_cell(text, row, position):
     [
         (CLEAN, 5),
         (CLEAN, 15),
-        (without_cell(CLEAN, 3, 1), 3 + 2),
+        (without_cell(CLEAN, 3, 1), 5),
         (FORMS["short rows"], 5),
         (FORMS["short rows"], 15),
+        (without_cell(reactions(20).to_csv(index=False), 3, 1), 5),
         (reactions(20).to_csv(index=False), 21),
         (blanked(reactions(20), 8).drop(columns="cost").to_csv(index=False), 5),
         (blanked(reactions(20), 0).to_csv(index=False), 5),
         (TABLE.assign(notes="").to_csv(index=False), 5),
     ],
-    ids=range(9),
+    ids=range(10),
 )
 def test_a_line_that_lacks_a_cell_is_named_and_not_shifted(tmp_path, text, row):
     with pytest.raises(
@@ -377,6 +378,13 @@ def test_an_excel_table_takes_in_the_new_rows(tmp_path):
     append(path := book_of(tmp_path / "t.xlsx", RESULTS, lambda s: s.add_table(table)), 2)
     grown = openpyxl.load_workbook(path).active.tables["T"]
     assert (grown.ref, grown.autoFilter.ref) == ("A1:B6", "A1:B6")
+
+
+def test_a_table_beside_the_results_stays_as_it_is(tmp_path):
+    rows = [[*row, None, word] for row, word in zip(RESULTS, ["key", "k", None, None], strict=True)]
+    table = Table(displayName="T", ref="D1:D2")
+    append(path := book_of(tmp_path / "t.xlsx", rows, lambda s: s.add_table(table)), 2)
+    assert openpyxl.load_workbook(path).active.tables["T"].ref == "D1:D2"
 
 
 def test_new_cells_have_their_columns_style(tmp_path):
