@@ -2,64 +2,76 @@
 
 from collections.abc import Callable
 
-import numpy as np
+import torch
+from torch import Tensor
 
 #: From positions to a number for each.
-Scorer = Callable[[np.ndarray], np.ndarray]
+Scorer = Callable[[Tensor], Tensor]
 
 # Up to so many positions are quicker scored than bounded again.
 _FEW = 64
 
 
-def top_k(values: np.ndarray, k: int) -> np.ndarray:
+def top_k(values: Tensor, k: int) -> Tensor:
     """The positions of the ``k`` largest values, largest first, without sorting the others.
 
     Of equal values the earliest comes first, and NaN comes last.
     """
     keys = -values
+    if k == 1 and len(keys) and not keys[least := keys.argmin()].isnan():
+        return least[None]
     if k >= len(keys):
-        return keys.argsort(kind="stable")
-    last = np.fmin.reduce(keys) if k == 1 else np.partition(keys, k - 1)[k - 1]
-    near = np.flatnonzero(~(keys > last))
-    return near[keys[near].argsort(kind="stable")[:k]]
+        return keys.argsort(stable=True)
+    last = keys.topk(k, largest=False, sorted=False).values.max()
+    near = (~(keys > last)).nonzero().squeeze(-1)
+    return near[keys[near].argsort(stable=True)[:k]]
 
 
 def lazy_top_k(
-    bounds: np.ndarray,
-    score: Scorer,
+    bounds: Tensor,
+    score: Scorer | None,
     k: int = 1,
     *,
     first: int = 1,
     tighten: Scorer | None = None,
-    rounded: Callable[[np.ndarray], np.ndarray] = np.asarray,
-) -> tuple[np.ndarray, np.ndarray]:
+    precision: float = 0.0,
+) -> tuple[Tensor, Tensor]:
     """``top_k`` of the scores of all positions, and those scores, from as few as the bounds allow.
 
     Positions are scored in falling order of their bound, until none that is left can enter.
 
     Args:
         bounds: No score is above its bound. Infinity and NaN rule nothing out.
-        score: Scores some positions. It is given none twice.
+        score: Scores some positions, and is given none twice. ``None`` if the bounds are exact.
         k: How many to find.
-        first: How many to score at once at first. Each later block is four times the last.
-        tighten: Closer bounds that cost more. It is asked once, for what a first score leaves.
-        rounded: A rising map to the precision at which scores are compared.
+        first: The fewest to score at once. Each block is four times as large as the last.
+        tighten: Closer bounds that cost more. It is asked once, for what a first block leaves.
+        precision: Scores are compared as whole multiples of this.
     """
-    bounds = rounded(np.where(np.isnan(bounds), np.inf, bounds))
-    waiting, size = np.arange(len(bounds)), max(first, k)
-    best, scores = waiting[:0], np.empty(0)
 
-    def may_enter(positions: np.ndarray) -> np.ndarray:
-        bound, last = bounds[positions], rounded(scores[-1])
-        return positions[~((bound < last) | ((bound == last) & (positions > best[-1])))]
+    def rounded(values: Tensor) -> Tensor:
+        return (values / precision).round() if precision else values
 
+    def may_enter(bound: Tensor, positions: Tensor) -> Tensor:
+        last = rounded(scores[-1])
+        return ~((bound < last) | ((bound == last) & (positions > best[-1])))
+
+    if score is None:
+        return (best := top_k(rounded(bounds), k)), bounds[best]
+    waiting, size = torch.arange(len(bounds), device=bounds.device), max(first, 2 * k - 1)
+    best, scores, bounds = waiting[:0], bounds[:0], rounded(bounds)
     while len(waiting):
-        now = top_k(bounds[waiting], size)
-        best, scores = np.append(best, waiting[now]), np.append(scores, score(waiting[now]))
-        kept = np.lexsort([best, -rounded(scores)])[:k]
-        best, scores = best[kept], scores[kept]
-        waiting, size = may_enter(np.delete(waiting, now)), 4 * size
+        now = top_k(bounds, size)
+        best, order = torch.cat([best, new := waiting[now]]).sort()
+        scores = torch.cat([scores, score(new)])[order]
+        kept = top_k(rounded(scores), k)
+        best, scores, size = best[kept], scores[kept], 4 * size
+        if len(now) == len(waiting):
+            break
+        left = may_enter(bounds, waiting).index_fill(0, now, False).nonzero().squeeze(-1)
+        waiting, bounds = waiting[left], bounds[left]
         if tighten is not None and len(waiting) > _FEW:
-            bounds[waiting] = np.fmin(bounds[waiting], rounded(tighten(waiting)))
-            waiting, tighten = may_enter(waiting), None
+            bounds, tighten = bounds.fmin(rounded(tighten(waiting))), None
+            left = may_enter(bounds, waiting)
+            waiting, bounds = waiting[left], bounds[left]
     return best, scores

@@ -1,6 +1,7 @@
 import math
 
 import numpy as np
+import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -18,39 +19,40 @@ def by_sorting(scores, k):
 
 @given(SCORES, st.integers(1, 9))
 def test_the_largest_come_first_ties_in_order_and_nan_last(scores, k):
-    assert top_k(np.array(scores), k).tolist() == by_sorting(scores, k)
+    assert top_k(torch.tensor(scores), k).tolist() == by_sorting(scores, k)
 
 
 @given(SCORES, st.integers(1, 9), st.integers(1, 5), st.integers(0, 999))
 def test_any_valid_bounds_give_what_scoring_everything_gives(values, k, first, seed):
     rng = np.random.default_rng(seed)
-    scores = rng.permutation(np.repeat(values, rng.integers(1, 40)))
-    loose, close = (scores + rng.choice([0, 0.5, 3, np.nan], len(scores)) for _ in range(2))
+    scores = torch.tensor(rng.permutation(np.repeat(values, rng.integers(1, 40))))
+    loose, close = scores + torch.tensor(rng.choice([0, 0.5, 3, np.nan], (2, len(scores))))
     scored = []
 
     def score(positions):
-        scored.extend(positions)
+        scored.extend(positions.tolist())
         return scores[positions]
 
     best, found = lazy_top_k(loose, score, k, first=first, tighten=close.__getitem__)
-    assert best.tolist() == by_sorting(scores, k)
+    assert best.tolist() == by_sorting(scores.tolist(), k)
     np.testing.assert_array_equal(found, scores[best])
     assert len(set(scored)) == len(scored)
 
 
 def test_close_bounds_spare_nearly_every_score():
-    scores, scored = np.random.default_rng(0).random(10_000), []
+    scores, scored = torch.tensor(np.random.default_rng(0).random(10_000)), []
 
     def score(positions):
-        scored.extend(positions)
+        scored.extend(positions.tolist())
         return scores[positions]
 
     best, _ = lazy_top_k(scores + 0.5, score, 3, tighten=lambda at: scores[at] + 1e-3)
-    assert best.tolist() == by_sorting(scores, 3)
+    assert best.tolist() == by_sorting(scores.tolist(), 3)
     assert len(scored) < 30
 
 
 def test_scores_that_round_alike_tie_and_keep_their_digits():
-    scores = np.array([0.1, 0.9, 1.2])
-    best, found = lazy_top_k(scores, scores.__getitem__, rounded=np.rint)
-    assert (best.tolist(), found.tolist()) == ([1], [0.9])
+    scores = torch.tensor([0.25, 0.75, 1.25])
+    for score in (scores.__getitem__, None):
+        best, found = lazy_top_k(scores, score, precision=1.0)
+        assert (best.tolist(), found.tolist()) == ([1], [0.75])

@@ -29,14 +29,15 @@ from ..objectives import (
 )
 from ..pareto import pareto_front
 from ..posterior.marginals import InexactPosteriorError, Marginals, Predictor
+from ..posterior.snapshot import Snapshot
+from ..rows import Rows
 from .frontier.probability import clearance, log_escape_bound, log_feasible, log_pnd_bound
+from .frontier.pruning import TIE, FollowedScores, screened
+from .protocol import Contenders, PoolScores
 
 # Values that a criterion holds at a time: few enough to stay in the processor's cache.
 _BLOCK = 2**18
-# Scores this close to the best differ by rounding alone.
-TIE = 1e-12
-# From this many rows on, it pays to rule most out by their means alone.
-_SCREEN_FROM = 4096
+_FIRST_SCORED = 32
 
 
 class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
@@ -57,10 +58,9 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         posterior_transform: Applied to the posterior first. ``Y_baseline`` is then in its units.
     """
 
-    #: ``score_pool`` may pass this many rows at once, as ``forward`` works in blocks itself.
-    pool_chunk_size = 2**15
+    pool_chunk_size = 2**15  # ``forward`` works in blocks itself.
     # Whether the score is a log probability of at most log PND, whose bounds then prune for it.
-    _is_below_pnd = False
+    is_below_pnd = False
     _monte_carlo_twin = "qProbabilityNonDominated"
 
     def __init__(
@@ -84,13 +84,17 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         outputs = {axis.output for axis in self.axes}
         self.other_bounds = {i: ends for i, ends in self.bounds.items() if i not in outputs}
         self.margin = margin
-        self._predictor = Predictor(model, posterior_transform)
         self.set_X_pending(X_pending)
         self.register_load_state_dict_post_hook(_rebuild)
+
+    @property
+    def predictor(self) -> Predictor:
+        return Predictor(self.model, self.posterior_transform)
 
     @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        self._follow_model()
         marginals = self.marginals(X.reshape(-1, X.shape[-1]), self.X_pending)
         return self._value(self.scores(marginals)).view(X.shape[:-2]).to(X)
 
@@ -100,6 +104,7 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         if X_pending is not None and len(X_pending):
             with torch.no_grad():
                 marginals = self.marginals(X_pending, None)
+        self._snapshot = None if marginals is None else Snapshot(self.model)
         self.observed = self.objective(self.Y_baseline.double())
         feasible = is_feasible(self.Y_baseline, constraint_functions(self.bounds))
         self.measured, self.covered = self.observed[feasible], self.observed[:0]
@@ -120,73 +125,43 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         self.front = pareto_front(torch.cat([self.front, covered]))
         self._prepare()
 
-    @torch.no_grad()
-    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
-        """The index and value of the best of the ``free`` rows of ``N x d`` choices.
+    def pool_scores(self, choices: Rows, q: int) -> PoolScores:
+        """Its scores and bounds for a batch of ``q`` among ``N x d`` choices."""
+        self._follow_model()
+        # Rank-one updates would bypass a subclass's own treatment of pending rows.
+        is_usual = type(self).set_X_pending is ClosedFormCriterion.set_X_pending
+        kind = FollowedScores if is_usual and q > 1 and self.predictor.exact() else PoolScores
+        return kind(self, choices, partial(screened, self), self._value)
 
-        Rows that a bound rules out are not scored. Of the scored rows that tie, as when several
-        are certain to be non-dominated, the most standard deviations clear of the front wins.
-        """
-        rows = free.nonzero().squeeze(-1)
-        if self._is_below_pnd and self._predictor.is_exact_gp and len(rows) >= _SCREEN_FROM:
-            best, score = self._screened(rows, choices)
-        else:
-            best, score = self.top(rows, self.marginals(choices, self.X_pending)[rows], 1)
-        return int(best), self._value(score[0])
+    def contenders(
+        self, rows: Tensor, marginals: Marginals, floor: float = -torch.inf
+    ) -> Contenders:
+        """Those of the rows with these marginals that may score above ``floor``.
 
-    def _screened(self, rows: Tensor, choices: Tensor) -> tuple[Tensor, Tensor]:
-        """The best row, with variances, the costly part, only where the mean leaves a chance."""
-        hope = self.clearance(self._predictor.cautious(choices))[rows]
-        hopeful = hope.topk(_SCREEN_FROM // 16, sorted=False).indices.sort().values
-        first = rows[hopeful]
-        row, score = self.top(first, self.marginals(choices[first], self.X_pending), 1)
-        if score < -TIE:
-            # Too large a variance overstates the clearance of a dominated mean, but not of others.
-            # The bound rises with the clearance, so a coarse grid finds the least with a chance.
-            grid = -torch.linspace(0, 6, 64).to(hope).square()
-            ruled_out = grid[log_pnd_bound(grid, len(self.axes)) <= score]
-            rows = rows[
-                (hope > (ruled_out[0] if len(ruled_out) else -torch.inf)).index_fill(
-                    0, hopeful, False
-                )
-            ]
-            if len(rows):
-                rival = self.top(rows, self.marginals(choices[rows], self.X_pending), 1, score)
-                row, score = rival if (rival[1] > score + TIE).any() else (row, score)
-        return row, score
-
-    def top(
-        self, rows: Tensor, marginals: Marginals, k: int, to_beat: Tensor | float = -torch.inf
-    ) -> tuple[Tensor, Tensor]:
-        """The best ``k`` of the rows that have these marginals, in order, and their scores.
-
-        Rows are scored in falling order of clearance, until no other can be among the best.
+        Of rows that tie, as when several are certain to be non-dominated, the most standard
+        deviations clear of the front wins.
         """
         clear = self.clearance(marginals)
         bound = torch.full_like(clear, torch.inf)
-        if self._is_below_pnd:
+        if self.is_below_pnd:
             bound = log_pnd_bound(clear, len(self.axes))
             bound += log_feasible(marginals, self.other_bounds)
-        waiting = (~(bound < to_beat)).nonzero().squeeze(-1)
+        kept = (~(bound < floor)).nonzero().squeeze(-1)
         # An objective that has been constant so far gives every row the same clearance.
-        medians = self.objective(marginals[waiting].quantile(0.0))
+        medians = self.objective(marginals[kept].quantile(0.0))
         medians = medians - medians[:1]
         nudge = (medians / medians.abs().mean(0)).nan_to_num().sum(-1)
-        waiting = waiting[(clear[waiting] + 1e-6 * nudge).argsort(descending=True, stable=True)]
-        best, scores, tightened = waiting[:0], clear[:0], False
-        size = max(32, 2 * k) if self._is_below_pnd else len(waiting)
-        while len(waiting):
-            now, waiting = waiting[:size], waiting[size:]
-            best = torch.cat([best, now])
-            scores = torch.cat([scores, self.scores(marginals[now])])
-            ranks = (scores / TIE).round().nan_to_num(-torch.inf)
-            order = ranks.argsort(descending=True, stable=True)[:k]
-            best, scores = best[order], scores[order]
-            waiting, size = waiting[~(bound[waiting] <= scores[-1] + TIE)], 4 * size
-            if len(waiting) > 64 and not tightened:
-                bound[waiting], tightened = self.escape_bound(marginals[waiting]), True
-                waiting = waiting[~(bound[waiting] <= scores[-1] + TIE)]
-        return rows[best], scores
+        kept = kept[(clear[kept] + 1e-6 * nudge).argsort(descending=True, stable=True)]
+        if not self.is_below_pnd or len(kept) <= _FIRST_SCORED:
+            return Contenders(rows[kept], self.scores(marginals[kept]), precision=TIE)
+        return Contenders(
+            rows[kept],
+            bound[kept],
+            lambda at: self.scores(marginals[kept[at]]),
+            _FIRST_SCORED,
+            lambda at: self.escape_bound(marginals[kept[at]]),
+            TIE,
+        )
 
     def scores(self, marginals: Marginals) -> Tensor:
         """The score of each row that has these marginals."""
@@ -208,6 +183,11 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def _score(self, marginals: Marginals) -> Tensor:
         """One score a row, on a scale that does not underflow."""
 
+    def _follow_model(self) -> None:
+        """Predict the pending rows again if the model has changed, or been replaced."""
+        if self._snapshot is not None and not self._snapshot.matches(self.model):
+            self.set_X_pending(self.X_pending)
+
     def _value(self, score: Tensor) -> Tensor:
         """The acquisition value of a score."""
         return score
@@ -221,11 +201,11 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         if not marginals.gaussian:
             return "is not Gaussian"
         used = sorted({axis.output for axis in self.axes} | set(self.bounds))
-        return "has correlated outputs" if are_correlated(marginals, used, used) else None
+        return "has correlated outputs" if marginals.are_correlated(used, used) else None
 
-    def marginals(self, X: Tensor, pending: Tensor | None) -> Marginals:
+    def marginals(self, X: Rows, pending: Tensor | None) -> Marginals:
         """Predictions for ``N x d`` rows. Raises if this closed form does not hold for them."""
-        marginals = self._predictor(X, pending)
+        marginals = self.predictor(X, pending)
         if len(marginals.mean) != self.Y_baseline.shape[-1]:
             raise ValueError(
                 f"Expected Y_baseline with a column for each of the posterior's "
@@ -256,11 +236,3 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
 
 def _rebuild(acq: ClosedFormCriterion, *_: object) -> None:
     acq.set_X_pending(None if acq.X_pending is None else acq.X_pending.to(acq.Y_baseline))
-
-
-def are_correlated(marginals: Marginals, some: list[int], others: list[int]) -> bool:
-    """Whether any of some outputs is correlated with a different one among the others."""
-    correlation = marginals.correlation
-    return correlation is not None and any(
-        bool(correlation[i, j].any()) for i in some for j in others if i != j
-    )

@@ -1,39 +1,47 @@
 """Scoring a pool of candidates, and choosing a batch from it."""
 
 import warnings
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
+from typing import Any, Protocol, runtime_checkable
 
+import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
-from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
-from ..acquisition import ProbabilityOfHit
+from ..acquisition.protocol import Contenders, PoolCriterion, PoolScores, every_row, score_rows
 from ..errors import PoolExhaustedError
-from ..posterior.exact_gp import unpacked
 from ..progress import report_progress
-from .batch import Batch
+from ..rows import Rows, blocks
 
-# BoTorch's own classes repeat the training set for each row that they are given.
-_CHUNK_SIZE = 256
+#: From the picks so far to ``N`` booleans: the rows that may come next.
+Eligible = Callable[[Sequence[int]], Tensor]
+
+
+@runtime_checkable
+class FindsBestRow(Protocol):
+    """A user's acquisition function with an optimiser of its own."""
+
+    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
+        """The index and value of the best of the ``free`` rows of ``N x d`` choices."""
 
 
 @torch.no_grad()
-def score_pool(
-    acq: AcquisitionFunction, choices: Tensor, *, chunk_size: int | None = None
-) -> Tensor:
+def score_pool(acq: AcquisitionFunction, choices: Rows, *, chunk_size: int | None = None) -> Tensor:
     """Score each of ``N x d`` rows on its own, in bounded memory. A row with a NaN scores NaN."""
-    return _score_rows(acq, choices, _complete_rows(choices), chunk_size)
+    rows = _complete_rows(choices).nonzero().squeeze(-1)
+    scores = choices[:0].new_full((len(choices),), torch.nan)
+    return scores.index_copy(0, rows, score_rows(acq, choices, rows, chunk_size))
 
 
-@torch.no_grad()
 def optimize_acqf_pool(
     acq: AcquisitionFunction,
-    choices: Tensor,
+    choices: Rows,
     q: int = 1,
     *,
     exclude: Tensor | Iterable[int] | None = None,
+    eligible: Eligible | None = None,
     chunk_size: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """Choose ``q`` distinct rows of ``N x d`` choices, each with the earlier ones pending.
@@ -49,6 +57,8 @@ def optimize_acqf_pool(
         choices: The pool.
         q: How many rows to choose. If fewer are left, they are returned with a warning.
         exclude: Rows not to choose, as indices or as ``N`` booleans.
+        eligible: A function from the indices chosen so far to ``N`` booleans: the rows that may
+            come next. The batch ends where it allows none.
         chunk_size: How many rows to score at a time.
 
     Returns:
@@ -58,55 +68,47 @@ def optimize_acqf_pool(
         raise ValueError(f"Expected a whole number q of at least 1, got {q}.")
     complete = _complete_rows(choices)
     free = complete & ~_as_mask(exclude, choices)
-    indices, values = choose_rows(acq, choices, q, free, bool(complete.all()), chunk_size)
-    return indices, values.to(choices)
+    if complete.all():
+        indices, values = choose_rows(acq, choices, q, free, eligible, chunk_size)
+        return indices, values.to(choices[:0])
+    # One NaN row would spread to its block, as kernels centre their inputs.
+    kept = complete.nonzero().squeeze(-1)
+
+    def among_kept(picks: Sequence[int]) -> Tensor:
+        return _allowed(free, eligible, kept[list(picks)].tolist())[kept]
+
+    indices, values = choose_rows(acq, choices[kept], q, free[kept], among_kept, chunk_size)
+    return kept[indices], values.to(choices[:0])
 
 
 @torch.no_grad()
 def choose_rows(
     acq: AcquisitionFunction,
-    choices: Tensor,
+    choices: Rows,
     q: int,
     free: Tensor,
-    complete: bool = True,
+    eligible: Eligible | None = None,
     chunk_size: int | None = None,
 ) -> tuple[Tensor, Tensor]:
     """``optimize_acqf_pool`` among the ``free`` rows, without its pass to check the choices."""
-    if isinstance(acq, ProbabilityOfHit) and acq.ends_search(q):
-        require_rows(int(free.sum()), q, "each is excluded or scores NaN")
-        if complete:
-            return acq.likeliest(choices, free, int(q))
-        order, p = acq.likeliest(choices[free], free[free], int(q))
-        return free.nonzero()[order, 0], p
-    # One NaN row would spread to its block, as kernels centre their inputs.
-    prunes, free = hasattr(acq, "argmax") and complete, free.clone()
-    batch = Batch(acq, choices, free) if prunes and Batch.suits(acq) else None
-    argmax = acq.argmax if prunes else partial(_argmax, acq, chunk_size=chunk_size)
-    pending = getattr(acq, "X_pending", None)
-    indices: list[int] = []
+    scores, free = _pool_scores(acq, choices, int(q), chunk_size), free.clone()
+    picks: list[int] = []
     values: list[Tensor] = []
-    changed = False
     try:
-        while len(indices) < q and free.any():
-            report_progress("Choosing rows", len(indices), q)
-            if batch and indices:
-                changed = True
-                index, value = batch.row_after(indices[-1])
-            else:
-                if indices:
-                    _set_pending(acq, pending, unpacked(choices[indices]))
-                    changed = True
-                index, value = argmax(choices, free)
-            if value.isnan():
+        while len(picks) < q and (allowed := _allowed(free, eligible, picks)).any():
+            report_progress("Choosing rows", len(picks), q)
+            if picks:
+                scores.add_pending(picks[-1])
+            row, score = scores.contenders(allowed).top(1)
+            if score.isnan():
                 break
-            indices.append(index)
-            values.append(value)
-            free[index] = False
+            picks.append(int(row))
+            values.append(scores.value(score[0]))
+            free[picks[-1]] = False
     finally:
-        if changed:
-            acq.set_X_pending(pending)
-    require_rows(len(indices), q, "each is excluded or scores NaN")
-    return torch.tensor(indices, device=choices.device), torch.stack(values)
+        scores.restore()
+    require_rows(len(picks), q, "each is excluded or scores NaN")
+    return torch.tensor(picks, device=choices.device), torch.stack(values).to(choices.device)
 
 
 def require_rows(left: int, wanted: int, reason: str) -> None:
@@ -117,46 +119,43 @@ def require_rows(left: int, wanted: int, reason: str) -> None:
         warnings.warn(f"Only {left} of the {wanted} rows asked for are left.", stacklevel=3)
 
 
-def _argmax(
-    acq: AcquisitionFunction, choices: Tensor, free: Tensor, chunk_size: int | None
-) -> tuple[int, Tensor]:
-    scores = _score_rows(acq, choices, free, chunk_size)
-    scored = (~scores.isnan()).nonzero().squeeze(-1)
-    index = int(scored[scores[scored].argmax()]) if len(scored) else 0
-    return index, scores[index]
+def _pool_scores(
+    acq: AcquisitionFunction, choices: Rows, q: int, chunk_size: int | None
+) -> PoolScores:
+    """What a criterion declares of a pool. One that declares nothing has every row scored."""
+    if isinstance(acq, FindsBestRow):
+        X = choices if isinstance(choices, Tensor) else choices[:]
+        return PoolScores(acq, X, partial(_own_best, acq))
+    if isinstance(acq, PoolCriterion):
+        return acq.pool_scores(choices, q)
+    return PoolScores(acq, choices, partial(every_row, acq, chunk_size=chunk_size))
 
 
-def _score_rows(
-    acq: AcquisitionFunction, choices: Tensor, wanted: Tensor, chunk_size: int | None
-) -> Tensor:
-    size = getattr(acq, "pool_chunk_size", _CHUNK_SIZE) if chunk_size is None else chunk_size
-    if size < 1:
-        raise ValueError(f"Expected a chunk_size of at least 1, got {size}.")
-    scores = choices.new_full((len(choices),), torch.nan)
-    if wanted.any():
-        for rows in wanted.nonzero().squeeze(-1).split(size):
-            scores[rows] = acq(choices[rows].unsqueeze(-2)).to(scores)
-    return scores
+def _own_best(acq: FindsBestRow, choices: Any, eligible: Tensor) -> Contenders:
+    index, value = acq.argmax(choices, eligible)
+    return Contenders(torch.tensor([index], device=eligible.device), value.view(1))
 
 
-def _set_pending(acq: AcquisitionFunction, own: Tensor | None, picked: Tensor) -> None:
-    try:
-        acq.set_X_pending(picked if own is None else torch.cat([own, picked], -2))
-    except UnsupportedError as error:
+def _allowed(free: Tensor, eligible: Eligible | None, picks: Sequence[int]) -> Tensor:
+    if eligible is None:
+        return free
+    mask = torch.as_tensor(eligible(list(picks)), device=free.device)
+    if mask.dtype != torch.bool or mask.shape != free.shape:
         raise ValueError(
-            f"{type(acq).__name__} cannot account for pending points, so a batch would be "
-            "near-copies. Choose with q=1, or take its Monte Carlo version."
-        ) from error
+            f"Expected eligible to give {len(free)} booleans, "
+            f"got {mask.dtype} of shape {tuple(mask.shape)}."
+        )
+    return free & mask
 
 
-def _complete_rows(choices: Tensor) -> Tensor:
+def _complete_rows(choices: Rows) -> Tensor:
     """Check the pool, and mark its rows without a NaN."""
-    if not isinstance(choices, Tensor) or not choices.is_floating_point():
+    if len(shape := np.shape(choices)) != 2:
+        raise ValueError(f"Expected choices of shape N x d, got {tuple(shape)}.")
+    if not isinstance(none := choices[:0], Tensor) or not none.is_floating_point():
         got = getattr(choices, "dtype", "")
         raise ValueError(f"Expected choices as a float tensor, got {type(choices).__name__} {got}.")
-    if choices.ndim != 2:
-        raise ValueError(f"Expected choices of shape N x d, got {tuple(choices.shape)}.")
-    complete = choices.sum(-1).isfinite()
+    complete = torch.cat([block.sum(-1) for block in blocks(choices, 2**14)]).isfinite()
     suspects = (~complete).nonzero().squeeze(-1)
     if len(infinite := choices[suspects].isinf().nonzero()):
         raise ValueError(
@@ -166,7 +165,7 @@ def _complete_rows(choices: Tensor) -> Tensor:
     return complete
 
 
-def _as_mask(exclude: Tensor | Iterable[int] | None, choices: Tensor) -> Tensor:
+def _as_mask(exclude: Tensor | Iterable[int] | None, choices: Rows) -> Tensor:
     N = len(choices)
     mask = torch.zeros(N, dtype=torch.bool, device=choices.device)
     if exclude is None:

@@ -23,6 +23,7 @@ from botorch_pareto_shell.models import (
     NeighborSettings,
     fit_gp_classifier,
 )
+from botorch_pareto_shell.models.hits.gaussian import as_hit_model
 from tests.oracles import ranked_gp
 
 FIXED = NeighborSettings(rate=0.1, strength=1.0, decay=0.5, regional=False)
@@ -224,7 +225,7 @@ def test_a_point_outside_the_pool_takes_no_row_and_a_duplicate_stays():
 @pytest.mark.parametrize("reach", [30, 10])
 def test_imagined_measurements_update_a_gp_as_conditioning_does(reach):
     model, pool = regression(), torch.rand(30, 2, dtype=torch.double)
-    hits = ProbabilityOfHit(model, 12.0)._hits[0]
+    hits = as_hit_model(model, 12.0)
     beliefs, _ = hits.beliefs(pool, np.ones(30, bool), reach)
     order, (mean, K, noise) = beliefs.ranking, moments(model, pool)
     for point, outcome in ((order[2], 3), (order[14], 20), (order[12], 9), (order[0], 15)):

@@ -1,19 +1,27 @@
 import pytest
 import torch
 from botorch.acquisition import AcquisitionFunction, PosteriorMean
+from botorch.sampling import SobolQMCNormalSampler
 from hypothesis import given
 from hypothesis import strategies as st
 
 from botorch_pareto_shell import PoolExhaustedError, optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import (
+    BatchRollout,
     HyperplaneProbabilityOfImprovement,
     LogProbabilityNonDominated,
     LogProbabilityOfJointExceedance,
     PoolExpectedHypervolumeImprovement,
     ProbabilityNonDominated,
+    ProbabilityOfHit,
+    ProbabilityParetoOptimal,
     TargetObjective,
+    qProbabilityNonDominated,
 )
-from botorch_pareto_shell.optim import batch
+from botorch_pareto_shell.acquisition.base import ClosedFormCriterion
+from botorch_pareto_shell.acquisition.frontier import pruning
+from botorch_pareto_shell.features.storage import PackedRows
+from botorch_pareto_shell.posterior import marginals
 from tests.oracles import Stated, single_task, stated_pnd, stated_rows, tied_outcomes, trade_off
 
 X, Y = trade_off()
@@ -119,8 +127,8 @@ def test_each_pick_is_the_best_given_those_before_and_pending_points_are_restore
 def test_a_long_batch_equals_scoring_the_pool_afresh_for_each_row(
     criterion, lift, options, most_values, monkeypatch
 ):
-    monkeypatch.setattr(batch, "_MOST_VALUES", most_values)
-    monkeypatch.setattr(batch, "_FIRST_SCORED", 4)
+    monkeypatch.setattr(marginals, "_FOLLOWED_VALUES", most_values)
+    monkeypatch.setattr(pruning, "_FIRST_SCORED", 4)
     acq, rows = criterion(single_task(X, Y), Y + lift, **options), torch.rand(700, 2).double()
     indices, values = optimize_acqf_pool(acq, rows, 20 if most_values else 3)
     for k, index in enumerate(indices):
@@ -149,6 +157,10 @@ def test_a_batch_is_refused_to_a_criterion_that_ignores_pending_points():
         (column(1, 2), {"q": 0}, "q of at least 1"),
         (column(1, 2), {"exclude": [2]}, "indices from 0 to 1"),
         (column(1, 2), {"exclude": [True]}, "2 booleans"),
+        (column(1, 2), {"eligible": lambda picks: [0, 1]}, "eligible to give 2 booleans"),
+        (column(1, torch.nan), {"eligible": lambda picks: [True]}, "eligible to give 2 booleans"),
+        (column(1, 2).numpy(), {}, "float tensor, got ndarray"),
+        (column(1, 2).long(), {}, "float tensor, got Tensor torch.int64"),
     ],
 )
 def test_bad_arguments_are_named(choices, options, message):
@@ -174,3 +186,79 @@ def test_a_subclass_that_treats_pending_rows_its_own_way_sees_each_one():
 
     optimize_acqf_pool(Counting(single_task(X, Y), Y), 1 - X, 4)
     assert counts == [0, 1, 2, 3, 0]
+
+
+def criterion_on(name, pool, X=X):
+    torch.manual_seed(0)
+    model, single = single_task(X, Y), single_task(X, Y[:, :1])
+    sampler = SobolQMCNormalSampler(torch.Size([16]), seed=0)
+    return {
+        "pnd": lambda: LogProbabilityNonDominated(model, Y + 0.3),
+        "hpi": lambda: HyperplaneProbabilityOfImprovement(model, Y),
+        "sampled": lambda: qProbabilityNonDominated(model, Y, sampler),
+        "ppo": lambda: ProbabilityParetoOptimal(model, Y, pool, shortlist=len(pool)),
+        "greedy": lambda: ProbabilityOfHit(single, 1.5),
+        "rollout": lambda: BatchRollout(single, pool, 12, 1.5, n_samples=2),
+    }[name]()
+
+
+KINDS = ["pnd", "hpi", "sampled", "ppo", "greedy", "rollout"]
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_each_pick_is_the_best_of_the_rows_that_are_eligible_by_then(name):
+    pool = torch.rand(40 if name == "rollout" else 400, 2, dtype=torch.double)
+    acq, plate = criterion_on(name, pool), torch.arange(len(pool)) % 4
+
+    def plates_of_three(picks):
+        """The mask narrows once a plate is begun, and widens again when it is full."""
+        return plate == plate[picks[-1]] if len(picks) % 3 else plate >= 0
+
+    indices, values = optimize_acqf_pool(acq, pool, 7, eligible=plates_of_three)
+    for k, index in enumerate(indices):
+        acq.set_X_pending(pool[indices[:k]] if k else None)
+        allowed = plates_of_three(indices[:k]).index_fill(0, indices[:k], False)
+        scores = score_pool(acq, pool)
+        assert allowed[index]
+        assert values[k].item() == pytest.approx(scores[allowed].max().item(), rel=1e-5, abs=1e-9)
+        assert values[k].item() == pytest.approx(scores[index].item(), rel=1e-5, abs=1e-9)
+
+
+def test_a_batch_ends_where_no_row_is_eligible_and_rows_keep_their_index_beside_a_nan():
+    rows, cost = column(torch.nan, 9, 8, 7, 6), torch.tensor([0, 5, 4, 2, 2])
+    with pytest.warns(UserWarning, match="Only 2 of the 4"):
+        indices, _ = optimize_acqf_pool(
+            LogOfFirst(), rows, 4, eligible=lambda picks: cost <= 8 - cost[picks].sum()
+        )
+    assert indices.tolist() == [1, 3]
+
+
+@pytest.mark.parametrize("name", KINDS)
+def test_packed_rows_give_the_picks_of_a_tensor(name):
+    counts = torch.randint(4, (5000 if name == "pnd" else 60, 2), dtype=torch.uint8)
+    found = [
+        optimize_acqf_pool(criterion_on(name, pool, 3 * X), pool, 3)
+        for pool in (counts.double(), PackedRows(counts))
+    ]
+    torch.testing.assert_close(*found)
+
+
+def test_an_acquisition_function_with_its_own_argmax_finds_its_own_rows():
+    class Last(LogOfFirst):
+        def argmax(self, choices, free):
+            index = int(free.nonzero().max())
+            return index, choices[index, 0]
+
+    indices, values = optimize_acqf_pool(Last(), column(9, 2, 3, 4), 2, exclude=[3])
+    assert (indices.tolist(), values.tolist()) == ([2, 1], [3, 2])
+
+
+def test_a_closed_form_needs_only_a_score():
+    class Spread(ClosedFormCriterion):
+        def _score(self, marginals):
+            return marginals.std.sum(0)
+
+    model, pool = single_task(X, Y), torch.rand(50, 2, dtype=torch.double)
+    indices, _ = optimize_acqf_pool(Spread(model, Y), pool, 2)
+    assert indices[0] == model.posterior(pool).variance.sqrt().sum(-1).argmax()
+    assert indices[1] == score_pool(Spread(model, Y, X_pending=pool[indices[:1]]), pool).argmax()

@@ -3,17 +3,17 @@
 All derive from ``ClosedFormCriterion`` and score ``batch_shape x 1 x d`` rows.
 """
 
-from typing import Any
-
 import torch
-from botorch.acquisition.objective import ScalarizedPosteriorTransform
+from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
+from botorch.acquisition.objective import PosteriorTransform, ScalarizedPosteriorTransform
 from botorch.models.model import Model
 from torch import Tensor
 from torch.special import log_ndtr
 
+from ...objectives import DEFAULT_MARGIN, Bounds
 from ...pareto import pareto_front
 from ...posterior.marginals import InexactPosteriorError, Marginals
-from ..base import ClosedFormCriterion, are_correlated
+from ..base import ClosedFormCriterion
 from .boxes import MAX_BOXES, staircase
 from .hyperplane import fit_plane, hpi
 from .probability import clearance, log_feasible, log_pje, log_pnd, probit
@@ -26,7 +26,7 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
     integrated with Sobol points instead, to about 0.01 and without a gradient.
     """
 
-    _log = _is_below_pnd = True
+    _log = is_below_pnd = True
 
     def _prepare(self) -> None:
         self._stairs = staircase(self.front)
@@ -62,7 +62,7 @@ class ProbabilityNonDominated(LogProbabilityNonDominated):
 class LogProbabilityOfJointExceedance(ClosedFormCriterion):
     """``log P(f(x) exceeds the best measurement in every objective)``: equation 11."""
 
-    _log = _is_below_pnd = True
+    _log = is_below_pnd = True
     _monte_carlo_twin = "qProbabilityOfJointExceedance or qProbabilityNonDominated"
 
     def _score(self, marginals: Marginals) -> Tensor:
@@ -106,7 +106,7 @@ class HyperplaneProbabilityOfImprovement(ClosedFormCriterion):
             return "is not Gaussian"
         outputs = [axis.output for axis in self.axes]
         nonlinear = [axis.output for axis in self.axes if axis.target is not None]
-        if are_correlated(marginals, [*nonlinear, *self.bounds], [*outputs, *self.bounds]):
+        if marginals.are_correlated([*nonlinear, *self.bounds], [*outputs, *self.bounds]):
             return "has correlated outputs under a target or a constraint"
         return None
 
@@ -118,11 +118,29 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
     constraints it is weighted by the probability of feasibility.
     """
 
-    def __init__(self, model: Model, **options: Any) -> None:
-        like = next(model.parameters(), torch.empty(0))
-        scalarizes = isinstance(options.get("posterior_transform"), ScalarizedPosteriorTransform)
+    def __init__(
+        self,
+        model: Model,
+        *,
+        objective: MCMultiOutputObjective | None = None,
+        constraints: Bounds | None = None,
+        X_pending: Tensor | None = None,
+        margin: float = DEFAULT_MARGIN,
+        posterior_transform: PosteriorTransform | None = None,
+    ) -> None:
+        m = (
+            1
+            if isinstance(posterior_transform, ScalarizedPosteriorTransform)
+            else model.num_outputs
+        )
         super().__init__(
-            model, like.new_empty(0, 1 if scalarizes else model.num_outputs), **options
+            model,
+            next(model.parameters(), torch.empty(0)).new_empty(0, m),
+            objective=objective,
+            constraints=constraints,
+            X_pending=X_pending,
+            margin=margin,
+            posterior_transform=posterior_transform,
         )
 
     def _score(self, marginals: Marginals) -> Tensor:
@@ -137,4 +155,4 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
         if self.bounds and not marginals.gaussian:
             return "is not Gaussian, so its probability of feasibility is unknown"
         bounded = list(self.bounds)
-        return "has correlated outputs" if are_correlated(marginals, bounded, bounded) else None
+        return "has correlated outputs" if marginals.are_correlated(bounded, bounded) else None

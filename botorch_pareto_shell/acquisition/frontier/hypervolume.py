@@ -1,13 +1,15 @@
 """BoTorch's analytic EHVI on our marginals and boxes, to compare like with like."""
 
 from functools import reduce
-from typing import Any
 
 import torch
+from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
+from botorch.acquisition.objective import PosteriorTransform
 from botorch.models.model import Model
 from botorch.utils.probability.utils import ndtr, phi
 from torch import Tensor
 
+from ...objectives import DEFAULT_MARGIN, Bounds
 from ...posterior.marginals import Marginals
 from ..base import ClosedFormCriterion
 from .boxes import staircase
@@ -29,10 +31,27 @@ class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
     _monte_carlo_twin = "BoTorch's qLogNoisyExpectedHypervolumeImprovement"
 
     def __init__(
-        self, model: Model, Y_baseline: Tensor, *, ref_point: Tensor | None = None, **options: Any
+        self,
+        model: Model,
+        Y_baseline: Tensor,
+        *,
+        ref_point: Tensor | None = None,
+        objective: MCMultiOutputObjective | None = None,
+        constraints: Bounds | None = None,
+        X_pending: Tensor | None = None,
+        margin: float = DEFAULT_MARGIN,
+        posterior_transform: PosteriorTransform | None = None,
     ) -> None:
         self._ref_point = ref_point
-        super().__init__(model, Y_baseline, **options)
+        super().__init__(
+            model,
+            Y_baseline,
+            objective=objective,
+            constraints=constraints,
+            X_pending=X_pending,
+            margin=margin,
+            posterior_transform=posterior_transform,
+        )
 
     def _prepare(self) -> None:
         self._width, self._boxes = 1, None

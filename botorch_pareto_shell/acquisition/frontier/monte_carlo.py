@@ -81,8 +81,6 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         self.register_buffer("front", pareto_front(observed[self._feasible(Y)]))
         self.register_buffer("X_baseline", X_baseline)
         self.margin, self.tau = margin, tau
-        # A ListSampler needs the list of posteriors that the model itself returns.
-        self._source = model if isinstance(sampler, ListSampler) else FastPosteriorModel(model)
 
     @t_batch_mode_transform()
     @average_over_ensemble_models
@@ -94,7 +92,11 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         parts = [X[..., :0, :] if x is None else x for x in (self.X_baseline, self.X_pending, X)]
         sizes = [part.shape[-2] for part in parts]
         X_all = torch.cat([match_batch_shape(part.to(X), X) for part in parts], -2)
-        samples = self.get_posterior_samples(self._source.posterior(X_all))
+        # A ListSampler needs the list of posteriors that the model itself returns.
+        source = (
+            self.model if isinstance(self.sampler, ListSampler) else FastPosteriorModel(self.model)
+        )
+        samples = self.get_posterior_samples(source.posterior(X_all))
         Y = self.objective(samples, X=X_all)
         feasible = self._soft_feasible(samples)
         per_batch = len(Y) * sizes[2] * (sum(sizes) + len(self.front)) * Y.shape[-1]
@@ -170,7 +172,7 @@ def exact_or_sampled(
     """Build a closed-form criterion, or its Monte Carlo twin where that would be wrong."""
     try:
         acq = exact(model, Y, **options)
-        if not Predictor(model).is_exact_gp:
+        if not Predictor(model).exact():
             acq(probe)
     except InexactPosteriorError:
         posterior = FastPosteriorModel(model).posterior(probe)

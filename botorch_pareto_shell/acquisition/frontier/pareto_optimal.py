@@ -22,7 +22,9 @@ from ...objectives import (
 )
 from ...pareto import is_non_dominated, pareto_front
 from ...posterior.draws import PoolDraws
-from ...posterior.exact_gp import unpacked
+from ...posterior.snapshot import Snapshot
+from ...rows import Rows
+from ..protocol import Contenders, PoolScores
 from .monte_carlo import largest_leads, soft_step
 from .shortlist import Shortlister
 
@@ -58,13 +60,14 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         seed: Fixes the draws.
     """
 
+    pool_chunk_size = 256
     X_pending: Tensor | None
 
     def __init__(
         self,
         model: Model,
         Y_baseline: Tensor,
-        X_pool: Tensor,
+        X_pool: Rows,
         *,
         objective: MCMultiOutputObjective | None = None,
         constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None = None,
@@ -76,12 +79,13 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         seed: int = 0,
     ) -> None:
         Y = as_baseline(Y_baseline, model.num_outputs).double()
-        is_finite = not X_pool.is_floating_point() or X_pool.sum().isfinite()
-        if X_pool.ndim != 2 or len(X_pool) == 0 or not is_finite:
+        is_finite = not isinstance(X_pool, Tensor) or X_pool.sum().isfinite()
+        if len(X_pool.shape) != 2 or len(X_pool) == 0 or not is_finite:
             raise ValueError(f"Expected a finite X_pool of shape N x d, got {tuple(X_pool.shape)}.")
         if shortlist < 1 or n_samples < 2:
             raise ValueError(f"Expected a shortlist and samples, got {shortlist} and {n_samples}.")
-        free = torch.ones_like(X_pool[:, 0], dtype=torch.bool) if unobserved is None else unobserved
+        every = torch.ones(len(X_pool), dtype=torch.bool, device=X_pool.device)
+        free = every if unobserved is None else unobserved.clone()
         if free.dtype != torch.bool or free.shape != X_pool.shape[:1]:
             raise ValueError(
                 f"Expected unobserved as {len(X_pool)} booleans, "
@@ -89,34 +93,47 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             )
         if not free.any():
             raise ValueError("Expected at least one unobserved row in X_pool, got none.")
-        X_pending = as_pending(X_pending)
-        options = {"objective": objective, "constraints": constraints, "margin": margin}
-        constraints = as_functions(constraints, model.num_outputs)
-        super().__init__(model, objective=objective, constraints=constraints)
-        self.X_pool, self.margin = X_pool, margin
-        self._shortlist = Shortlister(model, Y, X_pool[:1], seed, **options)
+        functions = as_functions(constraints, model.num_outputs)
+        super().__init__(model, objective=objective, constraints=functions)
+        self.X_pool, self.X_pending, self.margin = X_pool, as_pending(X_pending), margin
+        self.shortlist, self.n_samples, self.seed = shortlist, n_samples, seed
+        self._Y, self._free = Y, free
+        self._options = {"objective": objective, "constraints": constraints, "margin": margin}
         self._observed = self.objective(Y)
         self._measured = pareto_front(self._observed[is_feasible(Y, self.constraints or [])])
+        self._read_model()
 
-        self._rows, self._pnd = self._shortlist(X_pool, free, shortlist)
-        listed = unpacked(X_pool[self._rows])
+    @torch.no_grad()
+    def _read_model(self) -> None:
+        """Make the shortlist, and draw it jointly with the pending rows."""
+        X_pool, X_pending, self.X_pending = self.X_pool, self.X_pending, None
+        self._shortlist = Shortlister(self.model, self._Y, X_pool[:1], self.seed, **self._options)
+        self._rows, self._pnd = self._shortlist(X_pool, self._free, self.shortlist)
+        listed = X_pool[self._rows]
         rivals = listed if X_pending is None else torch.cat([listed, X_pending])
         self._places: dict[bytes, int] = {}
         slots = [self._places.setdefault(key, len(self._places)) for key in row_keys(rivals)]
         self._slots = self._rows.new_tensor(slots[: len(listed)])
         anchors = rivals[np.unique(slots, return_index=True)[1].tolist()]
-        self._draws = PoolDraws(model, anchors, n_samples, seed)
+        self._draws = PoolDraws(self.model, anchors, self.n_samples, self.seed)
         self._values = feasible_objectives(self._draws.values, self.objective, self.constraints)
         self._on_front = on_front(self._values, self._measured)
+        self._listed = self._values[:, self._slots]
         self.set_X_pending(X_pending)
+        self._snapshot = Snapshot(self.model)
+
+    def _follow_model(self) -> None:
+        if not self._snapshot.matches(self.model):
+            self._read_model()
 
     @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        self._follow_model()
         rows = X.reshape(-1, X.shape[-1])
         values, wins = self._draws_at(rows)
         pnd = self._shortlist.pnd(rows)
-        value = self._value(wins * self._is_apart(values, self._pending_values), pnd)
+        value = self._value(values, wins * self._is_apart(values, self._pending_values), pnd)
         return value.view(X.shape[:-2]).to(X)
 
     @torch.no_grad()
@@ -137,21 +154,29 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             self._weights = self._weights * _HEDGE ** wins.sum(1)
             self._weights = self._weights / self._weights.mean()
 
-    @torch.no_grad()
-    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
-        """The index and value of the best ``free`` row of the shortlist, or else by PND."""
-        rows = self._rows
-        if choices is self.X_pool and free[rows].any():
-            values = self._value(self._counted[:, self._slots], self._pnd)
-        else:
-            k, pending = (1, self.X_pending) if choices is self.X_pool else (len(rows), None)
-            rows = self._shortlist(choices, free, k, pending)[0]
-            values = self(unpacked(choices[rows]).unsqueeze(-2))
-        # The rows are in falling order of PND, so that decides a tie.
-        best = values.masked_fill(~free[rows], -1).argmax()
-        return int(rows[best]), values[best]
+    def pool_scores(self, choices: Rows, q: int) -> PoolScores:
+        """Its scores for a batch of ``q`` among ``N x d`` choices."""
+        self._follow_model()
+        return PoolScores(self, choices, self._contenders)
 
-    def _value(self, wins: Tensor, pnd: Tensor) -> Tensor:
+    def _contenders(self, choices: Rows, eligible: Tensor) -> Contenders:
+        """The eligible rows of the shortlist, or else the best by PND, which also decides a tie."""
+        is_own = choices is self.X_pool
+        if is_own and (left := eligible[self._rows]).any():
+            values = self._value(self._listed, self._counted[:, self._slots], self._pnd)
+            return Contenders(self._rows[left], values[left])
+        k, pending = (1, self.X_pending) if is_own else (len(self._rows), None)
+        rows = self._shortlist(choices, eligible, k, pending)[0]
+        return Contenders(rows, self(choices[rows].unsqueeze(-2)))
+
+    def _value(self, draws: Tensor, wins: Tensor, pnd: Tensor) -> Tensor:
+        """The ``N`` values of rows. Every way of scoring ends here, so a subclass overrides this.
+
+        Args:
+            draws: Their ``S x N x M`` objectives. The pending rows' are ``_pending_values``.
+            wins: ``S x N``: how far each is on the front, and apart from the pending rows.
+            pnd: Their PND.
+        """
         return torch.minimum((self._weights @ wins + pnd) / (len(wins) + 1), pnd)
 
     def _draws_at(self, X: Tensor) -> tuple[Tensor, Tensor]:

@@ -10,13 +10,13 @@ from functools import cache, reduce
 
 import numpy as np
 import torch
-from botorch.utils.probability.utils import ndtr
 from botorch.utils.safe_math import log1mexp
 from torch import Tensor
 from torch.special import log_ndtr
 
 from ...objectives import Axis
 from ...posterior.marginals import Marginals
+from ...posterior.normal import log_difference, normal_within
 from .boxes import Staircase
 
 # Stands in for an infinite z-score, whose gradient would be NaN.
@@ -44,16 +44,19 @@ def between(
     marginals: Marginals, output: int, low: Tensor, high: Tensor, log: bool = True
 ) -> Tensor:
     """``P(low < output < high)`` for ``E`` intervals (``E x N``), precise in both tails."""
-    cdf = log_ndtr if log else ndtr
+    depths = _inside(marginals, output, low, high)
+    within = normal_within(*depths, log=log)
+    if len(depths) == 1:
+        return within
+    return within.masked_fill((low >= high)[:, None], -(_FAR**2) if log else 0.0)
+
+
+def _inside(marginals: Marginals, output: int, low: Tensor, high: Tensor) -> list[Tensor]:
+    """How many standard deviations the means lie inside ``E`` intervals' closed ends."""
     if high.isposinf().all():
-        return cdf(z_scores(marginals, output, low, -1))
-    if low.isneginf().all():
-        return cdf(z_scores(marginals, output, high))
-    a, b = z_scores(marginals, output, low), z_scores(marginals, output, high)
-    # Mirror the interval into the lower tail, where the CDF keeps its digits.
-    a, b = cdf(torch.minimum(a, -b)), cdf(torch.minimum(b, -a))
-    inside = _log_difference(b, a) if log else b - a
-    return inside.masked_fill((low >= high)[:, None], -(_FAR**2) if log else 0.0)
+        return [z_scores(marginals, output, low, -1)]
+    below = z_scores(marginals, output, high)
+    return [below] if low.isneginf().all() else [below, z_scores(marginals, output, low, -1)]
 
 
 def log_feasible(marginals: Marginals, bounds: Mapping[int, tuple[float, float]]) -> Tensor:
@@ -93,7 +96,7 @@ def log_pnd(marginals: Marginals, axes: Sequence[Axis], stairs: Staircase) -> Te
     result = total.clamp(_TINY, 1.0).log()
     if (tail := total < _TINY).any():
         sides = zip(survival(marginals[tail], axes, stairs.edges), *stairs.boxes, strict=True)
-        logs = (_log_difference(S[low], S[high]) for S, low, high in sides)
+        logs = (log_difference(S[low], S[high]) for S, low, high in sides)
         result = result.masked_scatter(tail, reduce(torch.add, logs).logsumexp(0))
     return result
 
@@ -121,26 +124,13 @@ def log_escape_bound(marginals: Marginals, axes: Sequence[Axis], points: Tensor)
 
 def _depths(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Iterator[Tensor]:
     for axis, values in zip(axes, points.T, strict=True):
-        yield _depth(marginals, axis.output, *axis.better_than(values))
-
-
-def _depth(marginals: Marginals, output: int, low: Tensor, high: Tensor) -> Tensor:
-    """How many standard deviations the means lie inside ``E`` intervals (``E x N``)."""
-    if high.isposinf().all():
-        return z_scores(marginals, output, low, -1)
-    below = z_scores(marginals, output, high)
-    return below if low.isneginf().all() else below.minimum(z_scores(marginals, output, low, -1))
+        yield reduce(torch.minimum, _inside(marginals, axis.output, *axis.better_than(values)))
 
 
 def log_pnd_bound(clear: Tensor, M: int) -> Tensor:
     """An upper bound on log PND from the ``clearance``."""
     union = math.log(M) + log_ndtr(clear)
     return torch.where(clear < -5, union, log1mexp(M * log_ndtr(-clear)))
-
-
-def _log_difference(log_a: Tensor, log_b: Tensor) -> Tensor:
-    """``log(a - b)``, finite and with a finite gradient even where ``a == b``."""
-    return log_a + (-(log_b - log_a).clamp_max(-1e-150).expm1()).log()
 
 
 def _sampled_log_pnd(table: Tensor, points: Tensor) -> Tensor:

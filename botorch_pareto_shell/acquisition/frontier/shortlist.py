@@ -9,6 +9,8 @@ from torch import Tensor
 from ...objectives import constraint_functions, is_feasible
 from ...pareto import is_non_dominated
 from ...posterior.marginals import Marginals
+from ...rows import Rows
+from ..protocol import every_row
 from .analytic import LogProbabilityNonDominated
 from .monte_carlo import exact_or_sampled, qProbabilityNonDominated
 
@@ -18,6 +20,7 @@ _SATURATED = 0.9
 _ROWS_IN_MANY_OBJECTIVES = 2000
 # A part of a pool keeps its predicted front whole, up to this many times a shortlist.
 _SPREAD = 4
+_CHUNK_SIZE = 2048
 
 
 class Shortlister:
@@ -33,12 +36,14 @@ class Shortlister:
 
     def pnd(self, X: Tensor) -> Tensor:
         """The PND of ``N x d`` rows."""
-        values = torch.cat([self._pnd(chunk.unsqueeze(-2)) for chunk in X.split(2048)]).double()
+        values = torch.cat(
+            [self._pnd(chunk.unsqueeze(-2)) for chunk in X.split(_CHUNK_SIZE)]
+        ).double()
         return values.exp() if self._pnd._log else values
 
     @torch.no_grad()
     def __call__(
-        self, X: Tensor, free: Tensor, k: int, pending: Tensor | None = None
+        self, X: Rows, free: Tensor, k: int, pending: Tensor | None = None
     ) -> tuple[Tensor, Tensor]:
         """``k`` of the free rows in falling order of PND, given the pending ones, and their PND."""
         rows, acq = free.nonzero().squeeze(-1), self._pnd
@@ -46,30 +51,28 @@ class Shortlister:
             if pending is not None:
                 acq.set_X_pending(pending)
             if not isinstance(acq, LogProbabilityNonDominated):
-                values = self.pnd(X[rows])
-                order = values.argsort(descending=True, stable=True)[:k]
-                return rows[order], values[order]
+                return every_row(acq, X, free, _CHUNK_SIZE).top(k)
             marginals = acq.marginals(X, pending)
-            best, scores = acq.top(rows, marginals[rows], k)
+            best, scores = acq.contenders(rows, marginals[rows]).top(k)
             if 1 < k < len(rows) and scores[-1].exp() > _SATURATED:
                 # Early in a dense pool. The rows farthest ahead are all in one corner, so half of
                 # the list goes to the front that the model predicts.
                 spread = self._predicted_front(rows, marginals, k // 2)
                 best = torch.cat([spread, best[~torch.isin(best, spread)]])[:k]
-                best, scores = acq.top(best, marginals[best], k)
+                best, scores = acq.contenders(best, marginals[best]).top(k)
             return best, scores.exp()
         finally:
             if pending is not None:
                 acq.set_X_pending(None)
 
     @torch.no_grad()
-    def contenders(self, X: Tensor, k: int) -> Tensor:
+    def contenders(self, X: Rows, k: int) -> Tensor:
         """Those of ``N x d`` rows that can be among the best ``k`` of any pool that holds them."""
         rows, acq = torch.arange(len(X), device=X.device), self._pnd
         if not isinstance(acq, LogProbabilityNonDominated):
             return self(X, rows >= 0, k)[0]
         marginals = acq.marginals(X, None)
-        best = acq.top(rows, marginals, k)[0]
+        best = acq.contenders(rows, marginals).top(k)[0]
         return torch.cat([best, self._predicted_front(rows, marginals, _SPREAD * k)]).unique()
 
     def _predicted_front(self, rows: Tensor, marginals: Marginals, k: int) -> Tensor:

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from functools import cached_property
 from numbers import Integral
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -13,18 +13,13 @@ from botorch.models.model import Model
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
-from ...models.hits.beliefs import Beliefs, row_keys
+from ...models.hits.beliefs import Beliefs, HitModel, row_keys
 from ...models.hits.gaussian import as_hit_model
 from ...objectives import Bounds
-from .policies import (
-    Futures,
-    branch,
-    expected_best,
-    expected_best_bounds,
-    optimal_future,
-    pruned_argmax,
-    rounded,
-)
+from ...rows import Rows
+from ...top_k import top_k
+from ..protocol import Contenders, PoolScores, every_row
+from .policies import Futures, branch, expected_best, expected_best_bounds, optimal_future, rounded
 
 Threshold = float | Tensor | Bounds | None
 
@@ -36,6 +31,8 @@ _REACH = 1024
 _EXHAUSTIVE = 512**2
 # Below this, probabilities are about to become equal zeros.
 _UNDERFLOW = 1e-250
+# Covers the rounding error of a bound.
+_SLACK = 1 + 1e-13
 
 
 class ProbabilityOfHit(AcquisitionFunction):
@@ -58,48 +55,87 @@ class ProbabilityOfHit(AcquisitionFunction):
     ) -> None:
         super().__init__(model)
         self.set_X_pending(None)
-        # In a tuple, or torch would register a classifier as a second submodule.
-        self._hits = (as_hit_model(model, threshold, observation_noise),)
+        self._threshold, self._noisy = threshold, observation_noise
+        self._hits()  # Refuses a threshold that does not suit the model.
+
+    def _hits(self) -> HitModel:
+        return as_hit_model(self.model, self._threshold, self._noisy)
 
     @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
-        return self._hits[0].hit_probability(X.squeeze(-2).flatten(0, -2)).view(X.shape[:-2]).to(X)
+        return self._hits().hit_probability(X.squeeze(-2).flatten(0, -2)).view(X.shape[:-2]).to(X)
 
-    def ends_search(self, q: int) -> bool:
-        """Whether nothing learned from a batch of ``q`` can be used, so that it is the top rows."""
-        return True
+    def pool_scores(self, choices: Rows, q: int) -> PoolScores:
+        """Its scores for a batch of ``q`` among ``N x d`` choices."""
+        return _Likeliest(self, choices, self._hits())
 
-    def likeliest(self, choices: Tensor, free: Tensor, q: int) -> tuple[Tensor, Tensor]:
-        """The indices and probabilities of the ``q`` likeliest ``free`` rows."""
-        rows, hits = free.nonzero().squeeze(-1), self._hits[0]
-        keys = p = hits.hit_probability(choices)[rows]
-        if (p > _UNDERFLOW).sum() < q:
-            keys = hits.log_hit_probability(choices)[rows]
-        order = keys.argmax()[None] if q == 1 else (-keys).argsort(stable=True)[:q]
-        return rows[order], p[order]
+
+class _Likeliest(PoolScores):
+    """Hit probabilities, which no pick changes."""
+
+    def __init__(self, acq: ProbabilityOfHit, choices: Rows, hits: HitModel) -> None:
+        super().__init__(acq, choices, self._likeliest)
+        self._hits, self._p = hits, hits.hit_probability(choices)
+        self._leaders = torch.empty(0, dtype=torch.long, device=choices.device)
+
+    def add_pending(self, row: int) -> None:
+        pass
+
+    @cached_property
+    def _log_p(self) -> Tensor:
+        return self._hits.log_hit_probability(self.choices)
+
+    def _likeliest(self, choices: Rows, eligible: Tensor) -> Contenders:
+        while len(row := self._leaders[eligible[self._leaders]][:1]) == 0:
+            self._leaders = top_k(self._p, max(256, 4 * len(self._leaders)))
+        if self._p[row] <= _UNDERFLOW:
+            rows = eligible.nonzero().squeeze(-1)
+            row = rows[top_k(self._log_p[rows], 1)]
+        return Contenders(row, self._p[row])
 
 
 class _Scene(NamedTuple):
     """Beliefs about the pool and about any rows appended to it."""
 
+    model: Model
     today: Beliefs
     points: np.ndarray  # the point at which each row stands
     pending: list[int]  # the rows that ``futures`` has observed
     futures: Futures
 
 
-class _Nonmyopic(ProbabilityOfHit):
-    """``P(x is a hit)`` plus the hits expected after ``x``, averaged over the pending labels."""
+class BatchRollout(ProbabilityOfHit):
+    """Batch rollout (Jiang et al., 2017): plan as if the rest of the budget were spent at once.
+
+    ``P(x is a hit) + E[sum of the budget - 1 largest hit probabilities after observing x]``
+
+    With a neighbour model the best row is found exactly, by pruning. With a GP, whose updates are
+    dense, it is exact up to quadrature on a pool of at most 512 rows. Past that, see ``shortlist``.
+
+    Args:
+        model: As for ``ProbabilityOfHit``.
+        X_pool: The ``N x d`` unobserved candidates. A point that is in it stands for one row equal
+            to it; its duplicates stay.
+        budget: The observations left, this one and the pending ones included.
+        threshold, observation_noise: As for ``ProbabilityOfHit``.
+        X_pending: ``p x d`` rows whose labels are still out.
+        unobserved: ``N`` booleans that keep only these rows of ``X_pool``, without a copy.
+        shortlist: With a GP, only this many of the likeliest rows are considered (a quarter as
+            many with rows pending), and an observation moves only the likeliest
+            ``budget + 1024``. ``None`` lifts both limits.
+        n_samples: Scores are averaged over this many ways that the pending labels may fall, or
+            over all if there are no more.
+        seed: Fixes those ways.
+    """
 
     pool_chunk_size = 2**12
-    steps: int
-    budget: float
 
     def __init__(
         self,
         model: Model,
-        X_pool: Tensor,
+        X_pool: Rows,
+        budget: int,
         threshold: Threshold = None,
         *,
         X_pending: Tensor | None = None,
@@ -110,18 +146,19 @@ class _Nonmyopic(ProbabilityOfHit):
         seed: int = 0,
     ) -> None:
         super().__init__(model, threshold, observation_noise=observation_noise)
-        if not isinstance(X_pool, Tensor) or X_pool.ndim != 2 or len(X_pool) == 0:
-            got = tuple(X_pool.shape) if isinstance(X_pool, Tensor) else type(X_pool).__name__
+        if len(shape := np.shape(X_pool)) != 2 or not shape[0] or not torch.is_tensor(X_pool[:0]):
+            got = f"{type(X_pool).__name__} of shape {tuple(shape)}"
             raise ValueError(f"Expected X_pool as an N x d tensor with a row in it, got {got}.")
         if unobserved is not None and unobserved.shape != (len(X_pool),):
             raise ValueError(f"Expected unobserved to be {len(X_pool)} booleans.")
-        self.X_pool, self.seed = X_pool, seed
+        self.X_pool, self.seed, self.steps = X_pool, seed, _count("budget", budget)
+        self.budget: float = self.steps
         self.shortlist = None if shortlist is None else _count("shortlist", shortlist)
         self.n_samples = _count("n_samples", n_samples)
         every = np.ones(len(X_pool), bool)
         self._unobserved = every if unobserved is None else unobserved.numpy(force=True)
-        self._scene: _Scene | None = None
         self.set_X_pending(X_pending)
+        self._scene: _Scene | None = None
 
     @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
@@ -137,42 +174,42 @@ class _Nonmyopic(ProbabilityOfHit):
         outside = np.flatnonzero(rows < 0)
         scene = self._imagine(flat[torch.from_numpy(outside)])
         rows[outside] = len(scene.points) - len(outside) + np.arange(len(outside))
-        scores = [
-            self._score(scene, point, new)
-            for point, new in zip(scene.points[rows].tolist(), is_new.tolist(), strict=True)
-        ]
-        return torch.from_numpy(rounded(np.array(scores))).view(X.shape[:-2]).to(X)
+        return self._scores(scene, scene.points[rows], is_new).view(X.shape[:-2]).to(X)
 
-    @torch.no_grad()
-    def argmax(self, choices: Tensor, free: Tensor) -> tuple[int, Tensor]:
-        """The index and value of the first best of the ``free`` rows of ``N x d`` choices."""
-        candidates = np.flatnonzero(free.numpy(force=True))
-        rows = candidates
+    def pool_scores(self, choices: Rows, q: int) -> PoolScores:
+        """Its scores and bounds for a batch of ``q`` among ``N x d`` choices."""
+        if self.steps == 1 or self._n_pending + q >= self.budget:
+            return super().pool_scores(choices, q)  # Nothing learned from the batch can be used.
+        return PoolScores(self, choices, self._contenders)
+
+    def _contenders(self, choices: Rows, eligible: Tensor) -> Contenders:
+        candidates = eligible.nonzero().squeeze(-1)
+        rows = candidates.numpy(force=True)
         if choices is not self.X_pool or not self._unobserved[rows].all():
-            taken = set(self._pending_rows())
-            keys = row_keys(choices)
-            rows = np.array([self._row(keys[i], taken) for i in candidates])
+            taken, keys = set(self._pending_rows()), row_keys(choices)
+            rows = np.array([self._row(keys[i], taken) for i in rows])
         if (rows < 0).any():
-            scores = self(choices[candidates].unsqueeze(-2))
-            return int(candidates[int(scores.argmax())]), scores.max()
+            return every_row(self, choices, eligible)
         scene = self._imagine(choices[:0])
         if choices is self.X_pool and scene.pending:
             rows = self._free_twins(rows, scene.pending)
         points, today = scene.points[rows], scene.today
         if today.p[points].max() < _UNDERFLOW:
-            index, p = self.likeliest(choices, free, 1)
-            return int(index), p[0]
+            return super().pool_scores(choices, 1).contenders(eligible)
         bounds = today.p[points] + self._future_bounds(scene)[points]
         # A row that is pending itself is scored as one more row equal to it.
         is_new = scene.futures[0][1].counts[points] == 0
         bounds[is_new] = np.inf
         if size := self._shortlist_size(scene):
-            bounds[np.argsort(-today.p[points], kind="stable")[size:]] = -np.inf
-        best, value = pruned_argmax(bounds, lambda i: self._score(scene, points[i], is_new[i]))
-        return int(candidates[best]), choices.new_tensor(value)
+            listed = np.sort(top_k(torch.from_numpy(today.p[points]), size).numpy())
+            candidates, points = candidates[listed], points[listed]
+            bounds, is_new = bounds[listed], is_new[listed]
 
-    def ends_search(self, q: int) -> bool:
-        return self.steps == 1 or self._n_pending + q >= self.budget
+        def score(at: Tensor) -> Tensor:
+            return self._scores(scene, points[at.numpy()], is_new[at.numpy()])
+
+        # Beliefs are kept on the host, so the search runs there.
+        return Contenders(candidates, torch.from_numpy(rounded(bounds * _SLACK)), score)
 
     def _horizon(self) -> int:
         """How many observations after this one are planned for."""
@@ -192,11 +229,15 @@ class _Nonmyopic(ProbabilityOfHit):
             return None
         return self.shortlist if len(scene.futures) == 1 else max(1, self.shortlist // 4)
 
-    def _score(self, scene: _Scene, point: int, is_new: bool) -> float:
-        return scene.today.p[point] + sum(
-            weight * self._future(beliefs.recounted(point, 1) if is_new else beliefs, point)
-            for weight, beliefs in scene.futures
-        )
+    def _scores(self, scene: _Scene, points: np.ndarray, is_new: np.ndarray) -> Tensor:
+        later = [
+            sum(
+                weight * self._future(beliefs.recounted(point, 1) if new else beliefs, point)
+                for weight, beliefs in scene.futures
+            )
+            for point, new in zip(points.tolist(), is_new.tolist(), strict=True)
+        ]
+        return torch.from_numpy(rounded(scene.today.p[points] + later))
 
     @property
     def _n_pending(self) -> int:
@@ -238,9 +279,12 @@ class _Nonmyopic(ProbabilityOfHit):
         appended = torch.cat([self.X_pending[outside], X_new]) if outside else X_new
         if len(appended):
             unobserved = np.pad(self._unobserved, (0, len(appended)))
-            scene = self._start(torch.cat([self.X_pool, appended]), unobserved)
+            scene = self._start(torch.cat([self.X_pool[:], appended]), unobserved)
         else:
-            scene = self._scene or self._start(self.X_pool, self._unobserved)
+            kept = self._scene
+            if kept is None or kept.model is not self.model or kept.today.is_stale():
+                kept = self._start(self.X_pool, self._unobserved)
+            scene = kept
             if scene.pending != pending[: len(scene.pending)]:
                 scene = scene._replace(pending=[], futures=[(1.0, scene.today)])
         futures = scene.futures
@@ -255,55 +299,16 @@ class _Nonmyopic(ProbabilityOfHit):
         return scene
 
     @torch.no_grad()
-    def _start(self, X: Tensor, unobserved: np.ndarray) -> _Scene:
+    def _start(self, X: Rows, unobserved: np.ndarray) -> _Scene:
         reach = len(X) if self.shortlist is None else self.steps + _REACH
-        today, points = self._hits[0].beliefs(X, unobserved, reach)
+        today, points = self._hits().beliefs(X, unobserved, reach)
         if np.isnan(today.p[points]).any():
             row = int(np.isnan(today.p[points]).argmax())
             raise ValueError(f"Expected a hit probability for each row, got NaN for row {row}.")
-        return _Scene(today, points, [], [(1.0, today)])
+        return _Scene(self.model, today, points, [], [(1.0, today)])
 
 
-class BatchRollout(_Nonmyopic):
-    """Batch rollout (Jiang et al., 2017): plan as if the rest of the budget were spent at once.
-
-    ``P(x is a hit) + E[sum of the budget - 1 largest hit probabilities after observing x]``
-
-    With a neighbour model the best row is found exactly, by pruning. With a GP, whose updates are
-    dense, it is exact up to quadrature on a pool of at most 512 rows. Past that, see ``shortlist``.
-
-    Args:
-        model: As for ``ProbabilityOfHit``. It is read once, so make a new criterion after a refit.
-        X_pool: The ``N x d`` unobserved candidates. A point that is in it stands for one row equal
-            to it; its duplicates stay.
-        budget: The observations left, this one and the pending ones included.
-        threshold: As for ``ProbabilityOfHit``.
-        **options:
-            ``X_pending``: ``p x d`` rows whose labels are still out. Scores are averaged over
-            ``n_samples`` ways that those may fall, drawn with ``seed``, or over all if no more.
-
-            ``shortlist``: with a GP, only this many of the likeliest rows are considered (a
-            quarter as many with rows pending), and an observation moves only the likeliest
-            ``budget + 1024``. ``None`` lifts both limits.
-
-            ``unobserved``: ``N`` booleans that keep only these rows of ``X_pool``, without a copy.
-
-            ``observation_noise``: as for ``ProbabilityOfHit``.
-    """
-
-    def __init__(
-        self,
-        model: Model,
-        X_pool: Tensor,
-        budget: int,
-        threshold: Threshold = None,
-        **options: Any,
-    ) -> None:
-        super().__init__(model, X_pool, threshold, **options)
-        self.budget = self.steps = _count("budget", budget)
-
-
-class Lookahead(_Nonmyopic):
+class Lookahead(BatchRollout):
     """The optimal policy for ``steps`` observations (Garnett et al., 2012), by backward induction.
 
     One step is greedy. Two steps are pruned as ``BatchRollout`` is, and suit a pool of any size.
@@ -317,16 +322,31 @@ class Lookahead(_Nonmyopic):
     def __init__(
         self,
         model: Model,
-        X_pool: Tensor,
+        X_pool: Rows,
         steps: int,
         threshold: Threshold = None,
         *,
         budget: int | None = None,
-        **options: Any,
+        X_pending: Tensor | None = None,
+        observation_noise: bool = False,
+        unobserved: Tensor | None = None,
+        shortlist: int | None = 64,
+        n_samples: int = 8,
+        seed: int = 0,
     ) -> None:
-        super().__init__(model, X_pool, threshold, **options)
+        super().__init__(
+            model,
+            X_pool,
+            _count("steps", steps),
+            threshold,
+            X_pending=X_pending,
+            observation_noise=observation_noise,
+            unobserved=unobserved,
+            shortlist=shortlist,
+            n_samples=n_samples,
+            seed=seed,
+        )
         self.budget = math.inf if budget is None else _count("budget", budget)
-        self.steps = _count("steps", steps)
         if self._horizon() > 1:
             self._refuse_large_tree(2)
             today = self._imagine(X_pool[:0]).today

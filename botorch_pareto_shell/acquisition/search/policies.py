@@ -10,16 +10,12 @@ Batch rollout scores a point as ``p[i] + E[sum of the h largest p after observin
 ``t`` that sum is at most ``h t + sum((p - t)+)``, which a model can bound for all points at once.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 
 from ...models.hits.beliefs import Beliefs
 
 # Scores are rounded, so that a tie is a tie whatever the order of summation.
 _PRECISION = 2.0**32
-# Covers the rounding error of a bound.
-_SLACK = 1 + 1e-13
 
 #: Beliefs after each way that the pending observations may turn out, with its probability.
 Futures = list[tuple[float, Beliefs]]
@@ -98,22 +94,3 @@ def rounded(scores: np.ndarray | float) -> np.ndarray:
     """Scores at the precision at which they are compared: about ten significant digits."""
     fraction, exponent = np.frexp(scores)
     return np.ldexp(np.rint(fraction * _PRECISION) / _PRECISION, exponent)
-
-
-def pruned_argmax(bounds: np.ndarray, score: Callable[[int], float]) -> tuple[int, float]:
-    """The first position with the largest ``rounded`` score, given upper bounds on the scores.
-
-    Positions are scored in falling order of their bound, until none that is left can win.
-    """
-    bounds = rounded(bounds * _SLACK)
-    best = int(bounds.argmax())
-    best_score = float(rounded(score(best)))
-    rivals = np.flatnonzero(bounds >= best_score)
-    rivals = rivals[rivals != best]
-    for rival in rivals[np.argsort(-bounds[rivals], kind="stable")].tolist():
-        if (bounds[rival], -rival) < (best_score, -best):
-            break
-        value = float(rounded(score(rival)))
-        if (value, -rival) > (best_score, -best):
-            best, best_score = rival, value
-    return best, best_score

@@ -1,0 +1,117 @@
+"""What a criterion declares, so that ``optim`` can find its best rows in a large pool."""
+
+from collections.abc import Callable
+from typing import NamedTuple, Protocol, runtime_checkable
+
+import torch
+from botorch.acquisition import AcquisitionFunction
+from botorch.exceptions import UnsupportedError
+from torch import Tensor
+
+from ..rows import Rows
+from ..top_k import Scorer, lazy_top_k
+
+# BoTorch's own classes repeat the training set for each row that they are given.
+_CHUNK_SIZE = 256
+
+
+class Contenders(NamedTuple):
+    """Rows that may be the best, of which the earlier wins a tie, and ``lazy_top_k``'s inputs."""
+
+    rows: Tensor
+    bounds: Tensor
+    score: Scorer | None = None  # None where the bounds are the scores
+    first: int = 1
+    tighten: Scorer | None = None
+    precision: float = 0.0
+
+    def top(self, k: int) -> tuple[Tensor, Tensor]:
+        """The best ``k`` rows in order, and their scores."""
+        rows, bounds, score, first, tighten, precision = self
+        best, scores = lazy_top_k(
+            bounds, score, k, first=first, tighten=tighten, precision=precision
+        )
+        return rows[best], scores
+
+
+class PoolScores:
+    """A criterion's scores of one pool, for as long as one batch is picked from it.
+
+    Args:
+        acq: The criterion. Each pick joins its pending rows, until ``restore``.
+        choices: The pool.
+        contenders: From the pool and the mask of its eligible rows to those that may be the best.
+        value: From a score to the acquisition value.
+    """
+
+    def __init__(
+        self,
+        acq: AcquisitionFunction,
+        choices: Rows,
+        contenders: Callable[[Rows, Tensor], Contenders],
+        value: Callable[[Tensor], Tensor] = lambda score: score,
+    ) -> None:
+        self.acq, self.choices, self.value, self._contenders = acq, choices, value, contenders
+        # BoTorch's analytic criteria have no such attribute.
+        self._own = getattr(acq, "X_pending", None)
+        self._pending: list[int] = []
+
+    def contenders(self, eligible: Tensor) -> Contenders:
+        """Those of the eligible rows that may be the best, given the pending ones."""
+        return self._contenders(self.choices, eligible)
+
+    def add_pending(self, row: int) -> None:
+        """Count the row that was just picked as pending."""
+        picked = self.choices[[*self._pending, row]]
+        try:
+            self.acq.set_X_pending(
+                picked if self._own is None else torch.cat([self._own, picked], -2)
+            )
+        except UnsupportedError as error:
+            raise ValueError(
+                f"{type(self.acq).__name__} cannot account for pending points, so a batch would "
+                "be near-copies. Choose with q=1, or take its Monte Carlo version."
+            ) from error
+        self._pending.append(row)
+
+    def restore(self) -> None:
+        """Give the criterion its own pending rows back."""
+        if self._pending:
+            self.acq.set_X_pending(self._own)
+
+
+@runtime_checkable
+class PoolCriterion(Protocol):
+    """An acquisition function whose best row can be found without scoring every row."""
+
+    #: How many rows ``forward`` may be given at once.
+    pool_chunk_size: int
+
+    def pool_scores(self, choices: Rows, q: int) -> PoolScores:
+        """Its scores and bounds for a batch of ``q`` among ``N x d`` choices."""
+
+
+def chunk_size_of(acq: AcquisitionFunction) -> int:
+    """How many rows a criterion may be given at once."""
+    return acq.pool_chunk_size if isinstance(acq, PoolCriterion) else _CHUNK_SIZE
+
+
+def score_rows(
+    acq: AcquisitionFunction, choices: Rows, rows: Tensor, chunk_size: int | None = None
+) -> Tensor:
+    """The values of these rows of the choices, each on its own, a chunk at a time."""
+    size = chunk_size_of(acq) if chunk_size is None else chunk_size
+    if size < 1:
+        raise ValueError(f"Expected a chunk_size of at least 1, got {size}.")
+    scores = choices[:0].new_empty(len(rows))
+    for start in range(0, len(rows), size):
+        scores[start : start + size] = acq(choices[rows[start : start + size]].unsqueeze(-2))
+    return scores
+
+
+def every_row(
+    acq: AcquisitionFunction, choices: Rows, eligible: Tensor, chunk_size: int | None = None
+) -> Contenders:
+    """The contenders where no bound is known: all eligible rows, scored."""
+    rows = eligible.nonzero().squeeze(-1)
+    return Contenders(rows, score_rows(acq, choices, rows, chunk_size))
