@@ -8,7 +8,6 @@ from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisition
 from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
 from botorch.models.model import Model
 from botorch.sampling import ListSampler, MCSampler
-from botorch.sampling.get_sampler import get_sampler
 from botorch.utils.safe_math import fatmoid
 from botorch.utils.transforms import (
     average_over_ensemble_models,
@@ -27,6 +26,7 @@ from ...objectives import (
     margins,
 )
 from ...pareto import pareto_front
+from ...posterior.draws import seeded_sampler
 from ...posterior.marginals import FastPosteriorModel, InexactPosteriorError, Predictor
 
 # Comparisons held at a time.
@@ -176,7 +176,7 @@ def exact_or_sampled(
             acq(probe)
     except InexactPosteriorError:
         posterior = FastPosteriorModel(model).posterior(probe)
-        acq = sampled(model, Y, get_sampler(posterior, torch.Size([128]), seed=seed), **options)
+        acq = sampled(model, Y, seeded_sampler(posterior, 128, seed), **options)
     return acq
 
 
