@@ -121,8 +121,9 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         believed = marginals.quantile(0.0)
         values = self.objective(believed[is_feasible(believed, constraint_functions(self.bounds))])
         covered = values + margins(values, self.observed, self.margin)
-        self.covered = torch.cat([self.covered, covered])
-        self.front = pareto_front(torch.cat([self.front, covered]))
+        # With no baseline, the pending rows are the first to tell the device.
+        self.covered = torch.cat([self.covered.to(covered), covered])
+        self.front = pareto_front(torch.cat([self.front.to(covered), covered]))
         self._prepare()
 
     def pool_scores(self, choices: Rows, q: int) -> PoolScores:

@@ -19,7 +19,7 @@ from scipy.stats import foldnorm, norm
 from sklearn.decomposition import PCA
 from torch.testing import assert_close
 
-from botorch_pareto_shell import score_pool
+from botorch_pareto_shell import optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import (
     HyperplaneProbabilityOfImprovement,
     InexactPosteriorError,
@@ -33,6 +33,7 @@ from botorch_pareto_shell.acquisition import (
 )
 from botorch_pareto_shell.acquisition.frontier import boxes
 from botorch_pareto_shell.acquisition.frontier.hyperplane import fit_plane
+from botorch_pareto_shell.models import fit_forest
 from botorch_pareto_shell.pareto import pareto_front
 from tests.oracles import (
     Stated,
@@ -45,6 +46,7 @@ from tests.oracles import (
     tied_outcomes,
     trade_off,
 )
+from tests.pretend_gpu import PretendGPU
 
 
 def double(values):
@@ -290,3 +292,11 @@ def test_loading_a_state_rebuilds_the_front():
     saved, other = (ProbabilityNonDominated(Stated(2), baseline) for baseline in (Y, Y - 1))
     other.load_state_dict(saved.state_dict())
     assert torch.equal(score_pool(other, rows), score_pool(saved, rows))
+
+
+def test_scv_of_a_model_without_parameters_stays_on_the_device_in_a_batch():
+    (X, Y), rows = trade_off(), torch.rand(30, 2, dtype=torch.double)
+    expected = optimize_acqf_pool(SumOfCoefficientsOfVariation(fit_forest(X, Y)), rows, 2)[0]
+    with PretendGPU():
+        acq = SumOfCoefficientsOfVariation(fit_forest(X.to("cuda"), Y.to("cuda")))
+        assert optimize_acqf_pool(acq, rows.to("cuda"), 2)[0].tolist() == expected.tolist()
