@@ -8,6 +8,7 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
+from ..posterior.exact_gp import unpacked
 from ..rows import Rows
 from ..top_k import Scorer, lazy_top_k
 
@@ -62,7 +63,7 @@ class PoolScores:
 
     def add_pending(self, row: int) -> None:
         """Count the row that was just picked as pending."""
-        picked = self.choices[[*self._pending, row]]
+        picked = unpacked(self.choices[[*self._pending, row]])
         try:
             self.acq.set_X_pending(
                 picked if self._own is None else torch.cat([self._own, picked], -2)

@@ -22,6 +22,7 @@ from ...objectives import (
 )
 from ...pareto import is_non_dominated, pareto_front
 from ...posterior.draws import PoolDraws
+from ...posterior.exact_gp import unpacked
 from ...posterior.snapshot import Snapshot
 from ...rows import Rows
 from ..protocol import Contenders, PoolScores
@@ -109,7 +110,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         X_pool, X_pending, self.X_pending = self.X_pool, self.X_pending, None
         self._shortlist = Shortlister(self.model, self._Y, X_pool[:1], self.seed, **self._options)
         self._rows, self._pnd = self._shortlist(X_pool, self._free, self.shortlist)
-        listed = X_pool[self._rows]
+        listed = unpacked(X_pool[self._rows])
         rivals = listed if X_pending is None else torch.cat([listed, X_pending])
         self._places: dict[bytes, int] = {}
         slots = [self._places.setdefault(key, len(self._places)) for key in row_keys(rivals)]
@@ -167,7 +168,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             return Contenders(self._rows[left], values[left])
         k, pending = (1, self.X_pending) if is_own else (len(self._rows), None)
         rows = self._shortlist(choices, eligible, k, pending)[0]
-        return Contenders(rows, self(choices[rows].unsqueeze(-2)))
+        return Contenders(rows, self(unpacked(choices[rows]).unsqueeze(-2)))
 
     def _value(self, draws: Tensor, wins: Tensor, pnd: Tensor) -> Tensor:
         """The ``N`` values of rows. Every way of scoring ends here, so a subclass overrides this.

@@ -16,6 +16,7 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
+from ...posterior.exact_gp import unpacked
 from ...posterior.marginals import Marginals
 from ...rows import Rows
 from ...top_k import lazy_top_k
@@ -73,7 +74,7 @@ class FollowedScores(PoolScores):
         return super().contenders(eligible)
 
     def add_pending(self, row: int) -> None:
-        x = self.choices[row : row + 1]
+        x = unpacked(self.choices[row : row + 1])
         self._pending.append(row)
         if self._followed is None:
             self.acq.add_pending(x, self.acq.marginals(x, None))
@@ -100,7 +101,7 @@ class FollowedScores(PoolScores):
                 rows, others = rows[~aside], float(bound[aside].max())
         if len(rows) > most:
             return None
-        return _Followed(acq, X[rows], rows, self._earlier[rows], others, ~eligible)
+        return _Followed(acq, unpacked(X[rows]), rows, self._earlier[rows], others, ~eligible)
 
 
 class _Followed:
