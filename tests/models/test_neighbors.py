@@ -7,6 +7,7 @@ from scipy.stats import binomtest
 from botorch_pareto_shell import optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import BatchRollout
 from botorch_pareto_shell.acquisition.search.policies import expected_best_bounds
+from botorch_pareto_shell.features.storage import PackedRows
 from botorch_pareto_shell.models import NeighborClassifier, NeighborGraph, NeighborSettings
 from botorch_pareto_shell.models.hits.labels import default_hit_model, soft_labels
 from botorch_pareto_shell.models.layout import Block
@@ -146,3 +147,11 @@ def test_the_default_model_follows_the_size_and_the_kind_of_the_table():
     assert default_hit_model(40_000, few, labels=False) == "gp"
     assert default_hit_model(40_000, many, labels=False) == "neighbors"
     assert default_hit_model(1_000_000, many, labels=True) == "gp"
+
+
+def test_a_graph_of_packed_rows_is_that_of_their_values():
+    counts = torch.poisson(torch.full((1100, 40), 0.5)).byte()
+    layout = (Block("a", "fingerprint", 0, 39), Block("t", "number", 39, 40))
+    packed, plain = (NeighborGraph(X, layout) for X in (PackedRows(counts), counts.double()))
+    assert (packed.neighbors == plain.neighbors).all()
+    assert (packed.locate(PackedRows(counts[:9] + 1)) == plain.locate(counts[:9] + 1.0)).all()

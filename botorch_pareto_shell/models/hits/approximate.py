@@ -1,52 +1,77 @@
-"""Approximate nearest neighbours, from a Faiss index that is searched as widely as it needs."""
+"""Approximate nearest neighbours: each point is compared with those of the cells around its own."""
 
 from math import isqrt
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from ...progress import report_progress
 
-# The search widens until it finds this share of the true neighbours of so many rows.
-_RECALL, _TEST_ROWS = 0.9, 256
+# So many cells are searched as hold this share of the true neighbours of so many rows.
+_RECALL, _TEST_ROWS = 0.95, 256
 # Without structure in many dimensions, that would take as long as the exact search.
-_MOST_CELLS = 64
-_QUERY_BLOCK = 2**15
+_MOST_CELLS = 128
+# The cells come from so many rounds of k-means, on so many points for each.
+_ROUNDS, _SAMPLED = 8, 32
+# Distances held at a time.
+_BLOCK = 2**20
 
 
-def approximate_neighbors(points: np.ndarray, k: int) -> tuple[np.ndarray, np.ndarray, float]:
-    """Distances to ``k`` near others of ``P x d`` distinct points, those others, and the recall.
+def approximate_neighbors(X: Tensor, k: int) -> tuple[np.ndarray, np.ndarray, float]:
+    """Distances to ``k`` near others of ``P x d`` distinct points, those others, and the recall."""
+    X, P = (X - X.mean(0)).detach().float().cpu(), len(X)
+    shuffled = torch.from_numpy(np.random.default_rng(0).permutation(P))
+    n_cells = min(4 * isqrt(P), P // 64)
+    centres = _k_means(X[shuffled[: _SAMPLED * n_cells]], n_cells)
+    cell_of = _nearest(X, centres, 1)[1][:, 0]
+    sizes = cell_of.bincount(minlength=n_cells)
+    members = cell_of.argsort(stable=True).split(sizes.tolist())
 
-    The points are split into cells by k-means, and each is compared with its nearest cells only.
-    """
-    import faiss
+    def around(cell: int) -> Tensor:
+        """All cells, from this one outwards."""
+        return (centres - centres[cell]).square().sum(1).argsort(stable=True)
 
-    points = np.ascontiguousarray(points, np.float32)
-    (P, d), n_cells = points.shape, min(2 * isqrt(len(points)), len(points) // 64)
-    index = faiss.IndexIVFFlat(faiss.IndexFlatL2(d), d, n_cells)
-    index.cp.max_points_per_centroid = 64
-    index.train(points)
-    index.add(points)
+    tested = shuffled[-_TEST_ROWS:]
+    true = _nearest(X[tested], X, k + 1)[1][:, 1:]
+    places = torch.stack([around(cell).argsort() for cell in cell_of[tested].tolist()])
+    needed = 1 + places.gather(1, cell_of[true]).double()
+    width = min(int(needed.quantile(_RECALL, interpolation="higher")), _MOST_CELLS)
 
-    tested = points[np.random.default_rng(0).choice(P, min(P, _TEST_ROWS), replace=False)]
-    index.nprobe = n_cells
-    true = index.search(tested, k + 1)[1]
-    for index.nprobe in (2**power for power in range(_MOST_CELLS.bit_length())):
-        shared = index.search(tested, k + 1)[1][:, :, None] == true[:, None]
-        if (recall := (shared.sum() / len(tested) - 1) / k) >= _RECALL:
-            break
+    distances, others = X.new_empty(P, k), torch.empty(P, k, dtype=torch.int32)
+    for cell in sizes.nonzero()[:, 0].tolist():
+        report_progress("Finding neighbours", cell, n_cells)
+        rows, order = members[cell], around(cell)
+        # The cells around an outlier may hold too few points.
+        enough = 1 + int((sizes[order].cumsum(0) <= k).sum())
+        near = torch.cat([members[other] for other in order[: max(width, enough)].tolist()])
+        squares, found = _nearest(X[rows] - centres[cell], X[near] - centres[cell], k + 1)
+        # In single precision a point may tie with others, so it need not come first.
+        is_own = near[found] == rows[:, None]
+        is_own[~is_own.any(1), -1] = True
+        distances[rows] = squares[~is_own].view(-1, k).relu().sqrt()
+        others[rows] = near[found[~is_own]].view(-1, k).int()
+    return distances.numpy(), others.numpy(), float((needed <= width).double().mean())
 
-    usual = index.nprobe
-    distances, others = np.empty((P, k), np.float32), np.empty((P, k), np.int32)
-    for start in range(0, P, _QUERY_BLOCK):
-        report_progress("Finding neighbours", start, P)
-        rows, index.nprobe = np.arange(start, min(P, start + _QUERY_BLOCK)), usual
-        while len(rows):
-            squares, found = index.search(points[rows], k + 1)
-            # In single precision a point may tie with others, so it need not come first.
-            is_own = found == rows[:, None]
-            is_own[~is_own.any(1), -1] = True
-            distances[rows] = np.sqrt(squares[~is_own]).reshape(-1, k)
-            others[rows] = found[~is_own].reshape(-1, k)
-            # The cells around an outlier may hold too few points.
-            rows, index.nprobe = rows[found[:, -1] < 0], 4 * index.nprobe
-    return distances, others, float(recall)
+
+def _k_means(X: Tensor, n_cells: int) -> Tensor:
+    centres = X[:n_cells]
+    for _ in range(_ROUNDS):
+        cells = _nearest(X, centres, 1)[1].expand_as(X)
+        centres = centres.scatter_reduce(0, cells, X, "mean", include_self=False)
+    return centres
+
+
+def _nearest(queries: Tensor, X: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The squared distances from each query to its ``k`` nearest rows, and those rows."""
+    squares, rows = (
+        queries.new_empty(len(queries), k),
+        torch.empty(len(queries), k, dtype=torch.long),
+    )
+    # |x|^2 - 2 q.x as one product. It ranks the rows as |q - x|^2 does.
+    left = torch.cat([-2 * queries, torch.ones_like(queries[:, :1])], 1)
+    right, size = torch.cat([X, X.square().sum(1, True)], 1).T, max(1, _BLOCK // len(X))
+    for start in range(0, len(queries), size):
+        at = slice(start, start + size)
+        squares[at], rows[at] = (left[at] @ right).topk(k, largest=False)
+    return squares + queries.square().sum(1, True), rows

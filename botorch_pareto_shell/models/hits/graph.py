@@ -62,8 +62,7 @@ class NeighborGraph:
             )
         self.recall, k = 1.0, min(_NEIGHBORS, P - 1)
         if P > MAX_POINTS:
-            points = X[self._first_rows].numpy(force=True)
-            distances, others, self.recall = approximate_neighbors(points - points.mean(0), k)
+            distances, others, self.recall = approximate_neighbors(X[self._first_rows], k)
         else:
             distances, others = self._nearest(None, k)
         self.neighbors = np.c_[np.arange(P, dtype=np.int32), others.astype(np.int32, copy=False)]
