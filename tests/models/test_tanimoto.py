@@ -74,3 +74,16 @@ def test_the_trend_stays_on_the_scale_of_the_similarity_when_one_molecule_is_mea
     counts = torch.poisson(torch.full((20, 60), 2.0)).double()
     terms = FingerprintTerms([slice(0, 60)], counts[:1].expand(10, -1))
     assert terms(counts, counts, diag=True)[1].max() < 15
+
+
+def test_a_state_dict_holds_every_fitted_number():
+    def fitted():
+        X = torch.cat([torch.poisson(torch.full((30, 20), 0.4)), torch.rand(30, 1)], 1).double()
+        layout = (Block("a", "fingerprint", 0, 20), Block("t", "number", 20, 21))
+        return X, fit_gp(X, X @ torch.randn(21, 1, dtype=torch.double), None, layout).models[0]
+
+    (X, saved), (_, other) = fitted(), fitted()
+    expected = saved.covar_module(X).to_dense()
+    assert not torch.allclose(other.covar_module(X).to_dense(), expected)
+    other.load_state_dict(saved.state_dict())
+    torch.testing.assert_close(other.covar_module(X).to_dense(), expected)

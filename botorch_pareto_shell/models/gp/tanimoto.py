@@ -78,6 +78,12 @@ def _sums(left: Tensor, right: Tensor, diag: bool) -> Tensor:
     return left + right if diag else left.unsqueeze(-1) + right.unsqueeze(-2)
 
 
+def _spread(counts: Tensor) -> float:
+    """The mean squared distance of ``n x d`` counts from their mean, kept away from 0."""
+    spread = _norms(counts - counts.mean(0)).mean()
+    return float(max(spread, _LEAST_SPREAD * _norms(counts).mean())) or 1.0
+
+
 class TanimotoKernel(Kernel):
     """Tanimoto similarity as a GPyTorch kernel. It has no parameter: wrap it in a ScaleKernel."""
 
@@ -85,7 +91,7 @@ class TanimotoKernel(Kernel):
         return tanimoto(x1, x2, diag)
 
 
-class FingerprintTerms:
+class FingerprintTerms(torch.nn.Module):
     """The covariances, each of variance about 1, that are summed over a row's molecules.
 
     They are each molecule's similarity and, for several, their product for interactions. It is
@@ -96,13 +102,16 @@ class FingerprintTerms:
     """
 
     def __init__(self, spans: Sequence[slice], reference: Tensor | None = None) -> None:
-        self.spans, self._trends = list(spans), []
-        for counts in [] if reference is None else [reference[:, span] for span in spans]:
-            centre = counts.mean(0)
-            spread = max(_norms(counts - centre).mean(), _LEAST_SPREAD * _norms(counts).mean())
-            self._trends.append((centre, float(spread) or 1.0))
+        super().__init__()
+        self.spans = list(spans)
+        centre = spreads = None
+        if reference is not None and spans:
+            centre = reference.mean(0)
+            spreads = reference.new_tensor([_spread(reference[:, span]) for span in spans])
+        self.register_buffer("centre", centre)
+        self.register_buffer("spreads", spreads)
 
-    def __call__(self, x1: Tensor, x2: Tensor, diag: bool = False) -> list[Tensor]:
+    def forward(self, x1: Tensor, x2: Tensor, diag: bool = False) -> list[Tensor]:
         return self.with_variances(x1, x2, diag)[0]
 
     def with_variances(
@@ -113,8 +122,8 @@ class FingerprintTerms:
         for i, span in enumerate(self.spans):
             a, b = _thinned(x1[..., span], x2[..., span], diag)
             similarities.append(_tanimoto(_roots(a), _roots(b), diag))
-            if self._trends:
-                centre, spread = self._trends[i][0].to(x1), self._trends[i][1]
+            if self.centre is not None:
+                centre, spread = self.centre[span].to(x1), self.spreads[i]
                 # (a - c).(b - c) = a.b - (a.c - c.c / 2) - (b.c - c.c / 2)
                 left, right = (_along(x, centre) - centre @ centre / 2 for x in (a, b))
                 trends.append((_products(a, b, diag) - _sums(left, right, diag)).div_(spread))
@@ -130,7 +139,8 @@ class FingerprintKernel(PreparedKernel):
 
     def __init__(self, terms: FingerprintTerms, variances: Sequence[float]) -> None:
         super().__init__()
-        self.terms, self.variances = terms, [float(v) for v in variances]
+        self.terms = terms
+        self.register_buffer("variances", torch.tensor(variances, dtype=torch.double))
 
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False, **params: Any) -> Tensor:
         return self._weighted(self.terms(x1, x2, diag))
@@ -147,7 +157,8 @@ class FingerprintKernel(PreparedKernel):
         return between
 
     def _weighted(self, terms: list[Tensor]) -> Tensor:
-        total = self.variances[0] * terms[0]
-        for variance, term in zip(self.variances[1:], terms[1:], strict=True):
+        first, *others = self.variances.tolist()
+        total = first * terms[0]
+        for variance, term in zip(others, terms[1:], strict=True):
             total.add_(term, alpha=variance)
         return total
