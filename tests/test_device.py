@@ -104,3 +104,10 @@ def test_a_device_that_is_not_there_is_named():
     for name in ("gpu", "cuda:99"):
         with pytest.raises(ValueError, match=f"device '{name}'"):
             Campaign(TABLE, OBJECTIVES, device=name)
+
+
+def test_labels_are_classified_on_the_device(gpu):
+    table = KNOWN.drop(columns=OUTCOMES).assign(works=(KNOWN["yield"] > 50).astype(float))
+    table.loc[table.index[20:], "works"] = None
+    there, here = (Campaign(table, hit="works", model="gp", device=d) for d in ("cuda", "cpu"))
+    assert list(there.suggest(2).index) == list(here.suggest(2).index)

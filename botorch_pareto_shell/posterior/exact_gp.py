@@ -43,9 +43,6 @@ from .snapshot import Snapshot
 _BLOCK = 2**18
 # L^-1 is triangular, so it is multiplied in up to 8 panels of at least so many rows.
 _PANEL = 64
-# glibc hands freed blocks back to the system, to be faulted in again, unless it has once seen a
-# larger one freed. That can double the time of a loop over blocks, so let it see one.
-torch.empty(2**25 - 2**16, dtype=torch.uint8)
 # Shares of the prior variance: the noise of a pending row, and the rounding error of a variance.
 _PENDING_NOISE = 1e-7
 _ROUNDING = 1e-12

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import torch
@@ -10,7 +11,9 @@ from botorch.acquisition.objective import PosteriorTransform
 from botorch.exceptions import UnsupportedError
 from botorch.models import ModelListGP
 from botorch.models.model import Model, ModelList
+from botorch.models.transforms.input import InputTransform
 from botorch.posteriors import GPyTorchPosterior, Posterior, TransformedPosterior
+from botorch.posteriors.ensemble import EnsemblePosterior
 from botorch.posteriors.fully_bayesian import GaussianMixturePosterior
 from botorch.utils.transforms import is_ensemble
 from gpytorch.distributions import MultitaskMultivariateNormal
@@ -126,6 +129,7 @@ class Predictor:
 
     def __init__(self, model: Model, posterior_transform: PosteriorTransform | None = None) -> None:
         self.model, self.posterior_transform = model, posterior_transform
+        _free_a_large_block()
 
     def __call__(
         self, X: Rows, pending: Tensor | None = None, observation_noise: bool = False
@@ -223,7 +227,8 @@ class Predictor:
     def _general(self, X: Tensor, pending: Tensor | None, noisy: bool) -> Marginals:
         rows = X if pending is None else torch.cat([X, pending])
         posterior = self._posterior(rows, noisy)
-        if isinstance(posterior, GaussianMixturePosterior):
+        is_mixture = isinstance(posterior, GaussianMixturePosterior | EnsemblePosterior)
+        if is_mixture and is_ensemble(self.model):
             mean, variance = posterior.mixture_mean, posterior.mixture_variance
         else:
             try:
@@ -231,6 +236,7 @@ class Predictor:
             except (AttributeError, NotImplementedError):
                 mean = variance = None
         if mean is None or mean.shape[:-1] != (len(rows),):
+            refuse_one_to_many(self.model)
             raise InexactPosteriorError(
                 f"{type(self.model).__name__} does not give one mean and one variance for each row "
                 "and output, as closed forms need. Use qProbabilityNonDominated."
@@ -243,6 +249,27 @@ class Predictor:
         std = _std(K.diagonal().T)
         independent = not K[~torch.eye(m, dtype=torch.bool, device=X.device)].any()
         return Marginals(mean, std, warps, None if independent else K / std / std[:, None])
+
+
+def refuse_one_to_many(model: Model) -> None:
+    """Raise for a model whose input transform turns a row into several: no criterion takes it."""
+    for module in model.modules():
+        if isinstance(module, InputTransform) and module.is_one_to_many:
+            raise InexactPosteriorError(
+                f"{type(module).__name__} turns each row into several, but these criteria need one "
+                "prediction for a row. Remove it, or use BoTorch's "
+                "qLogNoisyExpectedHypervolumeImprovement with a risk measure as its objective."
+            )
+
+
+@cache
+def _free_a_large_block() -> None:
+    """Halve the time of our loops over blocks, by one tensor that is freed untouched.
+
+    glibc hands freed blocks back to the system, to be faulted in again, until it has seen a
+    larger one freed.
+    """
+    torch.empty(2**25 - 2**16, dtype=torch.uint8, device="cpu")
 
 
 def _rescaled(gps: ExactGPs, mean: Tensor, variance: Tensor) -> Marginals:

@@ -1,17 +1,21 @@
 import pytest
 import torch
+from botorch.acquisition import LogExpectedImprovement, qKnowledgeGradient
+from botorch.acquisition.multi_objective import qLogNoisyExpectedHypervolumeImprovement
+from botorch.acquisition.multi_objective.multi_output_risk_measures import MultiOutputExpectation
 from botorch.fit import fit_gpytorch_mll
 from botorch.models import MixedSingleTaskGP, ModelListGP, SingleTaskGP
 from botorch.models.transforms import Normalize
-from botorch.models.transforms.input import Warp
+from botorch.models.transforms.input import InputPerturbation, Warp
 from botorch.sampling import SobolQMCNormalSampler
 from gpytorch.kernels import LinearKernel, MaternKernel, ScaleKernel
-from gpytorch.means import LinearMean
+from gpytorch.means import LinearMean, Mean
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from torch.testing import assert_close
 
-from botorch_pareto_shell.acquisition import FastPosteriorModel
-from botorch_pareto_shell.models import fit_gp
+from botorch_pareto_shell.acquisition import FastPosteriorModel, InexactPosteriorError
+from botorch_pareto_shell.features.storage import PackedRows
+from botorch_pareto_shell.models import fit_forest, fit_gp
 from botorch_pareto_shell.models.layout import Block
 from botorch_pareto_shell.posterior.marginals import Predictor
 from tests.oracles import model_list, multi_task, single_task, trade_off
@@ -54,6 +58,7 @@ GENERAL = {
     "own posterior": lambda: ShiftedPosterior(X, Y),
     "multi-task": lambda: multi_task(X, Y),
     "list with multi-task": lambda: ModelListGP(single_task(X, Y[:, :1]), multi_task(X, Y, [1])),
+    "forest": lambda: fit_forest(X, Y),
 }
 
 
@@ -62,14 +67,14 @@ GENERAL = {
 def test_marginals_are_those_of_the_models_own_posterior(name, noisy):
     model, rows = {**FAST, **GENERAL}[name](), torch.rand(300, 2, dtype=torch.double)
     predictor = Predictor(model)
-    assert predictor.is_exact_gp == (name in FAST)
+    assert (predictor.exact() is not None) == (name in FAST)
     found = predictor(rows, observation_noise=noisy)
     expected = model.posterior(rows.unsqueeze(1), observation_noise=noisy)
     assert_close(found.mean.T, expected.mean[:, 0], rtol=1e-6, atol=1e-6)
     assert_close(found.std.T**2, expected.variance[:, 0], rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("name", ["several outputs", "list", "multi-task"])
+@pytest.mark.parametrize("name", ["several outputs", "list", "multi-task", "forest"])
 def test_a_pending_row_lowers_the_variance_as_gaussian_conditioning_does(name):
     model, rows = {**FAST, **GENERAL}[name](), torch.rand(3, 2, dtype=torch.double)
     found = Predictor(model)(rows[:1], pending=rows[1:])
@@ -126,3 +131,112 @@ def test_a_new_kernel_on_the_same_model_is_followed():
 def test_rows_of_the_wrong_width_are_named():
     with pytest.raises(ValueError, match="2 features, as in the model, got 1"):
         Predictor(single_task(X, Y))(X[:, :1])
+
+
+@pytest.mark.parametrize("name", ["list", "ours", "multi-task", "list with multi-task", "forest"])
+def test_covariances_and_noise_are_those_of_the_models_own_posterior(name):
+    model, rows = {**FAST, **GENERAL}[name](), torch.rand(7, 2, dtype=torch.double)
+    predictor = Predictor(model)
+    found, latent = predictor.covariance_with(rows[3:])(rows[:3]), model.posterior(rows)
+    for output, covariance in enumerate(found):
+        expected = latent.distribution[:, output].covariance_matrix[:3, 3:]
+        assert_close(covariance, expected, rtol=1e-5, atol=1e-6)
+    added = model.posterior(rows, observation_noise=True).variance - latent.variance
+    assert_close(predictor.noise(rows, predictor(rows)).T, added, rtol=1e-5, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", ["list", "multi-task", "forest"])
+def test_packed_rows_are_predicted_as_their_values(name):
+    predictor, counts = Predictor({**FAST, **GENERAL}[name]()), torch.randint(3, (300, 2))
+    found, expected = predictor(PackedRows(counts.byte())), predictor(counts.double())
+    assert torch.equal(found.mean, expected.mean)
+    assert torch.equal(found.std, expected.std)
+
+
+def test_followed_deviations_are_those_given_the_pending_rows():
+    predictor, rows = Predictor(model_list(X, Y)), torch.rand(9, 2, dtype=torch.double)
+    followed = predictor.follow(rows[1:], rows[:1])
+    followed.condition_on(0)
+    assert_close(followed.std[:, 1:], predictor(rows[2:], rows[:2]).std, rtol=1e-5, atol=0)
+    assert (predictor.cautious(rows).std >= predictor(rows).std).all()
+    general = Predictor(multi_task(X, Y))
+    assert general.cautious(rows) is None
+    assert predictor.most_followed(rows) > general.most_followed(rows) == 0
+
+
+class Slope(Mean):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("slope", torch.ones(2, dtype=torch.double))
+        self.settings = {"offset": 0.0}
+
+    def forward(self, x):
+        return x @ self.slope + self.settings["offset"]
+
+
+CHANGES = {
+    "a mean's buffer": lambda gps: gps[0].mean_module.slope.mul_(-3),
+    "a mean's dictionary": lambda gps: gps[0].mean_module.settings.update(offset=2.0),
+    "a new mean": lambda gps: setattr(gps[0], "mean_module", LinearMean(2).double()),
+    "an inner kernel's attribute": lambda gps: setattr(gps[0].covar_module.base_kernel, "nu", 0.5),
+    "the noise": lambda gps: setattr(gps[0].likelihood, "noise", 0.5),
+    "a target": lambda gps: gps[0].train_targets[0].add_(1),
+    "a member": lambda gps: gps.__setitem__(0, single_task(X, -Y[:, :1])),
+    "a member of another kind": lambda gps: gps.__setitem__(0, multi_task(X, Y, [1])),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_change_to_the_model_is_followed(change):
+    first = single_task(X, Y[:, :1], covar_module=ScaleKernel(MaternKernel()), mean_module=Slope())
+    model, rows = ModelListGP(first, single_task(X, Y[:, 1:2])), X + 0.1
+    predictor, fast = Predictor(model), FastPosteriorModel(model)
+    before = predictor(rows).mean.T
+    assert_close(fast.posterior(rows).mean, before)
+    CHANGES[change](model.models)
+    expected = model.posterior(rows).mean
+    assert not torch.allclose(expected, before)
+    assert_close(predictor(rows).mean.T, expected, rtol=1e-6, atol=1e-6)
+    assert_close(fast.posterior(rows).mean, expected, rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("name", FAST)
+def test_a_model_that_stays_as_it_is_is_factorised_once(name, monkeypatch):
+    model = FAST[name]()
+    Predictor(model)(X)
+    model.posterior(X)
+    monkeypatch.delattr("botorch_pareto_shell.posterior.exact_gp.ExactPosterior._factorise")
+    assert len(Predictor(model)(X)) == len(X)
+
+
+class Ensemble(SingleTaskGP):
+    _is_ensemble = True
+
+    def posterior(self, X, **options):
+        return super().posterior(X.unsqueeze(-3), **options)
+
+
+def test_stock_criteria_average_an_ensemble_through_the_fast_model():
+    model, rows = Ensemble(X.expand(3, -1, -1), Y.T[..., None]), X[:5, None] + 0.1
+    fast, stock = (LogExpectedImprovement(m, 40)(rows) for m in (FastPosteriorModel(model), model))
+    assert fast.shape == (5,)
+    assert_close(fast, stock)
+
+
+def test_the_knowledge_gradient_fantasises_through_the_fast_model():
+    model, batches = FAST["one output"](), torch.rand(3, 5, 2, dtype=torch.double)
+    fast, stock = (
+        qKnowledgeGradient(m, 4, SobolQMCNormalSampler(torch.Size([4]), seed=0))(batches)
+        for m in (FastPosteriorModel(model), model)
+    )
+    assert_close(fast, stock)
+
+
+def test_perturbed_inputs_are_refused_with_advice_that_holds():
+    model = single_task(X, Y, input_transform=InputPerturbation(0.01 * X[:3]))
+    with pytest.raises(InexactPosteriorError, match=r"InputPerturbation turns.*risk measure"):
+        Predictor(model)(X)
+    acq = qLogNoisyExpectedHypervolumeImprovement(
+        model, Y.amin(0), X[:4], objective=MultiOutputExpectation(3), cache_root=False
+    )
+    assert acq(X[4:6, None]).isfinite().all()

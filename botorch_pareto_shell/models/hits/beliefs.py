@@ -10,6 +10,7 @@ import numpy as np
 from torch import Tensor
 
 from ...rows import Rows, blocks
+from ...top_k import top_k
 
 # A search rarely reads further than this into the ranking of the points.
 _LEADERS = 4096
@@ -87,9 +88,8 @@ class Beliefs(ABC):
     @cached_property
     def _leaders(self) -> np.ndarray:
         p = np.where(self.counts > 0, self.p, -1.0)
-        last = max(np.partition(p, -_LEADERS)[-_LEADERS], 0.0)
-        ahead = np.flatnonzero(p > last)
-        return np.append(ahead[np.argsort(-p[ahead])], np.flatnonzero(p == last)[:_LEADERS])
+        leaders = top_k(p, _LEADERS)
+        return leaders[p[leaders] >= 0]
 
 
 class HitModel(ABC):
