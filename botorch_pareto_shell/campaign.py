@@ -1,7 +1,8 @@
 """The suggest and observe loop over a table."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,11 +14,14 @@ from .assessment import Assessment, assess, unskilled
 from .errors import listed
 from .evidence import Evidence
 from .features.pool import CandidatePool
+from .features.selection import LABEL
 from .planner import MethodChoice, ModelChoice, Planner
 from .progress import report_progress
+from .tables.cells import check_table, plain_numbers
 from .tables.forecast import Forecast
 from .tables.goals import Hit
-from .tables.ledger import open_ledger
+from .tables.ledger import Ledger, open_ledger
+from .tables.settings import Settings
 
 
 class NoSkillWarning(UserWarning):
@@ -39,6 +43,7 @@ class Campaign:
             yes/no), a condition such as ``"score <= -9.5"``, or several that must all hold.
         budget: How many rows to measure in all, those measured, pending or failed included.
         results: Measurements kept apart from the table, which then needs no outcome columns.
+            They are entered as by ``observe``.
         on: The column of identifiers that both have. By default rows are matched by their index.
         features: The columns that describe a row; by default see ``CandidatePool``. A pool made
             from the same rows is used as it is.
@@ -76,26 +81,34 @@ class Campaign:
         device: str | torch.device | None = None,
         callbacks: Iterable[Callable[["Campaign"], object]] = (),
     ) -> None:
-        self._ledger = open_ledger(
+        self._given = None
+        if isinstance(features, CandidatePool):
+            self._given, features = features, features.features
+            if not self._given.table.index.equals(check_table(table).index):
+                raise ValueError(
+                    "Expected a pool made from the table's rows, but its index differs."
+                )
+        self._is_foreign = self._given is not None and not self._given.table[features].equals(
+            table.reindex(columns=features)
+        )
+        # Pools are made again when results change the candidates, and an iterator serves once.
+        features, ignore = (list(x) if isinstance(x, Iterator) else x for x in (features, ignore))
+        self._make_pool = partial(CandidatePool, features=features, ignore=ignore, identifier=on)
+        self._make_planner = partial(Planner, method=method, model=model, seed=seed)
+        self.callbacks = list(callbacks)
+        ledger = open_ledger(
             table,
             results,
             on,
+            find=lambda ledger: settings_of(self._pool_of(ledger)),
             objectives=objectives,
             constraints=constraints,
             hit=hit,
             budget=budget,
         )
-        self.goal = self._ledger.goal
-        if not isinstance(features, CandidatePool):
-            current = self._ledger.table if results is None else self.table.iloc[: len(table)]
-            features = CandidatePool(
-                current, features, outcomes=self.goal.outcomes, ignore=ignore, identifier=on
-            )
-        elif not features.table.index.equals(table.index):
-            raise ValueError("Expected a pool made from the table's rows, but its index differs.")
-        self.pool = features.to(device)
-        self.planner = Planner(self.pool, self.goal, method, model, seed)
-        self.callbacks = list(callbacks)
+        self._ledger, self.goal = ledger, ledger.goal
+        self.pool = self._pool_of(ledger).to(device)
+        self.planner = self._make_planner(self.pool, self.goal)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -108,10 +121,14 @@ class Campaign:
         return self._ledger.counts
 
     @property
+    def notes(self) -> list[str]:
+        """Which results were made at other settings than the table gave, or were not in it."""
+        return list(self._ledger.notes)
+
+    @property
     def measured(self) -> pd.DataFrame:
         """The rows with a measured value, in the order of ``evidence``. Outcomes are numbers."""
-        ledger = self._ledger
-        return ledger.measurements(np.flatnonzero(~np.isnan(ledger.cells.values).all(1)))
+        return self._ledger.measurements(np.flatnonzero(self._ledger.cells.measured))
 
     @property
     def pending(self) -> pd.DataFrame:
@@ -121,9 +138,10 @@ class Campaign:
     @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
-        cells, taken = self._ledger.cells, np.flatnonzero(self._ledger.cells.taken)
-        rows, pending = self._ledger.source[taken], cells.pending[taken].any(1)
-        return Evidence.of(self.pool.rows, rows, cells.values[taken], pending)
+        cells, taken = self._ledger.cells, self._ledger.cells.taken
+        rows, pending = self._ledger.candidate[taken], cells.pending[taken].any(1)
+        allowed = ~taken[: len(self.pool)]
+        return Evidence.of(self.pool.rows, rows, cells.values[taken], pending, allowed=allowed)
 
     def suggest(self, n: int = 1) -> pd.DataFrame:
         """The next ``n`` rows to measure, with their index. They become pending.
@@ -170,8 +188,19 @@ class Campaign:
         A cell holds a number, ``"failed"``, ``"pending"``, or nothing for a value that was not
         measured. A second, different value for a row is kept as a repeat, in a new row. With
         ``on``, rows are matched by that column of identifiers and not by their index.
+
+        Results that have feature columns are taken as they were made: a row takes on the values
+        that differ, and one that the table lacks is added. A warning says so.
         """
-        self._ledger.record(results, on)
+        ledger = self._ledger.record(results, on, lambda _: settings_of(self.pool))
+        if ledger is not self._ledger:
+            # Ranges and levels are found again, as a new campaign on the saved table finds them.
+            pool = self._pool_of(ledger).to(self.pool.rows.device)
+            self._ledger, self.pool, self.planner = (
+                ledger,
+                pool,
+                self._make_planner(pool, self.goal),
+            )
         for callback in self.callbacks:
             callback(self)
 
@@ -191,7 +220,7 @@ class Campaign:
             ledger = self._ledger
             labels = [rows] if np.isscalar(rows) else rows
             at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
-            frame, X = ledger.rows(at), self.pool.take(ledger.source[at])
+            frame, X = ledger.rows(at), self.pool.take(ledger.candidate[at])
         evidence = self.evidence
         scores = self.planner.score(evidence, X) if len(X) else X.new_empty(0)
         return self._forecast(frame, scores, evidence, X)
@@ -210,8 +239,29 @@ class Campaign:
         """
         return assess(self.planner, self.evidence, shell)
 
+    def _pool_of(self, ledger: Ledger) -> CandidatePool:
+        """The pool of a ledger's candidates. A given one serves until results change them."""
+        if self._given is not None and not ledger.notes:
+            return self._given
+        if self._is_foreign:
+            raise ValueError(
+                "Results that change or add rows need a pool whose features are the table's own "
+                "columns, but those of the pool that was given differ."
+            )
+        return self._make_pool(ledger.rows(slice(len(ledger.table))), outcomes=ledger.goal.outcomes)
+
     def _forecast(
         self, rows: pd.DataFrame, scores: Tensor, evidence: Evidence, X: Tensor
     ) -> Forecast:
         p_hit = self.planner.hit_probability(evidence, X) if self.goal.seeks_hits else None
         return Forecast.of(self.goal, rows, self.planner.predict(evidence, X), scores, p_hit)
+
+
+def settings_of(pool: CandidatePool) -> Settings:
+    """The features, the labels that they describe, and numbers that have not been varied yet."""
+    others = [
+        name
+        for name, reason in pool.left_out.items()
+        if reason == LABEL or (reason == "constant" and plain_numbers(pool.table[name]) is not None)
+    ]
+    return Settings(pool.features, others)

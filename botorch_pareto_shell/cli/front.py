@@ -1,6 +1,7 @@
 """``pareto-shell front``."""
 
-from typing import Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
@@ -9,6 +10,10 @@ from . import options
 from .console import note, working
 from .output import check_outputs, display, write
 from .source import Source, grouped
+
+if TYPE_CHECKING:
+    from ..tables.ledger import Ledger
+    from ..tables.settings import Settings
 
 
 @grouped
@@ -22,9 +27,14 @@ def front(
     with working():
         from ..tables.cells import find_column
         from ..tables.forecast import in_full
+        from ..tables.ledger import open_ledger
 
         check_outputs(output)
-        ledger = source.ledger()
+        results = source.log.table if source.log else None
+        find = partial(_settings, on=source.identifier)
+        ledger = open_ledger(
+            source.library.table, results, source.identifier, find=find, **source.goal
+        )
         goal, rows = ledger.goal, ledger.front(shells)
         strata, measured = ledger.strata(shells), counted(ledger.counts["measured"], "measured row")
         if goal.seeks_hits:
@@ -43,3 +53,10 @@ def front(
     display(
         rows, output, [figures if goal.seeks_hits else figures.join(strata, rsuffix="_")], names
     )
+
+
+def _settings(ledger: "Ledger", on: str | None) -> "Settings":
+    from ..campaign import settings_of
+    from ..features.pool import CandidatePool
+
+    return settings_of(CandidatePool(ledger.table, outcomes=ledger.goal.outcomes, identifier=on))

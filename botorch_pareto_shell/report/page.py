@@ -61,6 +61,7 @@ def write_report(
         "shell": shell,
         "verdict": wording.verdict(goal, assessment),
         "features": campaign.pool.report.splitlines(),
+        "notes": campaign.notes,
         "exhausted": exhausted,
         "n_best": len(best),
         "best": _table(campaign, best, in_full(best[goal.outcomes])),

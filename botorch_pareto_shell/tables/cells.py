@@ -29,10 +29,27 @@ class Outcomes(NamedTuple):
     pending: np.ndarray
     failed: np.ndarray
 
+    @classmethod
+    def blank(cls, n: int, m: int) -> "Outcomes":
+        return cls(np.full((n, m), np.nan), *np.zeros((2, n, m), bool))
+
+    @property
+    def measured(self) -> np.ndarray:
+        """The rows with a value, whatever their other cells say."""
+        return ~np.isnan(self.values).all(1)
+
+    @property
+    def ended(self) -> np.ndarray:
+        """The rows that have been made: with a value or a failure."""
+        return self.measured | self.failed.any(1)
+
     @property
     def taken(self) -> np.ndarray:
-        """The rows that are no longer candidates."""
-        return (~np.isnan(self.values) | self.pending | self.failed).any(1)
+        """The rows that are no longer open."""
+        return self.ended | self.pending.any(1)
+
+    def at(self, rows: np.ndarray | list[int]) -> "Outcomes":
+        return Outcomes(*(part[rows] for part in self))
 
 
 def check_table(table: object, name: str = "the table") -> pd.DataFrame:

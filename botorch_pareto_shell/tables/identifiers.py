@@ -22,13 +22,13 @@ def identifiers(table: pd.DataFrame, on: Hashable) -> pd.Series:
     return text if is_ascii else text.str.normalize("NFC")
 
 
-def match_identifiers(
-    library: pd.DataFrame, results: pd.DataFrame, on: Hashable, cells: Outcomes
-) -> np.ndarray:
-    """The position in the library of each line of the results, whose outcomes are ``cells``."""
-    known, given = identifiers(library, on), identifiers(results, on)
+def match_identifiers(known: pd.Series, given: pd.Series, cells: Outcomes) -> np.ndarray:
+    """The position among the known identifiers of each given one, or -1 for a new one.
+
+    ``cells`` are the outcomes that come with them.
+    """
     refuse_cells(known, (known == "").to_numpy(), "an identifier in each row of the library")
-    refuse_cells(given, (given == "").to_numpy() & cells.taken, "an identifier for the result")
+    refuse_cells(given, (given == "").to_numpy(), "an identifier for the result")
     if known.duplicated().any():
         raise ValueError(
             f"Expected each {known.name!r} once in the library, but these repeat: "
@@ -36,17 +36,14 @@ def match_identifiers(
         )
     near = np.flatnonzero(known.isin(given))
     found = pd.Index(known.iloc[near]).get_indexer(given)
-    if (unknown := (found < 0) & (given != "").to_numpy()).any():
-        raise ValueError(
-            f"The library has no {known.name!r} for these results: "
-            f"{listed(_strangers(given[unknown], known))}."
-        )
+    if (found < 0).any():
+        _refuse_misspelt(given[found < 0], known)
     # A line that follows "pending", or adds another outcome, measures nothing twice.
-    counts = pd.DataFrame(~np.isnan(cells.values)).groupby(found).transform("sum")
+    counts = pd.DataFrame(~np.isnan(cells.values)).groupby(given.to_numpy()).transform("sum")
     if (twice := (counts > 1).any(axis=1).to_numpy()).any():
         warnings.warn(
             f"Measured more than once, and kept as replicates: {_repeats(given[twice])}.",
-            stacklevel=4,
+            stacklevel=5,
         )
     return np.append(near, -1)[found]
 
@@ -59,11 +56,15 @@ def _repeats(names: pd.Series) -> str:
     return ", ".join(cases) + (f" and {rest} more" if rest else "")
 
 
-def _strangers(given: pd.Series, known: pd.Series) -> list[str]:
-    """Each with the identifier that it may be, after a spreadsheet has dropped leading zeros."""
+def _refuse_misspelt(strangers: pd.Series, known: pd.Series) -> None:
+    """Name those that are known but for letter case, or the zeros that a spreadsheet drops."""
     bare = known.str.lower().str.lstrip("0")
-    cases = [f"{name!r} (row {row})" for row, name in given.items()]
-    for i, (row, name) in enumerate(given[:8].items()):
-        if len(alike := known[bare == name_key(name).removesuffix(".0").lstrip("0")]):
-            cases[i] = f"{name!r} (row {row}; is it {alike.iloc[0]!r}?)"
-    return cases
+    keys = [name_key(name).removesuffix(".0").lstrip("0") for name in strangers]
+    near = bare.isin(keys)
+    alike = dict(zip(bare[near], known[near], strict=True))
+    if cases := [
+        f"{name!r} (row {row}; is it {alike[key]!r}?)"
+        for (row, name), key in zip(strangers.items(), keys, strict=True)
+        if key in alike
+    ]:
+        raise ValueError(f"The library has no {known.name!r} for these results: {listed(cases)}.")

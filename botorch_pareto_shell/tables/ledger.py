@@ -1,6 +1,8 @@
-"""The outcome cells of a table as a campaign fills them in."""
+"""A table's candidates, and their measurements as a campaign enters them."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
@@ -19,18 +21,25 @@ from .cells import (
     name_key,
     with_columns,
 )
-from .goals import Goal, in_shell
-from .identifiers import match_identifiers
+from .goals import Goal, Hit, in_shell
+from .identifiers import identifiers, match_identifiers
+from .settings import Placement, Settings, changes, records, shared_columns, with_cells
+
+#: Says which columns of a ledger's table are settings. It is asked only if results differ from it.
+FindSettings = Callable[["Ledger"], Settings]
 
 
 class Ledger:
-    """The outcomes of a table's rows, and of the repeat measurements appended to it.
+    """Candidates, and rows of outcomes that each measure one of them.
+
+    There is a row for each row of ``table``, and after those one for each repeat measurement.
 
     Attributes:
-        table: The table as it was given.
-        cells: The outcome cells as they now stand.
+        table: The candidates: the table as given, but for what results have corrected or added.
         index: The label of each row.
-        source: The position in the original table of the candidate that each row measures.
+        cells: The outcome cells of each row, as they now stand.
+        candidate: The position in ``table`` of what each row measures.
+        notes: What the results have changed in ``table``, in sentences.
     """
 
     def __init__(self, table: pd.DataFrame, goal: Goal) -> None:
@@ -40,23 +49,22 @@ class Ledger:
                 f"Expected a distinct index label for each row, but these repeat: {repeated}. "
                 "Use table.reset_index(drop=True)."
             )
-        self.table, self.goal = table, goal
+        self.table, self.goal, self.index = table, goal, table.index
         self.cells = goal.read(table)
-        self._spelling = _label_spelling(table, goal.outcomes[0]) if goal.labels else None
-        self.index = table.index
-        self.source = np.arange(len(table))
+        self.candidate = np.arange(len(table))
+        self.notes: list[str] = []
+        self._spelling = _label_spelling(table, goal)
         self._edited = np.zeros_like(self.cells.pending)
+        # For each candidate that was made again at other settings, the candidates that this gave.
+        self._variants: dict[int, list[int]] = {}
 
     @property
     def counts(self) -> dict[str, int]:
         """How many rows are measured (in part, at least), pending, failed and open."""
-        measured = ~np.isnan(self.cells.values).all(1)
+        measured, taken = self.cells.measured, self.cells.taken
         pending = self.cells.pending.any(1) & ~measured
-        failed = self.cells.taken & ~measured & ~pending
-        states = {"measured": measured, "pending": pending, "failed": failed}
-        return {
-            name: int(rows.sum()) for name, rows in {**states, "open": ~self.cells.taken}.items()
-        }
+        states = {"measured": measured, "pending": pending, "failed": taken & ~measured & ~pending}
+        return {name: int(rows.sum()) for name, rows in {**states, "open": ~taken}.items()}
 
     def positions(self, labels: pd.Index) -> np.ndarray:
         """Where these labels are. Any that is not in the table is named."""
@@ -69,30 +77,80 @@ class Ledger:
     def mark_pending(self, rows: np.ndarray) -> None:
         self.cells.pending[rows] = self._edited[rows] = True
 
-    def record(self, results: pd.DataFrame, on: Hashable | None = None) -> None:
+    def record(self, results: pd.DataFrame, on: Hashable | None, find: FindSettings) -> "Ledger":
         """Enter results, matched by index or by the column ``on``.
 
-        Bad ones change nothing, and no measured value is ever replaced.
+        Bad ones change nothing, and no measured value is ever replaced. Results that change the
+        candidates go into a copy, which the caller may yet refuse. Returns the ledger with them.
         """
-        goal = self.goal
         check_table(results, "the results")
         try:
-            _require_columns(results, goal.outcomes, on)
-            new = goal.read(results)
+            _require_columns(results, self.goal.outcomes, on)
+            new = self.goal.read(results)
         except ValueError as error:
             raise ValueError(f"In the results: {error}") from None
-        if on is not None:
-            rows = match_identifiers(self.table, results, on, new)
-            rows, new = rows[new.taken], Outcomes(*(part[new.taken] for part in new))
+        if on is None and not new.taken.all():
+            raise ValueError(
+                f"Expected a value, {PENDING!r} or {FAILED!r} in each row of the results, "
+                f"got none in row {listed(results.index[~new.taken])}."
+            )
+        if on is None:
+            rows = self.index.get_indexer(results.index)
         else:
-            rows = self.positions(results.index)
-            if not new.taken.all():
-                raise ValueError(
-                    f"Expected a value, {PENDING!r} or {FAILED!r} in each row of the results, "
-                    f"got none in row {listed(results.index[~new.taken])}."
-                )
-        if goal.labels and self._spelling is None:
-            self._spelling = _label_spelling(results, goal.outcomes[0])
+            results, new = results[new.taken], new.at(new.taken)
+            rows = self._identified(results, on, new)
+        ledger = self
+        if (rows < 0).any() or self._differ(results, rows):
+            ledger, rows = self._placed(results, on, rows, new, find(self))
+        ledger._spelling = self._spelling or _label_spelling(results, self.goal)
+        ledger._enter(rows, new)
+        return ledger
+
+    def _identified(self, results: pd.DataFrame, on: Hashable, new: Outcomes) -> np.ndarray:
+        """The row that each result names. Repeats and variants only borrow an identifier."""
+        own = self.candidate[: len(self.table)] == np.arange(len(self.table))
+        own[[row for rows in self._variants.values() for row in rows]] = False
+        found = match_identifiers(identifiers(self.table, on)[own], identifiers(results, on), new)
+        return np.append(np.flatnonzero(own), -1)[found]
+
+    def _given(self, results: pd.DataFrame) -> pd.DataFrame:
+        """What the results say of the table's other columns."""
+        others = [name for name in self.table.columns if name not in self.goal.outcomes]
+        return shared_columns(results, others)
+
+    def _differ(self, results: pd.DataFrame, rows: np.ndarray) -> bool:
+        if len(results.columns) == len(self.goal.outcomes):
+            return False
+        given, table = self._given(results), self.table.iloc[self.candidate[rows]]
+        return any(map(changes, records(given), records(table)))
+
+    def _placed(
+        self,
+        results: pd.DataFrame,
+        on: Hashable | None,
+        rows: np.ndarray,
+        new: Outcomes,
+        settings: Settings,
+    ) -> tuple["Ledger", np.ndarray]:
+        """A ledger with a candidate for each result as it was made, and the results' rows in it."""
+        table = self.table.iloc[self.candidate].set_axis(self.index)
+        placement = Placement(table, settings, self.cells.ended, deepcopy(self._variants))
+        named = np.where(rows < 0, -1, self.candidate[rows])
+        placed = placement.place(self._given(results), on, named, new.ended)
+        rows = np.where(placed == named, rows, placed)
+        if not placement.edits:
+            return self, rows
+        ledger = copy(self)
+        blank = Outcomes.blank(len(placement.labels), len(self.goal.outcomes))
+        ledger._append(len(table) + np.arange(len(placement.labels)), placement.labels, blank)
+        sources = [*range(len(table)), *placement.sources]
+        ledger.table = with_cells(table.iloc[sources].set_axis(ledger.index), placement.edits)
+        ledger._variants, ledger.notes = placement.variants, self.notes + placement.notes
+        for note in placement.notes:
+            warnings.warn(note, stacklevel=4)
+        return ledger, rows
+
+    def _enter(self, rows: np.ndarray, new: Outcomes) -> None:
         repeats = []
         for line, (row, values, pending, failed) in enumerate(zip(rows, *new, strict=True)):
             # A comparison with NaN is false, so this is true only of two different numbers.
@@ -106,11 +164,11 @@ class Ledger:
             self.cells.failed[row] &= np.isnan(self.cells.values[row]) & ~pending
             self._edited[row] |= empty
         if repeats:
-            self._append(rows[repeats], Outcomes(*(part[repeats] for part in new)))
+            self._append(self.candidate[rows[repeats]], self.index[rows[repeats]], new.at(repeats))
 
     def rows(self, at: np.ndarray | slice = slice(None)) -> pd.DataFrame:
         """A copy of the rows at these positions, with their cells as they now stand."""
-        result = self.table.iloc[self.source[at]].set_axis(self.index[at])
+        result = self.table.iloc[self.candidate[at]].set_axis(self.index[at])
         for i, name in enumerate(self.goal.outcomes):
             if (edited := self._edited[at, i]).any():
                 values, pending, failed = (part[at, i] for part in self.cells)
@@ -142,39 +200,48 @@ class Ledger:
         rows[self.goal.outcomes] = self.cells.values[at]
         return rows
 
-    def _append(self, rows: np.ndarray, cells: Outcomes) -> None:
-        if pd.api.types.is_integer_dtype(self.index):
-            labels = list(self.index.max() + 1 + np.arange(len(rows)))
-        else:
-            labels = []
-            for label in self.index[rows]:
-                while label in self.index or label in labels:
+    def _append(self, candidates: np.ndarray, labels: Iterable[Any], cells: Outcomes) -> None:
+        """Add rows. A label that is in use becomes the next number, or gains a "+"."""
+        is_numbered = pd.api.types.is_integer_dtype(self.index)
+        last, added = self.index.max() if is_numbered else None, {}
+        for label in labels:
+            while label in self.index or label in added:
+                if is_numbered and not isinstance(label, str):
+                    label = last = last + 1
+                else:
                     is_tuple = isinstance(label, tuple)
                     label = (*label[:-1], f"{label[-1]}+") if is_tuple else f"{label}+"
-                labels.append(label)
-        self.index = self.index.append(pd.Index(labels)).set_names(self.index.names)
-        self.source = np.append(self.source, self.source[rows])
+            added[label] = None
+        if added:
+            self.index = self.index.append(pd.Index(list(added))).set_names(self.index.names)
+        self.candidate = np.append(self.candidate, candidates)
         self.cells = Outcomes(*map(np.concatenate, zip(self.cells, cells, strict=True)))
-        self._edited = np.pad(self._edited, ((0, len(rows)), (0, 0)), constant_values=True)
+        self._edited = np.pad(self._edited, ((0, len(added)), (0, 0)), constant_values=True)
 
 
 def open_ledger(
-    table: pd.DataFrame, results: pd.DataFrame | None, on: Hashable | None, **goal: Any
+    table: pd.DataFrame,
+    results: pd.DataFrame | None,
+    on: Hashable | None,
+    *,
+    find: FindSettings,
+    objectives: Mapping[Any, str | float] | None,
+    constraints: Iterable[str] | str | None,
+    hit: Hit | None,
+    budget: int | None = None,
 ) -> Ledger:
-    """A ledger of a copy of the table, with the results entered. ``goal`` is for ``Goal.parse``."""
+    """A ledger of a copy of the table, with the results entered."""
     limits.ROWS.check(len(check_table(table)))
     known = set(map(name_key, table.columns))
     further = [] if results is None else check_table(results, "the results").columns
     columns = [*table.columns, *(name for name in further if name_key(name) not in known)]
-    parsed = Goal.parse(columns=columns, **goal)
+    goal = Goal.parse(objectives, constraints, columns, hit=hit, budget=budget)
     table = table.copy()
-    for name in parsed.outcomes:
+    for name in goal.outcomes:
         if name not in table.columns:
             table[name] = np.nan
-    ledger = Ledger(table, parsed)
-    if results is not None:
-        ledger.record(results, on)
-    return ledger
+    ledger = Ledger(table, goal)
+    return ledger if results is None else ledger.record(results, on, find)
 
 
 def _require_columns(results: pd.DataFrame, outcomes: list[Any], on: Hashable | None) -> None:
@@ -190,9 +257,11 @@ def _require_columns(results: pd.DataFrame, outcomes: list[Any], on: Hashable | 
         ) from None
 
 
-def _label_spelling(table: pd.DataFrame, name: Hashable) -> tuple[object, ...] | None:
+def _label_spelling(table: pd.DataFrame, goal: Goal) -> tuple[object, ...] | None:
     """How this table writes a miss and a hit, so that new labels look like its own."""
-    for cell in table[find_column(name, table.columns)].dropna().unique():
+    if goal.quantities:
+        return None
+    for cell in table[find_column(goal.outcomes[0], table.columns)].dropna().unique():
         if isinstance(cell, bool | np.bool_):
             return False, True
         text = str(cell).strip()
