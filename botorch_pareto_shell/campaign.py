@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from .assessment import Assessment, assess, unskilled
-from .errors import listed
+from .errors import PoolExhaustedError, listed
 from .evidence import Evidence
 from .features.pool import CandidatePool
 from .features.selection import LABEL
@@ -117,7 +117,10 @@ class Campaign:
 
     @property
     def counts(self) -> dict[str, int]:
-        """How many rows are ``measured``, ``pending``, ``failed`` and still ``open``."""
+        """How many rows are ``measured``, ``pending``, ``failed`` and still ``open``.
+
+        A row counts as the first of these that one of its cells is.
+        """
         return self._ledger.counts
 
     @property
@@ -166,6 +169,12 @@ class Campaign:
     def plan(self, n: int = 1) -> Forecast:
         """``preview``, with the rows and each kind of figure under a name of its own."""
         evidence = self.evidence
+        if len(evidence.X_pending) and not evidence.free.any():
+            raise PoolExhaustedError(
+                f"No row is left to choose: none is open, and {len(evidence.X_pending):,} are "
+                "'pending', which here means that a row is being measured now. Enter their "
+                "results. If the word marks rows not yet tried, as in EDBO+, empty those cells."
+            )
         positions, values = self.planner.suggest(evidence, n)
         rows = self._ledger.rows(positions.numpy(force=True))
         return self._forecast(rows, values, evidence, self.pool.take(positions))

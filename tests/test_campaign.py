@@ -158,6 +158,23 @@ def test_a_second_measurement_is_kept_beside_the_first():
     assert campaign.evidence.rows.tolist() == [*range(12), 0]
 
 
+def test_a_value_beside_a_failure_trains_its_outcome_and_is_on_no_front():
+    cells = table().astype({"cost": object})
+    cells.loc["r20", OUTCOMES] = [999.0, "failed"]
+    observed = Campaign(table(), GOAL)
+    observed.observe(cells.loc[["r20"]])
+    for campaign in (Campaign(cells, GOAL), observed):
+        assert campaign.counts == {"measured": 13, "pending": 0, "failed": 0, "open": 137}
+        assert campaign.table.loc["r20", OUTCOMES].tolist() == [999.0, "failed"]
+        assert campaign.predict(["r20"]).strength_pred.item() > TRUTH.strength.max()
+        assert "r20" not in campaign.front(20).index
+
+
+def test_a_table_whose_open_rows_all_say_pending_is_told_what_that_means():
+    with pytest.raises(PoolExhaustedError, match=r"138 are 'pending'.*being measured.*empty those"):
+        Campaign(table().astype(object).fillna("PENDING"), GOAL).suggest()
+
+
 def test_results_can_arrive_one_outcome_at_a_time():
     campaign = Campaign(table(), GOAL)
     row = campaign.suggest().index
