@@ -92,7 +92,8 @@ class Campaign:
             table.reindex(columns=features)
         )
         # Pools are made again when results change the candidates, and an iterator serves once.
-        features, ignore = (list(x) if isinstance(x, Iterator) else x for x in (features, ignore))
+        features = list(features) if isinstance(features, Iterator) else features
+        ignore = list(ignore) if isinstance(ignore, Iterator) else ignore
         self._make_pool = partial(CandidatePool, features=features, ignore=ignore, identifier=on)
         self._make_planner = partial(Planner, method=method, model=model, seed=seed)
         self.callbacks = list(callbacks)

@@ -8,7 +8,7 @@ from typer import Option
 from ..tables.wording import counted
 from . import options
 from .console import note, working
-from .output import check_outputs, display, write
+from .output import check_outputs, display
 from .source import Source, grouped
 
 if TYPE_CHECKING:
@@ -45,7 +45,7 @@ def front(
         # Labels as the table writes them, such as "yes", and not as the number 1.
         words = [name for name in goal.outcomes if name not in goal.quantities]
         rows[words] = ledger.rows(ledger.positions(rows.index))[words]
-        write(rows, output, source.labels)
+        source.write(rows, output)
         names = [name for name in ledger.table.columns if name not in goal.outcomes]
         if source.identifier:
             names.insert(0, names.pop(names.index(find_column(source.identifier, names))))

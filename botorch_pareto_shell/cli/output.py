@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING
 
 from typer import echo
 
-from ..tables.wording import MOST_ROWS, counted, short
+from ..tables.wording import MOST_ROWS, counted
 from .console import fits, is_terminal, note, show
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from ..tables.forecast import Forecast
-    from ..tables.goals import Goal
 
 
 def check_outputs(*paths: Path | None) -> None:
@@ -59,29 +58,6 @@ def display(
 def display_forecast(forecast: "Forecast", output: Path | None, names: Sequence[Hashable]) -> None:
     """``display`` what ``Campaign.plan`` or ``forecast`` gives, with a cell on one line or two."""
     display(forecast.table, output, [forecast.cells(gap, scored=True) for gap in " \n"], names)
-
-
-def predictions(rows: "pd.DataFrame", goal: "Goal") -> list["pd.DataFrame"]:
-    """The columns that ``Campaign`` adds to rows, with a cell on one line and on two."""
-    import pandas as pd
-
-    head = rows[:MOST_ROWS]
-    width = 3 * len(goal.outcomes)
-    added = head.iloc[:, -width - 1 - goal.seeks_hits :].to_numpy(float)
-    scores = {"score": added[:, 0]}
-    if goal.seeks_hits and not goal.labels:
-        scores["P(hit)"] = added[:, 1]
-    names = ["P(hit)"] if goal.labels else goal.outcomes
-    layouts = []
-    for cell in ("{} ({} to {})", "{}\n({} to {})"):
-        columns = [pd.Series(values, head.index, name=name) for name, values in scores.items()]
-        for i, name in enumerate(names):
-            triples = added[:, -width:][:, 3 * i : 3 * i + 3]
-            texts = [cell.format(*map(short, t)) if short(t[0]) else "" for t in triples]
-            columns.append(pd.Series(texts, head.index, name=f"{name}\n(90% interval)"))
-        layout = pd.concat(columns, axis=1)
-        layouts.append(layout.loc[:, (layout.map(short) != "").any()])
-    return layouts
 
 
 def _pieces(table: "pd.DataFrame", n_figures: int) -> Iterator["pd.DataFrame"]:

@@ -8,7 +8,7 @@ from typer import BadParameter, Option
 from ..progress import report_progress
 from . import options
 from .console import working
-from .output import check_outputs, display_forecast, write
+from .output import check_outputs, display_forecast
 from .source import Plan, Source, grouped, same_file
 
 _ROWS = "Rows of your own, with the feature columns. By default, those of the table."
@@ -33,6 +33,6 @@ def predict(
             raise ValueError("There are too few measurements for a model, so nothing is predicted.")
         report_progress("Predicting")
         forecast = campaign.forecast(source.read(rows).table if rows else None)
-        write(forecast.table, output, source.labels)
+        source.write(forecast.table, output)
     names = [name for name in campaign.pool.describing if name in forecast.rows.columns]
     display_forecast(forecast, output, names)

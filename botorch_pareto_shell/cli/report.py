@@ -25,7 +25,7 @@ def report(
     if output.suffix.lower() not in (".html", ".htm"):
         raise BadParameter(f"expected a name that ends in .html, got {output}", param_hint="-o")
     with working():
-        from ..files.sheet import check_writable
+        from ..files.replace import check_writable
         from ..report import write_report
 
         check_writable(output)

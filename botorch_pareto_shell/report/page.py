@@ -15,7 +15,7 @@ from plotly.offline import get_plotlyjs
 from ..assessment import hidden_front
 from ..campaign import Campaign
 from ..errors import PoolExhaustedError
-from ..files.sheet import replacing
+from ..files.replace import Draft, replace_files
 from ..progress import report_progress
 from ..tables.forecast import Forecast, described, in_full, listing
 from ..tables.wording import short
@@ -100,8 +100,8 @@ def write_report(
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
     environment.filters["number"] = short
     template = environment.from_string(files(__package__).joinpath("page.html").read_text("utf-8"))
-    with replacing(Path(path)) as draft:
-        draft.write_text(template.render(**page, plotly=Markup(get_plotlyjs())), "utf-8")
+    html = template.render(**page, plotly=Markup(get_plotlyjs())).encode()
+    replace_files(Draft(Path(path), lambda file: file.write(html)))
     return page["verdict"].headline
 
 

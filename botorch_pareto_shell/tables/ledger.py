@@ -203,7 +203,8 @@ class Ledger:
     def _append(self, candidates: np.ndarray, labels: Iterable[Any], cells: Outcomes) -> None:
         """Add rows. A label that is in use becomes the next number, or gains a "+"."""
         is_numbered = pd.api.types.is_integer_dtype(self.index)
-        last, added = self.index.max() if is_numbered else None, {}
+        last = self.index.max() if is_numbered else 0
+        added: dict[Any, None] = {}
         for label in labels:
             while label in self.index or label in added:
                 if is_numbered and not isinstance(label, str):

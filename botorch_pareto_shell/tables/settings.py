@@ -63,7 +63,7 @@ class Placement:
             placed[i], moved = self._move(added.get(name, rows[i]), name, cells, on is None)
             self.made[placed[i]] |= ended[i]
             moves += [f"{name} ({moved})"] if moved else []
-        notes = {
+        notes: dict[str, list[Any]] = {
             "Made at other settings than the table lists, and used as made": moves,
             "Not in the table, and added to it as given": list(added),
         }
