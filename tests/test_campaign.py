@@ -166,13 +166,15 @@ def test_a_value_beside_a_failure_trains_its_outcome_and_is_on_no_front():
     for campaign in (Campaign(cells, GOAL), observed):
         assert campaign.counts == {"measured": 13, "pending": 0, "failed": 0, "open": 137}
         assert campaign.table.loc["r20", OUTCOMES].tolist() == [999.0, "failed"]
-        assert campaign.predict(["r20"]).strength_pred.item() > TRUTH.strength.max()
+        assert campaign.evidence.Y[-1].nan_to_num(-1).tolist() == [999, -1]
         assert "r20" not in campaign.front(20).index
 
 
 def test_a_table_whose_open_rows_all_say_pending_is_told_what_that_means():
+    cells = table().astype(dict.fromkeys(OUTCOMES, object))
+    cells.loc["r12":, OUTCOMES] = "PENDING"
     with pytest.raises(PoolExhaustedError, match=r"138 are 'pending'.*being measured.*empty those"):
-        Campaign(table().astype(object).fillna("PENDING"), GOAL).suggest()
+        Campaign(cells, GOAL).suggest()
 
 
 def test_results_can_arrive_one_outcome_at_a_time():

@@ -23,7 +23,7 @@ from .cells import (
 )
 from .goals import Goal, Hit, in_shell
 from .identifiers import identifiers, match_identifiers
-from .settings import Placement, Settings, changes, records, shared_columns, with_cells
+from .settings import Placement, Settings, changes, given_cells, records, with_cells
 
 #: Says which columns of a ledger's table are settings. It is asked only if results differ from it.
 FindSettings = Callable[["Ledger"], Settings]
@@ -113,16 +113,11 @@ class Ledger:
         found = match_identifiers(identifiers(self.table, on)[own], identifiers(results, on), new)
         return np.append(np.flatnonzero(own), -1)[found]
 
-    def _given(self, results: pd.DataFrame) -> pd.DataFrame:
-        """What the results say of the table's other columns."""
-        others = [name for name in self.table.columns if name not in self.goal.outcomes]
-        return shared_columns(results, others)
-
     def _differ(self, results: pd.DataFrame, rows: np.ndarray) -> bool:
         if len(results.columns) == len(self.goal.outcomes):
             return False
-        given, table = self._given(results), self.table.iloc[self.candidate[rows]]
-        return any(map(changes, records(given), records(table)))
+        given = given_cells(results, self.table, self.goal.outcomes)
+        return any(map(changes, given, records(self.table.take(self.candidate[rows]))))
 
     def _placed(
         self,
@@ -136,7 +131,8 @@ class Ledger:
         table = self.table.iloc[self.candidate].set_axis(self.index)
         placement = Placement(table, settings, self.cells.ended, deepcopy(self._variants))
         named = np.where(rows < 0, -1, self.candidate[rows])
-        placed = placement.place(self._given(results), on, named, new.ended)
+        lines = given_cells(results, table, self.goal.outcomes)
+        placed = placement.place(results, lines, on, named, new.ended)
         rows = np.where(placed == named, rows, placed)
         if not placement.edits:
             return self, rows

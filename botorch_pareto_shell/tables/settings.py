@@ -45,13 +45,20 @@ class Placement:
     notes: list[str] = field(default_factory=list)
 
     def place(
-        self, given: pd.DataFrame, on: Hashable | None, rows: np.ndarray, ended: np.ndarray
+        self,
+        results: pd.DataFrame,
+        lines: list[Cells],
+        on: Hashable | None,
+        rows: np.ndarray,
+        ended: np.ndarray,
     ) -> np.ndarray:
-        """The positions of results that name these ``rows``, or -1, and have ``ended`` or not."""
-        names = _names(given, on)
-        lines, placed = records(given), rows.copy()
+        """The positions of results with these cells, which name ``rows`` (-1 for none).
+
+        ``ended`` marks those with a value or a failure.
+        """
+        names, placed = _names(results, on), rows.copy()
         if len(strangers := np.flatnonzero(rows < 0)):
-            self._check(given.iloc[strangers], on)
+            self._check(results.iloc[strangers], [lines[i] for i in strangers], on)
         self.made = np.append(self.made, np.zeros(len(rows), bool))
         added: dict[Hashable, int] = {}
         moves, index = [], self.table.index
@@ -112,10 +119,9 @@ class Placement:
     def _cells(self, row: int) -> Cells:
         return records(self.table.iloc[[self._source(row)]])[0] | self.edits.get(row, {})
 
-    def _check(self, given: pd.DataFrame, on: Hashable | None) -> None:
+    def _check(self, given: pd.DataFrame, lines: list[Cells], on: Hashable | None) -> None:
         """Refuse results for unknown rows that lack a feature, or look like a mistyped name."""
-        names, lines = _names(given, on), records(given)
-        features, cases = self.settings.features, []
+        names, features, cases = _names(given, on), self.settings.features, []
         alike = _twins(lines, self.table, [name for name in features if name in self.table])
         for name, row, cells, twin in zip(names, given.index, lines, alike, strict=True):
             case = repr(name) if on is None else f"{name!r} (row {row})"
@@ -130,18 +136,18 @@ class Placement:
             raise ValueError(f"The {what} for these results: {'; '.join(cases[:4])}{rest}.")
 
 
-def shared_columns(results: pd.DataFrame, names: list[Hashable]) -> pd.DataFrame:
-    """Those of the named columns that the results have, as the names spell them."""
-    spelling = {name_key(name): name for name in results.columns}
-    found = {n: n if n in results.columns else spelling.get(name_key(n)) for n in names}
-    # Of "T" and "t", only one is in results that have just "T".
-    found = {n: f for n, f in found.items() if f is not None and (f == n or f not in found)}
-    return results[list(found.values())].set_axis(list(found), axis=1)
-
-
 def records(rows: pd.DataFrame) -> list[Cells]:
-    cells = rows.astype(object).to_numpy(na_value=None)
-    return [dict(zip(rows.columns, row, strict=True)) for row in cells.tolist()]
+    names, cells = rows.columns.tolist(), rows.to_numpy(object, na_value=None)
+    return [dict(zip(names, row, strict=True)) for row in cells.tolist()]
+
+
+def given_cells(results: pd.DataFrame, table: pd.DataFrame, outcomes: list[Any]) -> list[Cells]:
+    """What each result says of the table's columns, as the table names them, but for outcomes."""
+    known, given = set(table.columns.tolist()), set(results.columns.tolist())
+    spelling = {name_key(name): name for name in known - given}
+    names = {name: name if name in known else spelling.get(name_key(name)) for name in results}
+    names = {theirs: ours for theirs, ours in names.items() if ours not in (None, *outcomes)}
+    return [{ours: cells[theirs] for theirs, ours in names.items()} for cells in records(results)]
 
 
 def changes(given: Cells, listed: Cells) -> Cells:

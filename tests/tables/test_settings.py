@@ -119,6 +119,17 @@ def test_another_spelling_an_empty_cell_or_an_unused_column_moves_nothing():
     assert_frame_equal(campaign.table.drop(columns=OUTCOMES), table.drop(columns=OUTCOMES))
 
 
+@pytest.mark.parametrize("kind", [float, object])
+def test_columns_match_in_any_letter_case_and_the_results_are_not_changed(kind):
+    campaign = started()
+    result = pd.DataFrame({"TEMP ": 65, "conc": np.nan, "Yield": 1, "cost": 2}, [20], dtype=kind)
+    before = result.copy()
+    with pytest.warns(UserWarning, match=MOVED):
+        campaign.observe(result)
+    assert campaign.table.loc[20, ["temp", "conc", "yield"]].tolist() == [65, TRUTH.conc[20], 1]
+    assert_frame_equal(result, before)
+
+
 def test_a_number_that_was_constant_becomes_a_feature_and_a_category_stays_one():
     table = blanked(TRUTH).assign(bar=1, ligand=pd.Categorical([1, 2, 3] * 20))
     campaign = Campaign(table, OBJECTIVES)
