@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/pip install --quiet --constraint constraints.txt
+LOWEST := .venv-lowest/bin
+TEST := pytest --numprocesses 2 --dist loadfile
 
-.PHONY: demo test lint
+.PHONY: demo test test-lowest lint
 
 demo: .venv/.installed
 	$(BIN)/pareto-shell demo
 
 test: lint
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist loadfile
+	OMP_NUM_THREADS=1 $(BIN)/$(TEST)
+
+test-lowest: .venv-lowest/.installed
+	OMP_NUM_THREADS=1 $(LOWEST)/$(TEST)
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
@@ -25,4 +30,16 @@ lint: .venv/.installed-dev
 
 .venv/.installed-dev: .venv/.installed
 	$(INSTALL) --editable ".[dev]"
+	touch $@
+
+# The lowest version of each dependency that pyproject.toml allows. uv keeps what is installed, so
+# PyTorch and the test tools stay as in constraints.txt.
+# The materials extra is left out, as it would raise SciPy.
+.venv-lowest/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv --clear .venv-lowest
+	$(LOWEST)/pip install --quiet --constraint constraints.txt --no-deps torch
+	$(LOWEST)/pip install --quiet --constraint constraints.txt --no-warn-conflicts \
+		hypothesis pytest pytest-xdist setuptools uv
+	$(LOWEST)/uv pip install --python $(LOWEST)/python --resolution lowest-direct \
+		--editable ".[chemistry,cluster,sql]"
 	touch $@

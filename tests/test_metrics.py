@@ -20,7 +20,8 @@ def test_errors_are_the_root_of_one_less_r_squared():
     predicted = true + 0.4 * torch.randn_like(true)
 
     def expected(rows):
-        return np.sqrt(1 - r2_score(true[rows], predicted[rows], multioutput="raw_values"))
+        pair = true[rows].numpy(), predicted[rows].numpy()
+        return np.sqrt(1 - r2_score(*pair, multioutput="raw_values"))
 
     assert metrics.nde(true, predicted).numpy() == pytest.approx(expected(slice(None)))
     assert metrics.global_error(true, predicted) == pytest.approx(expected(slice(None)).mean())
