@@ -1,88 +1,69 @@
-"""Front rows found by the defaults, beside stock EHVI: the figures of docs/defaults.md.
+"""What the defaults find, and whether their intervals hold."""
 
-    python benchmarks/discovery.py DATA RESULTS [--tables ...] [--entries ...] [--batch 10]
-
-Each run is 100 picks after 10 random rows. Finished repeats are kept in RESULTS; empty it after
-changing the package.
-
-Stock EHVI is BoTorch's default SingleTaskGP on min-max scaled, one-hot features, refitted every
-10 picks, with analytic EHVI. It runs with two reference points, and counts with the better.
-"""
-
-import argparse
 import itertools
-import warnings
-from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from botorch.fit import fit_gpytorch_mll
-from botorch.models import SingleTaskGP
-from gpytorch.mlls import ExactMarginalLogLikelihood
-from held_aside import CHEMISTRY, HELD_ASIDE
-from studies import REAL, case, ehvi_inferred
+import torch
+from botorch.acquisition import AcquisitionFunction
 
+from botorch_pareto_shell import shell_error, summarize
 from botorch_pareto_shell.acquisition import ProbabilityNonDominated
-from botorch_pareto_shell.datasets import SYNTHETIC
-from botorch_pareto_shell.simulation import simulate, summarize
+from botorch_pareto_shell.assessment import hidden_front
+from botorch_pareto_shell.methods import Situation
+from botorch_pareto_shell.models import fit_forest
 
-GROUPS = {"real": list(REAL), "synthetic": list(SYNTHETIC), "aside": list(HELD_ASIDE)}
-GROUPS["chemistry"] = list(CHEMISTRY)
-
-
-class StockGP:
-    """Fits when the number of rows is a multiple of 10, and otherwise keeps the last fit."""
-
-    def __call__(self, X, Y):
-        model = SingleTaskGP(X, Y)
-        if len(X) % 10 == 0:
-            fit_gpytorch_mll(ExactMarginalLogLikelihood(model.likelihood, model))
-            _last_fit[:] = [parameter.detach() for parameter in model.parameters()]
-        for parameter, value in zip(model.parameters(), _last_fit, strict=True):
-            parameter.data = value
-        return model
+from .harness import Run, with_error
+from .problems import FRONTS, PAPER_CASES, Problem, expand, paper_case
+from .replay import AxReplay, Replay, saved, study
+from .stock import StockGP, ehvi_inferred
 
 
-_last_fit = []
+def _unspaced(s: Situation) -> AcquisitionFunction:
+    return ProbabilityNonDominated(s.model, s.Y_baseline, margin=0.0, **s.options)
 
 
-def pnd_without_margin(situation):
-    """The method "unspaced", which shows what the margin around a pending row costs."""
-    model, Y = situation.model, situation.Y_baseline
-    return ProbabilityNonDominated(model, Y, margin=0.0, **situation.options)
+_METHODS = {"worst": "ehvi", "inferred": ehvi_inferred, "unspaced": _unspaced}
 
 
-def load(name, data):
-    """A table as a user has it, and its objectives."""
-    if name in REAL:
-        return pd.read_csv(data / REAL[name][0]), REAL[name][1]
-    return HELD_ASIDE[name](data) if name in HELD_ASIDE else tuple(case(name, data).values())
-
-
-def settings(entry, name, data):
-    """The arguments of simulate for "METHOD/MODEL", "worst/stock" or "inferred/stock".
-
-    "METHOD/MODEL/plain" has only the features that stock gets, and so no fingerprints.
-    """
+def _study(run: Run, name: str, problem: Problem, entry: str, batch: int) -> pd.DataFrame:
     method, model, *plain = entry.split("/")
-    table, objectives = load(name, data)
-    chosen = {"table": table, "objectives": objectives}
-    if model == "stock" or plain:
-        described = chosen | {"features": [column for column in table if column.startswith("x_")]}
-        chosen = described if name in HELD_ASIDE else case(name, data)
-    special = {"worst": "ehvi", "inferred": ehvi_inferred, "unspaced": pnd_without_margin}
-    methods = {entry: special.get(method, method)}
-    return chosen | {"methods": methods, "model": StockGP() if model == "stock" else model}
+    return study(
+        run,
+        f"{name}.{batch}.{entry.replace('/', '-')}",
+        problem.plain() if plain or model == "stock" else problem,
+        methods={entry: _METHODS.get(method, method)},
+        model=StockGP() if model == "stock" else model,
+        budget=110,
+        batch_size=batch,
+    )
 
 
-def report(results, names, batch):
-    """Print every entry that has been run on these tables, and its ratio to stock EHVI."""
+def discovery(
+    run: Run,
+    *,
+    tables: tuple[str, ...] = ("real",),
+    entries: tuple[str, ...] = ("worst/stock", "inferred/stock", "auto/auto"),
+    batch: int = 1,
+) -> None:
+    """Front rows found beside stock EHVI, in 100 picks after 10 random rows.
+
+    Tables are names, or the groups real, aside, chemistry and synthetic. An entry is METHOD/MODEL,
+    and METHOD/MODEL/plain has only the features that stock gets. The method "unspaced" is PND with
+    no margin. With no entries, the runs that are there are reported.
+
+    Stock is BoTorch's default SingleTaskGP on min-max scaled, one-hot features, refitted every 10
+    picks, with analytic EHVI. It runs with two reference points, and counts with the better.
+    """
     ratios = []
-    for name in names:
-        summary = summarize(pd.concat(map(pd.read_csv, sorted(results.glob(f"{name}.{batch}.*")))))
-        print(f"\n{name}\n{summary.to_string(float_format='{:.4g}'.format)}")
-        stock = summary.index.str.endswith("stock")
-        if stock.any():
+    for name in expand(tables):
+        problem = FRONTS[name](run.data)
+        for entry in entries:
+            _study(run, name, problem, entry, batch)
+        summary = summarize(saved(run, f"{name}.{batch}.*"))
+        print(f"\n{name}\n{summary.to_string(float_format='{:.4g}'.format)}", flush=True)
+        if (stock := summary.index.str.endswith("stock")).any():
             found, error = summary.n_front, summary.n_front_se / summary.n_front
             best = found[stock].idxmax()
             columns = {"log": np.log(found / found[best]), "se": np.hypot(error, error[best])}
@@ -92,29 +73,111 @@ def report(results, names, batch):
         print(f"{entry}: {ratio:.2f} ± {ratio * error:.2f} times stock, on {len(rows)} tables")
 
 
-def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("--tables", nargs="+", default=["real"], help=f"names, or {list(GROUPS)}")
-    entries = ["worst/stock", "inferred/stock", "auto/auto"]
-    parser.add_argument("--entries", nargs="*", default=entries, help="none, to report only")
-    parser.add_argument("--repeats", type=int, default=20)
-    parser.add_argument("--batch", type=int, default=1)
-    parser.add_argument("--jobs", type=int, default=1)
-    args = parser.parse_args()
-    warnings.simplefilter("ignore")
-    shared = {"n_steps": 100, "budget": 110, "batch_size": args.batch, "repeats": args.repeats}
-    shared |= {"error_every": None, "timing": True, "n_jobs": args.jobs}
-    names = list(itertools.chain(*(GROUPS.get(name, [name]) for name in args.tables)))
-    for name, entry in itertools.product(names, args.entries):
-        label = entry.replace("/", "-")
-        runs = simulate(
-            **shared, **settings(entry, name, args.data), checkpoint=args.results / label
-        )
-        runs.to_csv(args.results / f"{name}.{args.batch}.{label}.csv.gz", index=False)
-    report(args.results, names, args.batch)
+def arylation(run: Run, *, methods: tuple[str, ...] = ("auto", "random")) -> None:
+    """The best yield of the direct arylation of Shields et al. (2021), from nothing.
+
+    Reactions are run in batches of 5. The table is ../campaigns/direct_arylation.csv.gz from DATA.
+    """
+    table = pd.read_csv(run.data / ".." / "campaigns" / "direct_arylation.csv.gz")
+    problem, marks = Problem(table, {"yield": "max"}), run.size((20, 30, 50), (5, 10))
+    seeds = range(run.repeats(50))
+    for method in methods:
+        picks = [Replay(problem, method=method, seed=s).run(marks[-1], 5).picks for s in seeds]
+        yields = table["yield"].to_numpy()[picks]
+        best = (f"{with_error(yields[:, :mark].max(1))} after {mark}" for mark in marks)
+        print(f"{method}, {len(seeds)} seeds: {', '.join(best)}", flush=True)
 
 
-if __name__ == "__main__":
-    main()
+def demo(run: Run, *, cases: tuple[str, ...] = ("bat",), steps: int = 40) -> None:
+    """The default beside ehvi as `pareto-shell demo` runs them, over its seeds from 0."""
+    for name in cases:
+        found: dict[str, list[np.ndarray]] = {"auto": [], "ehvi": []}
+        for seed in range(run.repeats(20)):
+            problem = paper_case(name, seed)
+            initial = problem.table.sample(10, random_state=seed).index
+            for method, lines in found.items():
+                replay = Replay(problem, initial, method=method, seed=seed).run(run.size(steps, 3))
+                strata = problem.strata[replay.picks]
+                lines.append(np.array([(strata == 1).sum(), strata.mean()]))
+        found["auto less ehvi"] = list(np.subtract(found["auto"], found["ehvi"]))
+        for label, lines in found.items():
+            front, stratum = (with_error(column, 2) for column in np.transpose(lines))
+            print(f"{name}, {label}: {front} front rows, mean stratum {stratum}", flush=True)
+
+
+def ax(run: Run, *, method: str = "pnd", model: str = "gp") -> None:
+    """Front rows found in 100 trials through Ax, and through Campaign with the same settings."""
+    for name in run.size(("redoxmers", "dye_lasers"), ("redoxmers",)):
+        problem = FRONTS[name](run.data)
+        picks: dict[str, list[list[int]]] = {"Ax": [], "Campaign": []}
+        for seed in range(run.repeats(5)):
+            initial = np.random.default_rng(seed).choice(len(problem.table), 10, replace=False)
+            for runs, kind in zip(picks.values(), (AxReplay, Replay), strict=True):
+                replay = kind(problem, initial, method=method, model=model, seed=seed)
+                runs.append(replay.run(run.size(100, 3)).picks)
+        for interface, runs in picks.items():
+            found = with_error(problem.wanted[runs].sum(1))
+            print(f"{name}, {interface}: {found} of {problem.wanted.sum()}")
+        same = np.equal(*picks.values())
+        print(f"{name}: the same row at {same.sum()} of {same.size} steps", flush=True)
+
+
+def calibration(run: Run, *, tables: tuple[str, ...] = ("real",)) -> None:
+    """Whether the intervals, the hidden count and the shell error hold in replays.
+
+    The default runs of `discovery` are stopped after 20, 50 and 100 picks. Any that are not there
+    yet are made.
+    """
+    lines = []
+    for name in expand(tables):
+        problem = FRONTS[name](run.data)
+        for repeat, own in _study(run, name, problem, "auto/auto", 1).groupby("repeat"):
+            # The initial rows, drawn as simulate draws them.
+            rng = np.random.default_rng([0, repeat])
+            rng.integers(2**31)
+            initial = rng.permutation(len(problem.table))[:10]
+            assert not np.isin(initial, own.row).any()
+            for picks in run.size((20, 50, 100), (4,)):
+                rows = [*initial, *own.row[:picks]]
+                lines.append({"table": name, "picks": picks} | _estimates(problem, rows))
+    frame, rates = pd.DataFrame(lines), ["coverage", "hidden_covered", "shell_covered"]
+    frame.to_csv(run.folder / f"calibration-{'-'.join(tables)}.csv", index=False)
+    groups = frame.groupby(["table", "picks"], sort=False)
+    print(groups.median().assign(**groups[rates].mean()).round(2).to_string())
+    print(frame.groupby("table", sort=False)[rates].mean().round(3).to_string())
+    correlation = frame.shell_error.corr(frame.shell_estimate, method="spearman")
+    print(f"Rank correlation of shell error and its estimate: {correlation:.2f}")
+
+
+def _estimates(problem: Problem, rows: list[int]) -> dict[str, Any]:
+    """What a campaign that has measured these rows believes, beside the truth."""
+    campaign, Y, signs = Replay(problem, rows).campaign, problem.Y, problem.signs
+    planner, evidence = campaign.planner, campaign.evidence
+    median, low, high = planner.predict(evidence, problem.pool.X)
+    hidden, guess = problem.wanted[evidence.free.numpy()].sum(), hidden_front(planner, evidence)
+    error, estimate = shell_error(Y * signs, median * signs, 3), campaign.assess().shell_error
+    return {
+        "coverage": float(((low <= Y) & (high >= Y))[evidence.free].double().mean()),
+        "hidden": hidden,
+        "hidden_estimate": guess.value,
+        "hidden_low": guess.low,
+        "hidden_high": guess.high,
+        "hidden_covered": guess.low <= hidden <= guess.high,
+        "shell_error": error,
+        "shell_estimate": estimate.value,
+        "shell_covered": estimate.low <= error <= estimate.high,
+    }
+
+
+def forest(run: Run) -> None:
+    """The share of unmeasured rows within the forest's 90% interval, after random rows."""
+    for name in run.size(PAPER_CASES, PAPER_CASES[:1]):
+        problem = FRONTS[name](run.data).plain()
+        X, Y, shares = problem.pool.X, problem.Y, {10: [], 100: []}
+        for n, seed in itertools.product(shares, range(run.repeats(20))):
+            order = torch.randperm(len(X), generator=torch.Generator().manual_seed(seed))
+            seen, rest = order[:n], order[n:]
+            posterior = fit_forest(X[seen], Y[seen], seed=seed).posterior(X[rest, None])
+            within = (Y[rest, None] - posterior.mean).abs() <= 1.645 * posterior.variance.sqrt()
+            shares[n].append(within.double().mean())
+        print(f"{name}:", ", ".join(f"{with_error(s, 3)} after {n}" for n, s in shares.items()))

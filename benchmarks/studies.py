@@ -1,159 +1,254 @@
-"""Run the studies behind docs/reproduction.md and docs/choosing-a-method.md.
+"""The papers' studies and the comparison of methods: their runs, tables and figures."""
 
-    python benchmarks/studies.py DATA RESULTS ["qm9.*" "*.search" ...] [--jobs 2] [--repeats 150]
-
-DATA holds the real tables. Studies are named CASE.MODEL.TOPIC, and by default all run. One that
-is stopped goes on from RESULTS, where ``study_report.py`` then finds the runs.
-"""
-
-import argparse
 import fnmatch
 from collections.abc import Iterator
+from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
-import torch
-from botorch.acquisition.multi_objective import qLogNoisyExpectedHypervolumeImprovement
-from botorch.sampling import SobolQMCNormalSampler
-from botorch.utils.multi_objective.hypervolume import infer_reference_point
 
-from botorch_pareto_shell import strata
-from botorch_pareto_shell.acquisition import PoolExpectedHypervolumeImprovement
-from botorch_pareto_shell.datasets import SYNTHETIC, figure_of_merit, islands, synthetic
-from botorch_pareto_shell.simulation import simulate, stock
+from botorch_pareto_shell import summarize
+from botorch_pareto_shell.datasets import figure_of_merit, islands
 
-REAL = {
-    "thermoelectrics": (
-        "thermoelectrics.csv",
-        {"seebeck_sq": "max", "resistivity": "min", "kappa": "min"},
-    ),
-    "qm9": ("qm9_25strata.csv.gz", {"homo": "max", "lumo": "min"}),
-    "redoxmers": ("redoxmers.csv", {"abs_lam_diff": "min", "ered": "min", "gsol": "min"}),
-    "dye_lasers": (
-        "dye_lasers.csv",
-        {"peak_score": "max", "spectral_overlap": "min", "fluo_rate": "max"},
-    ),
-}
-PAPER_CASES = (*SYNTHETIC, "thermoelectrics", "qm9")
-PAPER_METHODS = ("pnd", "hpi", "pje", "scv", "random")
+from .harness import Run, with_error
+from .problems import FRONTS, HITS, PAPER_CASES, REAL, Problem
+from .replay import saved, study
+from .stock import ehvi_inferred, qlognehvi
+
+CRITERIA = ["pnd", "hpi", "pje"]
+PAPER_METHODS = [*CRITERIA, "scv", "random"]
+MODELS = ["forest", "gp"]
 GP_STEPS = {"thermoelectrics": 100, "qm9": 60}
-KAPPA_LIMIT = "kappa <= 2"
+KAPPA_LIMIT = 2
 
-#: The name of a file of runs, and the arguments of simulate that make it.
-Job = tuple[str, dict[str, Any]]
-
-
-def case(name: str, data: Path) -> dict[str, Any]:
-    """A table with its objectives and features."""
-    if name in SYNTHETIC:
-        return {"table": synthetic(name), "objectives": {"y1": "max", "y2": "max"}}
-    file, objectives = REAL[name]
-    table = pd.read_csv(data / file)
-    features = [column for column in table if column.startswith("x_")]
-    if not features:
-        features = list(table.columns.drop(list(objectives)))
-        # Relabelled, so that fragments are categories whatever their text looks like.
-        table[features] = table[features].apply(lambda c: c.factorize()[0]).astype("category")
-    return {"table": table, "objectives": objectives, "features": features}
+#: The name of a study, its problem, and the arguments of simulate.
+Job = tuple[str, Problem, dict[str, Any]]
 
 
-def paper(data: Path) -> Iterator[Job]:
+def studies(run: Run, *, only: tuple[str, ...] = ("*",)) -> None:
+    """Run the studies that reproduce the papers and compare the methods, for `report`.
+
+    They are named CASE.MODEL.TOPIC, and --only takes patterns such as "qm9.*" or "*.search".
+    """
+    for topic in (_paper, _search, _alternatives, _methods):
+        for name, problem, settings in topic(run.data):
+            if any(fnmatch.fnmatch(name, pattern) for pattern in only):
+                study(run, name, problem, **{"repeats": 30, "model": name.split(".")[1]} | settings)
+                print(name, flush=True)
+
+
+def report(run: Run, *, figures: Path | None = None) -> None:
+    """Print the tables of all the runs that `studies` makes, and draw their figures.
+
+    --figures names a folder, and needs kaleido and a Chromium browser.
+    """
+    for table in (paper_tables, spread_table, search_table, methods_table, alternatives_table):
+        table(run)
+    if figures:
+        draw(run, figures)
+
+
+def _paper(data: Path) -> Iterator[Job]:
     """The paper's six cases, with its forest and with a GP."""
-    for model in ("forest", "gp"):
-        for name in PAPER_CASES:
-            settings = {"methods": PAPER_METHODS, "model": model, "repeats": 30, "error_every": 5}
-            settings["shell"] = 1 if name == "qm9" else 3  # As in the paper's figure 9.
-            settings["n_steps"] = GP_STEPS.get(name, 30) if model == "gp" else 100
-            yield f"{name}.{model}.paper", case(name, data) | settings
+    for name in PAPER_CASES:
+        problem = FRONTS[name](data).plain()
+        # The shells are those of the paper's figure 9.
+        settings = {"methods": PAPER_METHODS, "error_every": 5, "shell": 1 if name == "qm9" else 3}
+        yield f"{name}.forest.paper", problem, settings
+        yield f"{name}.gp.paper", problem, settings | {"n_steps": GP_STEPS.get(name, 30)}
 
 
-def ehvi_inferred(situation):
-    """EHVI with the reference point that BoTorch infers from the measured front."""
-    values = situation.objective(situation.Y_baseline)
-    front = values[strata(values) == 1]
-    return PoolExpectedHypervolumeImprovement(
-        situation.model,
-        situation.Y_baseline,
-        ref_point=infer_reference_point(front),
-        **situation.options,
-    )
-
-
-def methods(data: Path) -> Iterator[Job]:
-    """EHVI with two reference points, and the paper's criteria where ``paper`` lacks them."""
-    for name in REAL:
+def _methods(data: Path) -> Iterator[Job]:
+    """EHVI with two reference points, and the paper's criteria where ``_paper`` lacks them."""
+    for name, load in REAL.items():
+        problem = load(data).plain()
         entries = ["ehvi", ehvi_inferred, *(() if name in PAPER_CASES else PAPER_METHODS)]
-        settings = {"methods": entries, "model": "gp", "repeats": 10, "n_steps": 60}
-        yield f"{name}.gp.methods", case(name, data) | settings
+        yield f"{name}.gp.methods", problem, {"methods": entries, "repeats": 10, "n_steps": 60}
+        # BoTorch's Monte Carlo criteria are too slow for many repeats.
+        entries = ["qlognparego", qlognehvi]
+        yield f"{name}.gp.sampled", problem, {"methods": entries, "repeats": 2, "n_steps": 30}
 
 
-def qlognehvi(situation):
-    """With 32 Sobol samples: BoTorch's 128 take 3 to 10 seconds a pick on these tables."""
-    sampler = SobolQMCNormalSampler(torch.Size([32]), seed=situation.seed)
-    return stock(qLogNoisyExpectedHypervolumeImprovement, sampler=sampler)(situation)
+def _limited(three: Problem) -> Problem:
+    two = {"seebeck_sq": "max", "resistivity": "min"}
+    return replace(three, objectives=two, constraints=f"kappa <= {KAPPA_LIMIT}")
 
 
-def sampled(data: Path) -> Iterator[Job]:
-    """BoTorch's Monte Carlo criteria, which are too slow for many repeats."""
-    for name in REAL:
-        settings = {
-            "methods": ["qlognparego", qlognehvi],
-            "model": "gp",
-            "repeats": 2,
-            "n_steps": 30,
-        }
-        yield f"{name}.gp.sampled", case(name, data) | settings
-
-
-def alternatives(data: Path) -> Iterator[Job]:
+def _alternatives(data: Path) -> Iterator[Job]:
     """What the paper proposes on the thermoelectrics: zT alone, and kappa as a constraint."""
-    three = case("thermoelectrics", data) | {"methods": ["pnd"], "repeats": 30, "n_steps": 60}
-    table = three["table"]
-    scalar = {"table": table.join(figure_of_merit(table)), "objectives": {"zT": "max"}}
+    three = REAL["thermoelectrics"](data).plain()
+    table = three.table.join(figure_of_merit(three.table))
+    scalar = replace(three, table=table, objectives={"zT": "max"})
     # With one objective PND is the probability of improvement, and EHVI the expected improvement.
-    yield "thermoelectrics.gp.scalar", three | scalar | {"model": "gp", "methods": ["pnd", "ehvi"]}
-    two = {"objectives": {"seebeck_sq": "max", "resistivity": "min"}, "constraints": KAPPA_LIMIT}
-    yield "thermoelectrics.gp.constrained", three | two | {"model": "gp"}
+    yield "thermoelectrics.gp.scalar", scalar, {"methods": ["pnd", "ehvi"], "n_steps": 60}
+    yield "thermoelectrics.gp.constrained", _limited(three), {"methods": ["pnd"], "n_steps": 60}
 
 
-def search(data: Path) -> Iterator[Job]:
+def _search(data: Path) -> Iterator[Job]:
     """Jiang et al.'s toy problem and our islands, from one random hit."""
-    settings = {"hit": "hit", "model": "neighbors", "n_initial": 1, "repeats": 30}
-    settings["methods"] = ["rollout", "lookahead", "greedy"]
-    toy = pd.read_csv(data / "search_toy.csv")
-    yield "toy.neighbors.search", settings | {"table": toy, "n_steps": 200}
-    settings["table"] = islands()
+    settings = {"methods": ["rollout", "lookahead", "greedy"], "n_initial": 1}
+    yield "toy.neighbors.search", HITS["search_toy"](data), settings | {"n_steps": 200}
+    problem = Problem(islands(), hit="hit")
     for n_steps in (100, 250):
-        yield f"islands{n_steps}.neighbors.search", settings | {"n_steps": n_steps}
-    yield "islands.neighbors.map", settings | {"n_steps": 500, "repeats": 1}
+        yield f"islands{n_steps}.neighbors.search", problem, settings | {"n_steps": n_steps}
+    yield "islands.neighbors.map", problem, settings | {"n_steps": 500, "repeats": 1}
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("results", type=Path)
-    parser.add_argument("patterns", nargs="*", default=["*"])
-    parser.add_argument("--repeats", type=int, help="in place of each study's own number")
-    parser.add_argument("--jobs", type=int, default=1)
-    arguments = parser.parse_args()
-    shared = {
-        "n_initial": 10,
-        "n_steps": 100,
-        "error_every": None,
-        "timing": True,
-        "n_jobs": arguments.jobs,
-        "checkpoint": arguments.results / "repeats",
+def cells(summary: pd.DataFrame, metric: str, digits: int = 1) -> pd.Series:
+    text = f"{{:.{digits}f}} ± {{:.{digits}f}}".format
+    return summary[metric].combine(summary[f"{metric}_se"], text)
+
+
+def show(title: str, rows: dict) -> None:
+    print(f"\n{title}\n")
+    table = pd.DataFrame(rows).T
+    print("| | " + " | ".join(table.columns) + " |\n|" + "---|" * (table.shape[1] + 1))
+    for name, line in table.iterrows():
+        print(f"| {name} | " + " | ".join(map(str, line)) + " |")
+
+
+def paper_tables(run: Run) -> None:
+    found, depth, errors = {}, {}, {}
+    for model in MODELS:
+        for name in PAPER_CASES:
+            runs, label = saved(run, f"{name}.{model}.paper"), f"{name}, {model}"
+            last, early = summarize(runs), summarize(runs, run.size(20, 2))
+            found[label] = {"Front": FRONTS[name](run.data).wanted.sum(), **cells(last, "n_front")}
+            for better, worse in pairwise(CRITERIA):
+                lead = cells(summarize(runs, versus=worse), "n_front")[better]
+                found[label][f"{better} - {worse}"] = lead
+            depth[label] = {
+                f"{method}, {when}": cells(summary, "mean_stratum")[method]
+                for when, summary in (("20", early), ("end", last))
+                for method in CRITERIA
+            }
+            errors[label] = {
+                f"{method}, {scope}": cells(last, f"{scope}_error", 2)[method]
+                for scope in ("global", "shell")
+                for method in CRITERIA
+            }
+            for metric in ("global_error", "shell_error", "mean_stratum"):
+                errors[label][f"least {metric}"] = last[metric][CRITERIA].idxmin()
+    show("Front rows found", found)
+    show("Mean stratum after 20 picks and at the end", depth)
+    show("Errors at the end", errors)
+
+
+def spread_table(run: Run) -> None:
+    """Figure 10 in numbers: how much of the front is visited, and how many picks stray."""
+    rows = {}
+    for model in MODELS:
+        for name in ("circular", "bat"):
+            runs = saved(run, f"{name}.{model}.paper")
+            table = FRONTS[name](run.data).table
+            angle = np.arctan2(table["y2"], table["y1"])[runs["row"]].to_numpy()
+            runs["sector"] = (angle / (np.pi / 20)).astype(int)
+            repeats = runs.groupby(["method", "repeat"])
+            crowded = repeats["sector"].agg(lambda s: s.value_counts().iloc[:2].sum() / len(s))
+            astray = repeats["stratum"].agg(lambda s: (s > 10).mean())
+            rows[f"{name}, {model}"] = {
+                f"{method}, {measure}": with_error(100 * shares[method])
+                for measure, shares in (("busiest", crowded), ("astray", astray))
+                for method in CRITERIA
+            }
+    show("Percent of picks in the two busiest of ten sectors, and beyond stratum 10", rows)
+
+
+def search_table(run: Run) -> None:
+    rows = {}
+    for name in ("toy", "islands100", "islands250"):
+        runs = saved(run, f"{name}.neighbors.search")
+        rows[name] = dict(cells(summarize(runs), "n_hits"))
+        for other in ("lookahead", "greedy"):
+            for step in runs["step"].max() // np.array([4, 2, 1]):
+                lead = cells(summarize(runs, step, versus=other), "n_hits")["rollout"]
+                rows[name][f"rollout - {other}, {step / runs['step'].max():.0%}"] = lead
+    show("Hits found", rows)
+
+
+def methods_table(run: Run) -> None:
+    rows = {}
+    for name in REAL:
+        runs = saved(run, *(f"{name}.gp.{topic}" for topic in ("paper", "methods", "sampled")))
+        early, late = (summarize(runs, step) for step in run.size((30, 60), (2, 4)))
+        for method in early.index:
+            rows[f"{name} | {method}"] = {
+                "Repeats": early["repeats"][method],
+                "Front rows": cells(early, "n_front")[method],
+                "Mean stratum": cells(early, "mean_stratum")[method],
+                "Hypervolume": cells(early, "hypervolume", 2)[method],
+                "ms a pick": f"{early['seconds'][method] * 1000 / run.size(30, 2):.0f}",
+                "Front rows at 60": cells(late, "n_front").get(method, ""),
+            }
+    show("The methods after 30 picks", rows)
+
+
+def alternative_runs(run: Run) -> pd.DataFrame:
+    frontier = saved(run, "thermoelectrics.gp.paper").query("method in @CRITERIA and step <= 60")
+    scalar = saved(run, "thermoelectrics.gp.scalar").replace({"pnd": "zT, PI", "ehvi": "zT, EI"})
+    constrained = saved(run, "thermoelectrics.gp.constrained").assign(method="constrained")
+    return pd.concat([frontier, scalar, constrained], ignore_index=True)
+
+
+def alternatives_table(run: Run) -> None:
+    """Every way of posing the problem, judged on the three objectives, on zT and on the limit."""
+    problem = REAL["thermoelectrics"](run.data)
+    zT, runs, rows = figure_of_merit(problem.table), alternative_runs(run), {}
+    stratum, limited = problem.strata, _limited(problem).wanted
+    within = (problem.table["kappa"] <= KAPPA_LIMIT).to_numpy()
+    for method, own in runs.groupby("method", sort=False):
+        picks = own.pivot(index="repeat", columns="step", values="row")
+        best = picks == zT.idxmax()
+        steps = best.idxmax(axis=1).where(best.any(axis=1), np.inf)
+        rows[method] = {
+            "Front rows": with_error((stratum[picks] == 1).sum(1)),
+            "Mean stratum": with_error(stratum[picks].mean(1), 2),
+            "Picks within the limit": with_error(within[picks].sum(1)),
+            "Limited front rows": with_error(limited[picks].sum(1)),
+            "Best zT": with_error(zT.to_numpy()[picks].max(1), 2),
+            "Picked the best row": f"{best.any(axis=1).sum()} of {len(best)}",
+            "Median steps to it": steps.median(),
+            "Mean steps where picked": with_error(steps[np.isfinite(steps)], 0),
+        }
+    show(f"Best zT {zT.max():.2f}; limited front of {limited.sum()} rows", rows)
+
+
+def draw(run: Run, folder: Path) -> None:
+    import plotly.io
+    from PIL import Image
+
+    from botorch_pareto_shell import plots
+
+    def cases(model: str, *names: str) -> pd.DataFrame:
+        return pd.concat(saved(run, f"{name}.{model}.paper").assign(case=name) for name in names)
+
+    def density(runs: pd.DataFrame, name: str) -> Any:
+        problem = FRONTS[name](run.data)
+        return plots.plot_selection_density(runs, problem.table, problem.objectives)
+
+    def criteria(*names: str) -> pd.DataFrame:
+        return cases("forest", *names).query("method in @CRITERIA")
+
+    scopes = ["global_error", "shell_error", "mean_stratum"]
+    posed = alternative_runs(run).query("method in ['pnd', 'zT, EI', 'constrained']")
+    drawn = {
+        "paper-1": plots.plot_progress(criteria("thermoelectrics"), ["global_error", "n_front"]),
+        **{
+            f"paper-7-{m}": plots.plot_progress(cases(m, *PAPER_CASES), "n_front", by="case")
+            for m in MODELS
+        },
+        "paper-8": plots.plot_progress(criteria("hyperbolic")),
+        "paper-9": plots.plot_progress(criteria("linear", "qm9"), scopes, by="case"),
+        **{f"paper-10-{name}": density(criteria(name), name) for name in ("circular", "bat")},
+        "search-3": plots.plot_advantage(saved(run, "islands250.neighbors.search")),
+        "search-4": plots.plot_search_map(saved(run, "*.map"), islands(), "x1", "x2", hit="hit"),
+        "alternatives": density(posed, "thermoelectrics"),
     }
-    topics = (paper, search, alternatives, methods, sampled)
-    jobs = dict(job for topic in topics for job in topic(arguments.data))
-    more = {"repeats": arguments.repeats} if arguments.repeats else {}
-    for pattern in arguments.patterns:
-        for name in fnmatch.filter(jobs, pattern):
-            runs = simulate(**shared | jobs[name] | more)
-            runs.to_csv(arguments.results / f"{name}.csv.gz", index=False)
-            print(name, flush=True)
-
-
-if __name__ == "__main__":
-    main()
+    paths = [folder / f"{name}.png" for name in drawn]
+    heights = [figure.layout.height for figure in drawn.values()]
+    plotly.io.write_images(list(drawn.values()), paths, width=1000, height=heights)
+    for path in paths:
+        Image.open(path).convert("RGB").quantize(128, Image.Quantize.FASTOCTREE).save(path)

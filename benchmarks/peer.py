@@ -1,22 +1,14 @@
-"""Time a peer, in its own environment: ``python peer.py physbo|baybe FILE``. Prints JSON."""
+"""Time a peer in its own environment: ``python -m benchmarks.peer NAME FILE``. Prints JSON."""
 
 import json
 import sys
-from time import process_time
 
 import numpy as np
 
-
-def seconds(run, repeats=1):
-    times = []
-    for _ in range(repeats):
-        start = process_time()
-        run()
-        times.append(process_time() - start)
-    return float(np.median(times))
+from .harness import seconds
 
 
-def physbo(X, Y):
+def physbo(X: np.ndarray, Y: np.ndarray) -> dict[str, float]:
     from physbo.search.discrete_multi import Policy
 
     policy = Policy(X, Y.shape[1], initial_data=(np.arange(len(Y)), Y))
@@ -26,7 +18,7 @@ def physbo(X, Y):
     return {"whole step": step, "scoring": seconds(lambda: policy.get_score("HVPI"), 7)}
 
 
-def baybe(X, Y):
+def baybe(X: np.ndarray, Y: np.ndarray) -> dict[str, float]:
     import botorch  # noqa: F401  BayBE would import it inside the timed call.
     import pandas as pd
     from baybe import Campaign
