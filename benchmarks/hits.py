@@ -159,7 +159,7 @@ def _sampled_labels(run: Run, problem: Problem) -> None:
 
 def pruning(run: Run) -> None:
     """a rollout step on CiteSeer over searches of 500 picks, pruned and not, on the wall clock"""
-    picks, compared_at = run.size((500, (50, 150, 250, 350, 450)), (6, (1, 2, 3, 4, 5)))
+    picks, compared_at = run.size((500, (50, 150, 250, 350, 450)), (8, (1, 2, 3, 4, 5)))
     reading, problem = walled(HITS[run.size("citeseer", "search_toy")], run.data)
     linking, graph = walled(lambda: problem.pool.graph)
     print(f"{len(graph.neighbors)} distinct rows, set up in {reading + linking:.1f} s")
