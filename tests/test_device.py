@@ -35,6 +35,7 @@ def test_the_stand_in_refuses_what_cuda_refuses(gpu):
     [
         *({"objectives": OBJECTIVES, "method": m} for m in ("pnd", "hpi", "ehvi", "random")),
         *({"objectives": OBJECTIVES, "model": model} for model in ("forest", "correlated")),
+        {"objectives": OBJECTIVES, "model": "forest", "method": "scv"},
         {"objectives": OBJECTIVES, "constraints": "cost <= 2000"},
         {"hit": "yield >= 70", "ignore": "cost", "budget": 20},
         {"hit": "yield >= 70", "ignore": "cost", "budget": 20, "model": "neighbors"},

@@ -1,5 +1,6 @@
 """Joint posterior draws of many rows, without a covariance matrix over all of them."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
@@ -12,7 +13,7 @@ from botorch.utils.sampling import manual_seed
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
-from .cross_covariance import Shared
+from .exact_gp import ExactGPs
 from .marginals import Predictor, unwarp
 
 
@@ -43,10 +44,9 @@ class PoolDraws:
         self._model, self._anchors, self._S, self._seed = model, anchors, S, seed
         self._noisy = observation_noise
         self._gps = Predictor(model).exact()
-        self._parts = self._gps.parts if self._gps else []
         self._generator = torch.Generator(anchors.device).manual_seed(seed)
         with torch.no_grad():
-            self.values = self._draw_exactly() if self._parts else self._draw_from(anchors)
+            self.values = self._draw_exactly(self._gps) if self._gps else self._draw_from(anchors)
 
     def at(self, X: Tensor, together: bool = False) -> Tensor:
         """``S x N x m`` draws at ``N x d`` other rows.
@@ -55,51 +55,44 @@ class PoolDraws:
         What the anchors leave open takes the same random numbers for every row, so that a row's
         draws depend on it alone. Rows that compete ``together`` each get their own.
         """
-        if not self._parts:
+        if self._gps is None:
             if together:
                 return self._draw_from(X)
             posterior = self._model.posterior(X.unsqueeze(-2), observation_noise=self._noisy)
             sampler = seeded_sampler(posterior, self._S, self._seed + 1)
             return self._one_model_each(sampler(posterior).squeeze(-2).movedim(1, -2))
-        latents = []
-        for part, (root, normals, shared), covariance in zip(
-            self._parts, self._factors, self._covariances, strict=True
-        ):
-            mean, variance = part.marginals(X)
-            weights = torch.linalg.solve_triangular(root, covariance(X).mT, upper=False).mT
-            rest = (variance - weights.square().sum(-1)).clamp_min(1e-12)
-            rest = rest + part.noise() if self._noisy else rest
-            own = self._normals(len(mean), len(X)) if together else shared
-            latents.append(mean[..., None] + weights @ normals + rest.sqrt()[..., None] * own)
-        return self._outcomes(latents)
+        means, variances = self._gps.marginals(X)
+        weights = torch.linalg.solve_triangular(self._root, self._between(X).mT, upper=False).mT
+        rest = (variances - weights.square().sum(-1)).clamp_min(1e-12)
+        rest = rest + self._gps.noise() if self._noisy else rest
+        own = self._own
+        if together:
+            own = torch.cat([self._normals(len(part.scale), len(X)) for part in self._gps.parts])
+        latent = means[..., None] + weights @ self._at_anchors + rest.sqrt()[..., None] * own
+        return _outcomes(self._gps, latent)
 
-    def _draw_exactly(self) -> Tensor:
-        latents, self._factors = [], []
-        shared: Shared = {}
-        for part in self._parts:
-            mean, covariance = (moment[0] for moment in part.joint(self._anchors[None], shared))
-            if self._noisy:
-                covariance = covariance + part.noise().expand_as(mean).diag_embed()
-            root, normals = psd_safe_cholesky(covariance, max_tries=6), self._normals(*mean.shape)
-            latents.append(mean[..., None] + root @ normals)
-            self._factors.append((root, normals, self._normals(len(mean), 1)))
-        return self._outcomes(latents)
+    def _draw_exactly(self, gps: ExactGPs) -> Tensor:
+        mean, covariance = (moment[0] for moment in gps.joint(self._anchors))
+        if self._noisy:
+            covariance = covariance + gps.noise().expand_as(mean).diag_embed()
+        # Each model gets the jitter that it needs, and random numbers that no later one moves.
+        sizes, L = [len(part.scale) for part in gps.parts], len(self._anchors)
+        self._root = torch.cat([psd_safe_cholesky(K, max_tries=6) for K in covariance.split(sizes)])
+        normals = [(self._normals(m, L), self._normals(m, 1)) for m in sizes]
+        self._at_anchors, self._own = map(torch.cat, zip(*normals, strict=True))
+        return _outcomes(gps, mean[..., None] + self._root @ self._at_anchors)
 
     @cached_property
-    def _covariances(self) -> list:
+    def _between(self) -> Callable[[Tensor], Tensor]:
+        assert self._gps is not None
         with torch.no_grad():
-            return [part.covariance_with(self._anchors) for part in self._parts]
+            return self._gps.covariance_with(self._anchors)
 
     def _normals(self, m: int, N: int) -> Tensor:
         """``m x N x S`` standard normals, in pairs of opposite sign. Floats are quicker."""
         device = self._anchors.device
         half = torch.randn(m, N, (self._S + 1) // 2, generator=self._generator, device=device)
         return torch.cat([half, -half], -1)[..., : self._S].double()
-
-    def _outcomes(self, latents: list[Tensor]) -> Tensor:
-        assert self._gps is not None
-        values = self._gps.shift[..., None] + self._gps.scale[..., None] * torch.cat(latents)
-        return unwarp(values.permute(2, 1, 0), self._gps.warps).contiguous()
 
     def _draw_from(self, X: Tensor) -> Tensor:
         seed = torch.randint(2**31, (), generator=self._generator, device=X.device)
@@ -113,3 +106,9 @@ class PoolDraws:
             turn = torch.arange(self._S, device=samples.device)
             samples = samples[turn, turn % samples.shape[1]]
         return samples.double()
+
+
+def _outcomes(gps: ExactGPs, latent: Tensor) -> Tensor:
+    """From ``m x N x S`` latent draws to ``S x N x m`` outcomes."""
+    values = gps.shift[..., None] + gps.scale[..., None] * latent
+    return unwarp(values.permute(2, 1, 0), gps.warps).contiguous()

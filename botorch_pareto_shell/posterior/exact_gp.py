@@ -98,16 +98,14 @@ class ExactPosterior:
     """
 
     def __init__(self, model: SingleTaskGP) -> None:
-        self.model = model
-
-    @property
-    def warp(self) -> MonotoneTransform | None:
-        transform = getattr(self.model, "outcome_transform", None)
-        return transform if isinstance(transform, MonotoneTransform) else None
-
-    def marginals(self, X: Tensor) -> tuple[Tensor, Tensor]:
-        """Means and variances (``m x N``) at ``N x d`` rows."""
-        return ExactGPs([self.model]).marginals(X)
+        self.model, self._m = model, model.num_outputs
+        transform = getattr(model, "outcome_transform", None)
+        self.warp = transform if isinstance(transform, MonotoneTransform) else None
+        if isinstance(transform, Standardize):
+            self.shift, self.scale = transform.means.double().T, transform.stdvs.double().T
+        else:
+            self.shift = model.train_targets.new_zeros(self._m, 1).double()
+            self.scale = self.shift + 1
 
     def joint(self, X: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
         """Means (``b x m x q``) and covariances (``b x m x q x q``) of ``b x q x d`` batches.
@@ -116,7 +114,7 @@ class ExactPosterior:
         """
         b, q, _ = X.shape
         if q == 1:
-            mean, variance = self.marginals(X.squeeze(1))
+            mean, variance = ExactGPs([self.model]).marginals(X.squeeze(1))
             return mean.T[..., None], variance.T[..., None, None]
         rows, factor, kernel = X.flatten(0, 1), self._factor(), self.model.covar_module
         x = self._inputs(rows)
@@ -152,18 +150,6 @@ class ExactPosterior:
         factor = self._factor()
         return factor.alpha.squeeze(-2) / factor.L_inverse.norm(dim=-2)
 
-    def shift_and_scale(self) -> tuple[Tensor, Tensor]:
-        """What ``Standardize`` took out of each output (``m x 1``)."""
-        transform = getattr(self.model, "outcome_transform", None)
-        if isinstance(transform, Standardize):
-            return transform.means.double().T, transform.stdvs.double().T
-        ones = self.model.train_targets.new_ones(self._m, 1).double()
-        return 0 * ones, ones
-
-    @property
-    def _m(self) -> int:
-        return self.model.num_outputs
-
     def _inputs(self, X: Tensor) -> Tensor:
         width = self.model.train_inputs[0].shape[-1]
         if not hasattr(self.model, "input_transform") and X.shape[-1] != width:
@@ -193,8 +179,8 @@ class ExactPosterior:
         model = self.model
         if model.training:
             model.eval()  # BoTorch transforms the training inputs on the way into this mode.
-        state = model.covar_module, model.mean_module, model.likelihood
-        state += model.train_inputs, model.train_targets
+        modules = model.covar_module, model.mean_module, model.likelihood
+        state = *modules, model.train_inputs, model.train_targets
         if model not in _factors or not _factors[model][0].matches(*state):
             factor = self._factorise()
             _factors[model] = Snapshot(*state), factor
@@ -231,7 +217,7 @@ class ExactPosterior:
         )
 
 
-class ShrinkingVariance:
+class _ShrinkingVariance:
     """One GP's ``m x N`` variances at fixed rows, as these become pending one after another.
 
     Each appends a row to ``V``, which costs one matrix-vector product.
@@ -268,8 +254,8 @@ class ExactGPs:
     def __init__(self, models: Sequence[SingleTaskGP]) -> None:
         self.parts = [ExactPosterior(model) for model in models]
         self.warps = tuple(part.warp for part in self.parts for _ in range(part._m))
-        units = zip(*(part.shift_and_scale() for part in self.parts), strict=True)
-        self.shift, self.scale = map(torch.cat, units)
+        self.shift = torch.cat([part.shift for part in self.parts])
+        self.scale = torch.cat([part.scale for part in self.parts])
 
     def noise(self) -> Tensor:
         """The latent variance of a new measurement (``m x 1``)."""
@@ -296,6 +282,11 @@ class ExactGPs:
                 first += part._m
         return found[0], found[1]
 
+    def covariance_with(self, B: Tensor) -> Callable[[Tensor], Tensor]:
+        """``ExactPosterior.covariance_with``, for all outputs."""
+        parts = [part.covariance_with(B) for part in self.parts]
+        return lambda A: torch.cat([part(A) for part in parts])
+
     def joint(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """``ExactPosterior.joint`` at ``... x q x d`` batches, flattened to one batch dimension."""
         shared: Shared = {}
@@ -309,7 +300,7 @@ class ShrinkingStd:
 
     def __init__(self, gps: ExactGPs, X: Tensor, pending: Tensor) -> None:
         shared: Shared = {}
-        self._variances = [ShrinkingVariance(part, X, pending, shared) for part in gps.parts]
+        self._variances = [_ShrinkingVariance(part, X, pending, shared) for part in gps.parts]
         self._scale = gps.scale
 
     @property

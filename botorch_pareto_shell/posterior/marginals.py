@@ -173,8 +173,8 @@ class Predictor:
         It is on the scale of ``Marginals``, and holds while the model stays as it is.
         """
         if gps := self.exact():
-            parts = [part.covariance_with(B) for part in gps.parts]
-            return lambda A: torch.cat([part(A) for part in parts]) * gps.scale[..., None] ** 2
+            latent = gps.covariance_with(B)
+            return lambda A: latent(A) * gps.scale[..., None] ** 2
         if members := self._members():
             parts = [Predictor(member).covariance_with(B) for member in members]
             return lambda A: torch.cat([part(A) for part in parts])
@@ -199,7 +199,7 @@ class Predictor:
         return ShrinkingStd(gps, X, pending)
 
     def exact(self) -> ExactGPs | None:
-        """The model as plain exact GPs, if it is that. For this package's own fast paths."""
+        """The model as plain exact GPs, if it is that."""
         members = self._members() or [self.model]
         is_plain = self.posterior_transform is None and all(map(is_plain_gp, members))
         return ExactGPs(members) if is_plain else None
@@ -207,10 +207,6 @@ class Predictor:
     @property
     def is_exact_gp(self) -> bool:
         return self.exact() is not None
-
-    @property
-    def parts(self) -> list[Any]:
-        return self.exact().parts
 
     def _members(self) -> list[Model]:
         """The independent models of a list, each of which can take its own way."""

@@ -101,6 +101,9 @@ class FingerprintTerms(torch.nn.Module):
     counts. That is a model of group contributions, which extrapolates where similarity cannot.
     """
 
+    centre: Tensor | None
+    spreads: Tensor
+
     def __init__(self, spans: Sequence[slice], reference: Tensor | None = None) -> None:
         super().__init__()
         self.spans = list(spans)

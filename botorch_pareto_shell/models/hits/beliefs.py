@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from ...rows import Rows, blocks
@@ -88,7 +89,7 @@ class Beliefs(ABC):
     @cached_property
     def _leaders(self) -> np.ndarray:
         p = np.where(self.counts > 0, self.p, -1.0)
-        leaders = top_k(p, _LEADERS)
+        leaders = top_k(torch.from_numpy(p), _LEADERS).numpy()
         return leaders[p[leaders] >= 0]
 
 
