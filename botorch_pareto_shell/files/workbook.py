@@ -5,7 +5,7 @@ import re
 import warnings
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import closing
+from contextlib import closing, suppress
 from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
@@ -150,6 +150,8 @@ def write_workbook(table: pd.DataFrame, file: IO[bytes]) -> None:
         # openpyxl leaves its archive open if a write fails, to fail again when it is collected.
         book.save(whole := BytesIO())
     except etree.SerialisationError as error:
+        with suppress(etree.SerialisationError):
+            sheet._writer.close()
         raise OSError(f"there is no room in the folder for temporary files ({error})") from error
     file.write(whole.getbuffer())
 
