@@ -65,6 +65,6 @@ def _not_in(
 
 
 def _comparable(cells: pd.Series) -> pd.Series:
-    """One text for a cell, whatever the format of its file has made of it."""
+    """One text for a cell, whatever the format of its file. A workbook keeps 16 digits."""
     numbers, words = split_numbers(as_text(cells).str.removeprefix("'"))
-    return pd.Series(np.where(np.isnan(numbers), words, np.char.mod("%.15g", numbers)), cells.index)
+    return pd.Series(np.where(np.isnan(numbers), words, np.char.mod("%.16g", numbers)), cells.index)
