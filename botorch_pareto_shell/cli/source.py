@@ -20,7 +20,6 @@ if TYPE_CHECKING:
     from ..campaign import Campaign
     from ..files.replace import Draft
     from ..files.sheet import Sheet
-    from ..tables.ledger import Ledger
 
 
 @dataclass
@@ -103,6 +102,7 @@ class Source:
         from ..files.results import refuse_erasing
         from ..files.sheet import table_draft, without_formulas
 
+        report_progress("Writing")
         if output is None:
             replace_files(*others)
             return
@@ -110,11 +110,6 @@ class Source:
         refuse_erasing(output, [*self._read, rows], self._outcomes, self.identifier)
         replace_files(draft, *others)
         note(f"Wrote {counted(len(rows), 'row')} to {output}.")
-
-    def ledger(self) -> "Ledger":
-        from ..tables.ledger import open_ledger
-
-        return open_ledger(self.library.table, self._results(), self.identifier, **self.goal)
 
     def campaign(self, plan: "Plan") -> "Campaign":
         """The campaign that the files hold. Says which columns it uses."""

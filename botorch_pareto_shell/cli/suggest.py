@@ -1,5 +1,6 @@
 """``pareto-shell suggest``."""
 
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -56,12 +57,7 @@ def run_suggest(
         campaign.check_skill()
         if campaign.planner.fit(campaign.evidence) is None:
             note("There are too few measurements for a model, so these rows have no predictions.")
-        report_progress("Writing")
-        saves = (
-            [_marked(source, picks.rows, campaign, stamp.path).unless_changed(stamp)]
-            if stamp
-            else []
-        )
+        saves = [_marked(source, picks.rows, campaign, stamp)] if stamp else []
         source.write(picks.table, output, *saves)
         if save_table:
             note(f"Marked {counted(len(picks.rows), 'row')} as pending in {save_table}.")
@@ -71,7 +67,7 @@ def run_suggest(
 def standing(campaign: "Campaign") -> str:
     """How far the campaign is, in a line."""
     counts, goal = campaign.counts, campaign.goal
-    line = f"Rows: {', '.join(f'{count:,} {state}' for state, count in counts.items() if count)}."
+    line = f"Rows: {', '.join(f'{n:,} {state}' for state, n in counts.items() if n)}."
     if goal.seeks_hits:
         line += f" Hits so far: {len(campaign.front())}."
     if goal.budget is not None:
@@ -109,7 +105,7 @@ def _claim(source: Source, path: Path) -> "Stamp":
     return stamp
 
 
-def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", path: Path) -> "Draft":
+def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", stamp: "Stamp") -> "Draft":
     """The table, or else the results, with these rows pending."""
     from ..files.sheet import table_draft
     from ..tables.cells import PENDING, find_column
@@ -118,15 +114,21 @@ def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", path: P
     outcomes, features = campaign.goal.outcomes, campaign.pool.features
     marks = dict.fromkeys(outcomes, PENDING)
     if not source.results:
-        return source.library.draft(path, dict.fromkeys(picks.index, marks), outcomes, features)
-    names = identifiers(picks, source.identifier)
-    if (log := source.log) is None:
-        return table_draft(names.to_frame().assign(**marks), path, source.labels, outcomes)
-    marks = {find_column(name, log.table.columns): PENDING for name in outcomes}
-    # A row that is listed without a result is marked on its line, and the others get new lines.
-    listed = identifiers(log.table, source.identifier)[~campaign.goal.read(log.table).taken]
-    lines = dict(zip(listed, listed.index, strict=True))
-    new = [name for name in names if name not in lines]
-    edits = {lines[name]: marks for name in names if name in lines}
-    edits |= {row: {listed.name: name, **marks} for row, name in enumerate(new, log.next_row)}
-    return log.draft(path, edits, outcomes, features)
+        edits = dict.fromkeys(picks.index, marks)
+        draft = source.library.draft(stamp.path, edits, outcomes, features)
+    elif (log := source.log) is None:
+        lines = identifiers(picks, source.identifier).to_frame().assign(**marks)
+        draft = table_draft(lines, stamp.path, source.labels, outcomes)
+    else:
+        marks = {find_column(name, log.table.columns): PENDING for name in outcomes}
+        # A row that is listed without a result is marked on its line. The others get new lines.
+        listed = identifiers(log.table, source.identifier)[~campaign.goal.read(log.table).taken]
+        rows, new_rows = dict(zip(listed, listed.index, strict=True)), count(log.next_row)
+        edits = {}
+        for name in identifiers(picks, source.identifier):
+            if name in rows:
+                edits[rows[name]] = marks
+            else:
+                edits[next(new_rows)] = {listed.name: name, **marks}
+        draft = log.draft(stamp.path, edits, outcomes, features)
+    return draft.unless_changed(stamp)

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from stat import S_ISREG
-from tempfile import TemporaryDirectory
 from typing import IO, Protocol
 from zipfile import BadZipFile
 
@@ -193,14 +192,6 @@ def without_formulas(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
     columns = [defused(column) for _, column in table.items()]
     return pd.concat(columns, axis=1).set_axis(defused(table.columns.to_series()).tolist(), axis=1)
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A file to write, whose bytes then replace those at ``path``."""
-    with TemporaryDirectory() as folder:
-        yield (written := Path(folder, path.name))
-        replace_files(Draft(path, lambda file: file.write(written.read_bytes())))
 
 
 def check_table_path(path: Path) -> None:

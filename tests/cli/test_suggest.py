@@ -282,3 +282,25 @@ def test_a_file_that_another_command_starts_meanwhile_is_not_replaced(path, monk
     monkeypatch.setattr(Campaign, "check_skill", lambda _: work.write_text("theirs"))
     assert "work.csv has changed" in suggest(path, *GOAL, "--save-table", work).stderr
     assert work.read_text() == "theirs"
+
+
+def test_results_as_run_and_from_outside_the_library_last_through_the_rounds(library):
+    made = reactions()[:8].assign(id=[*reactions().id[:7], "paper"], temp=lambda t: t.temp + 1)
+    made.to_csv(results := library.with_name("results.csv"), index=False)
+    before, front = results.read_text(), library.with_name("front.csv")
+    options = [library, *LAB, "--results", results, "--id", "id"]
+    for row in (10, 11):
+        assert "paper" in suggest(*options, "--save-table", results).stderr
+        typed(results, row, cost=row, **{"yield": 90 + row})
+        assert command("front", *options, "--shells", 99, "-o", front).exit_code == 0
+    assert results.read_text().startswith(before)
+    found = texts(front).set_index("id")
+    assert found.temp[made.id].astype(float).tolist() == made.temp.tolist()
+    assert len(found) == 10
+
+
+def test_predictions_for_measured_rows_of_ones_own_can_be_written_again(path):
+    synthetic("circular", 5, seed=1).to_csv(own := path.with_name("own.csv"), index=False)
+    options = ["predict", path, *GOAL, "-o", path.with_name("out.xlsx")]
+    assert [command(*options, "--rows", own).exit_code for _ in range(2)] == [0, 0]
+    assert "holds results that the table lacks" in command(*options).stderr
