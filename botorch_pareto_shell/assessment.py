@@ -98,7 +98,7 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
 
     Their measurements are drawn from the model, and the front is counted in each draw.
     """
-    goal, X = planner.goal, planner.pool.X
+    goal, X = planner.goal, planner.pool.rows
     if goal.seeks_hits:
         raise ValueError("A search for hits has no front: sum the rows' p_hit instead.")
     unmeasured = evidence.free.clone()

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
 
     from .models.layout import Layout
     from .objectives import TargetObjective
+    from .rows import Rows
 
 Builder = Callable[["Situation"], "AcquisitionFunction"]
 
@@ -32,7 +33,7 @@ class Situation:
     objective: TargetObjective
     constraints: dict[int, tuple[float, float]]
     X_pending: Tensor | None
-    X: Tensor  # N x d: every row of the pool
+    X: Rows  # N x d: every row of the pool; a tensor, if the method is given as a function
     free: Tensor  # N: the rows that may be chosen
     seed: int
     pending_rows: Tensor | None = None  # the positions of X_pending, -1 outside the pool
@@ -64,7 +65,8 @@ class Method(NamedTuple):
     #: Whether its choices are among the rows likeliest to reach the front, so a stream keeps those.
     shortlists: bool = False
     needs_budget: bool = False
-    packed: bool = False
+    #: Whether it wants ``Situation.X`` as one tensor, which for molecules takes far more memory.
+    dense: bool = False
 
 
 def _frontier(exact: str, sampled: str | None, s: Situation) -> AcquisitionFunction:
@@ -103,11 +105,9 @@ def _scv(s: Situation) -> AcquisitionFunction:
 
 
 METHODS = {
-    "auto": Method(_ppo, help="to suit the table", plans_pool=True, shortlists=True, packed=True),
-    "pnd": Method(_pnd, help="probability non-dominated", shortlists=True, packed=True),
-    "ppo": Method(
-        _ppo, help="probability Pareto-optimal", plans_pool=True, shortlists=True, packed=True
-    ),
+    "auto": Method(_ppo, help="to suit the table", plans_pool=True, shortlists=True),
+    "pnd": Method(_pnd, help="probability non-dominated", shortlists=True),
+    "ppo": Method(_ppo, help="probability Pareto-optimal", plans_pool=True, shortlists=True),
     "hpi": Method(
         frontier("HyperplaneProbabilityOfImprovement"),
         gaussian=True,
@@ -165,8 +165,8 @@ def _best_policy(s: Situation) -> AcquisitionFunction:
 
 
 HIT_METHODS = {
-    "auto": Method(_best_policy, help="to suit the table", packed=True),
-    "greedy": Method(_greedy, help="the likeliest hits", packed=True),
+    "auto": Method(_best_policy, help="to suit the table"),
+    "greedy": Method(_greedy, help="the likeliest hits"),
     "lookahead": Method(partial(_nonmyopic, "Lookahead", steps=2), help="two steps ahead"),
     "rollout": Method(_rollout, help="to the end of the budget", needs_budget=True),
     "random": Method(None),
@@ -176,7 +176,7 @@ HIT_METHODS = {
 def find_method(choice: str | Builder, aim: Aim) -> Method:
     """The method of a name or a function. ``"a>b"`` turns from a to b over the budget."""
     if callable(choice):
-        return Method(choice, gaussian=True)
+        return Method(choice, gaussian=True, dense=True)
     table = METHODS if aim is Aim.FRONT else HIT_METHODS
     names = choice.split(">") if isinstance(choice, str) and aim is Aim.FRONT else [choice]
     for name in names:
@@ -188,7 +188,7 @@ def find_method(choice: str | Builder, aim: Aim) -> Method:
     if not len(builds) == len(phases) == 2:
         raise ValueError(f"Expected a schedule of two criteria, such as 'hpi>pnd', got {choice!r}.")
     gaussian = any(phase.gaussian for phase in phases)
-    return Method(partial(_schedule, builds[0], builds[1]), gaussian, needs_budget=True)
+    return Method(partial(_schedule, builds[0], builds[1]), gaussian, needs_budget=True, dense=True)
 
 
 def _schedule(early: Builder, late: Builder, s: Situation) -> AcquisitionFunction:

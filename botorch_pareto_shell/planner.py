@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 import torch
-from botorch.acquisition import AcquisitionFunction
 from botorch.models.model import Model
 from botorch.utils.sampling import manual_seed
 from torch import Tensor
@@ -26,6 +25,7 @@ from .models.hits.gaussian import as_hit_model, is_classifier
 from .models.table import MODELS, Surrogate, Task, check_model, resolve_model
 from .optim.pool import choose_rows, require_rows, score_pool
 from .posterior.marginals import InexactPosteriorError, Predictor
+from .rows import Rows
 from .tables.goals import Goal, in_shell
 
 _SHELL = 3
@@ -101,8 +101,8 @@ class Planner:
         require_rows(left, n, reason)
         limits.BATCH.check(n := min(n, left))
         with manual_seed(self._step_seed(evidence)):
-            if (acq := self._criterion(evidence, evidence.X_pending)) is not None:
-                return choose_rows(acq, self._choices(), n, evidence.free)
+            if (step := self._situation(evidence, evidence.X_pending)) and self.method.build:
+                return choose_rows(self.method.build(step), step.X, n, evidence.free)
         draw = at_random if self.method.build is None else spread_out
         return draw(self.pool, evidence, n, self.seed), evidence.X.new_full((n,), torch.nan)
 
@@ -110,9 +110,9 @@ class Planner:
         """The criterion's value at ``n x d`` rows, given the measurements but no pending row."""
         evidence = self._usable(evidence)
         with manual_seed(self._step_seed(evidence)):
-            acq = self._criterion(evidence, X[:0])
-            scores = X.new_full((len(X),), torch.nan) if acq is None else score_pool(acq, X)
-        return self._blanked(scores, X)
+            if (step := self._situation(evidence, X[:0])) and self.method.build:
+                return self._blanked(score_pool(self.method.build(step), X), X)
+        return X.new_full((len(X),), torch.nan)
 
     @torch.no_grad()
     def hit_probability(self, evidence: Evidence, X: Tensor) -> Tensor:
@@ -164,7 +164,8 @@ class Planner:
         task = Task(goal.aim, goal.constraints, pool.layout, self.seed, lambda: pool.graph, shell)
         return surrogate.learn(evidence, task)
 
-    def _criterion(self, evidence: Evidence, X_pending: Tensor) -> AcquisitionFunction | None:
+    def _situation(self, evidence: Evidence, X_pending: Tensor) -> Situation | None:
+        """What the criterion is built from, or None if there is no criterion yet."""
         complete = evidence.complete
         if self.method.build is None or not (
             complete.any() or self.goal.seeks_hits or self.method.plans_pool
@@ -173,14 +174,14 @@ class Planner:
         if (model := self.fit(evidence)) is None:
             return None
         budget = self.goal.budget
-        situation = Situation(
+        return Situation(
             model=model,
             X_baseline=evidence.X[complete],
             Y_baseline=evidence.Y[complete],
             objective=self.goal.objective,
             constraints=self.goal.constraints,
             X_pending=X_pending if len(X_pending) else None,
-            X=self._choices(),
+            X=self._choices(model),
             free=evidence.free,
             seed=self._step_seed(evidence),
             pending_rows=evidence.pending_rows[: len(X_pending)],
@@ -188,17 +189,15 @@ class Planner:
             budget=None if budget is None else max(1, budget - evidence.n_spent) + len(X_pending),
             layout=self.pool.layout,
         )
-        return self.method.build(situation)
-
-    def _choices(self) -> Tensor:
-        """The pool's rows, left packed if the criterion and the fitted model can take them so."""
-        assert self._fitted is not None
-        stays_packed = self.method.packed and Predictor(self._fitted[1]).is_exact_gp
-        return self.pool.packed if stays_packed else self.pool.X
 
     def hits(self, model: Model) -> HitModel:
         """A fitted model, read as one of the goal's hits."""
         return as_hit_model(model, None if is_classifier(model) else self.goal.constraints, True)
+
+    def _choices(self, model: Model) -> Rows:
+        """The pool's rows. Only an exact GP reads them in blocks as fast as in one tensor."""
+        in_blocks = not self.method.dense and Predictor(model).exact()
+        return self.pool.rows if in_blocks else self.pool.X
 
     def _usable(self, evidence: Evidence) -> Evidence:
         """The evidence without the rows that the pool has set aside."""

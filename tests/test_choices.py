@@ -12,6 +12,7 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.models.deterministic import GenericDeterministicModel
 
 from botorch_pareto_shell import Campaign, acquisition, simulate
+from botorch_pareto_shell.assessment import hidden_front
 from botorch_pareto_shell.choices import Aim
 from botorch_pareto_shell.methods import METHODS, Method, frontier
 from botorch_pareto_shell.models import MODELS, Surrogate, fit_forest
@@ -90,3 +91,20 @@ def test_a_planner_can_be_sent_to_another_process(method):
     copied = pickle.loads(pickle.dumps(campaign.planner))
     ours, theirs = (p.suggest(campaign.evidence, 1)[0] for p in (campaign.planner, copied))
     assert ours.equal(theirs)
+
+
+def test_only_a_function_is_given_the_molecules_as_one_tensor():
+    pytest.importorskip("rdkit")
+    chains = [f"{'C' * n}{end}" for n in range(1, 8) for end in ("O", "N", "Cl")]
+    table = pd.DataFrame({"smiles": chains}).assign(y=pd.Series(x[:6]))
+    for method in METHODS:
+        campaign = Campaign(table, {"y": "max"}, method=method)
+        campaign.suggest(2)
+        assert 0 <= hidden_front(campaign.planner, campaign.evidence).value <= 15
+        assert "X" not in vars(campaign.pool)
+
+    def lowest(s):
+        assert s.X.mean(0).shape == s.X_baseline.shape[1:]
+        return Lowest(s.model, s.Y_baseline)
+
+    assert len(Campaign(table, {"y": "max"}, method=lowest).suggest()) == 1
