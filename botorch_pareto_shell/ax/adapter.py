@@ -1,11 +1,9 @@
 """The planner's models, as Ax's predictions, fronts and analyses ask for them."""
 
-import sys
 from collections.abc import Sequence
 from contextlib import suppress
 from copy import copy
 from functools import cached_property
-from logging import LogRecord, getLogger
 from statistics import NormalDist
 from typing import Any, NoReturn
 
@@ -22,7 +20,6 @@ from ax.core.experiment import Experiment
 from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.search_space import SearchSpace
 from ax.core.types import TModelPredict, TModelPredictArm
-from ax.exceptions.analysis import AnalysisNotApplicableStateError
 from ax.generators.random.uniform import UniformGenerator
 from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
 from torch import Tensor
@@ -35,9 +32,9 @@ from ..tables.goals import Goal
 from .engine import Engine
 from .goals import goal_of
 from .trials import TrialLog
+from .workarounds import no_surface
 
 NO_POOL = "This strategy was loaded without its table. Load it with load_client(source, pool)."
-_NO_SURFACE = "A pool strategy models the rows of a table, and has no surface over the parameters."
 
 
 class _NoSurface(BoTorchGenerator):
@@ -45,15 +42,7 @@ class _NoSurface(BoTorchGenerator):
 
     @property
     def search_space_digest(self) -> NoReturn:
-        raise AnalysisNotApplicableStateError(_NO_SURFACE)
-
-
-def _is_news(record: LogRecord) -> bool:
-    """Ax logs an error, while it handles ours, for a card that merely does not apply."""
-    return str(sys.exception()) != _NO_SURFACE
-
-
-getLogger("ax.analysis.analysis").addFilter(_is_news)
+        raise no_surface()
 
 
 def adapter_of(experiment: Experiment, engine: Engine | None) -> Adapter:
@@ -135,7 +124,7 @@ class PoolAdapter(TorchAdapter):
 
     def gen(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Rows come from the strategy. An analysis calls this to explore between them."""
-        raise AnalysisNotApplicableStateError(_NO_SURFACE)
+        raise no_surface()
 
     @property
     def _engine(self) -> Engine:

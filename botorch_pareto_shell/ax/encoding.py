@@ -1,14 +1,11 @@
 """The stored form of a strategy, registered with Ax. The table is never written."""
 
-import json
 import sys
 from dataclasses import dataclass, fields
 from inspect import isfunction
 from typing import Any
 
-import pandas as pd
-from ax.core.data import Data
-from ax.storage.json_store.encoders import data_to_dict, generation_strategy_to_dict
+from ax.storage.json_store.encoders import generation_strategy_to_dict
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
 from .engine import Settings
@@ -16,14 +13,6 @@ from .strategy import PoolNode, PoolStrategy
 
 #: Raise this when the stored form of ``Settings`` changes, and keep reading the earlier ones.
 VERSION = 1
-
-
-def exact_json(data: pd.DataFrame) -> str:
-    """Ax's form of its data, but with every digit. Its own keeps 10 decimals, so 1e-12 is lost."""
-    columns = json.loads(data.to_json())
-    for name in ("mean", "sem"):
-        columns[name] = {str(i): None if pd.isna(v) else v for i, v in data[name].items()}
-    return json.dumps(columns)
 
 
 @dataclass(frozen=True)
@@ -78,11 +67,5 @@ def _strategy_to_dict(strategy: PoolStrategy) -> dict[str, Any]:
     return generation_strategy_to_dict(strategy) | {"__type": "GenerationStrategy"}
 
 
-def _data_to_dict(data: Data) -> dict[str, Any]:
-    return data_to_dict(data) | {"df": {"__type": "DataFrame", "value": exact_json(data.full_df)}}
-
-
-CORE_ENCODER_REGISTRY.update(
-    {PoolNode: _node_to_dict, PoolStrategy: _strategy_to_dict, Data: _data_to_dict}
-)
+CORE_ENCODER_REGISTRY.update({PoolNode: _node_to_dict, PoolStrategy: _strategy_to_dict})
 CORE_DECODER_REGISTRY["ParetoShellNode"] = _node_from_dict

@@ -18,7 +18,7 @@ class Settings:
     fingerprint: str
     method: MethodChoice
     model: ModelChoice
-    seed: int
+    seed: int | None
     hit: Hit | None
     budget: int | None
 
@@ -28,6 +28,7 @@ class Engine:
 
     def __init__(self, pool: CandidatePool, settings: Settings) -> None:
         self.pool, self.settings = pool, settings
+        self._seed = 0 if settings.seed is None else settings.seed
         self._space: RowSpace | None = None
         self._tracking: dict[str, Planner] = {}
         # A stand-in for the experiment's goal, so that a bad setting is refused at once.
@@ -58,12 +59,11 @@ class Engine:
     def tracking_planner(self, metric: str) -> Planner:
         """A planner that only predicts one metric outside the goal."""
         if metric not in self._tracking:
-            self._tracking[metric] = Planner(self.pool, _unnamed_goal(), seed=self.settings.seed)
+            self._tracking[metric] = Planner(self.pool, _unnamed_goal(), seed=self._seed)
         return self._tracking[metric]
 
     def _plan(self, goal: Goal) -> Planner:
-        settings = self.settings
-        return Planner(self.pool, goal, settings.method, settings.model, settings.seed)
+        return Planner(self.pool, goal, self.settings.method, self.settings.model, self._seed)
 
 
 def _unnamed_goal() -> Goal:

@@ -64,8 +64,8 @@ def load_client(
 def sqlite_storage(path: str | PathLike[str], classes: Sequence[type] = ()) -> StorageConfig:
     """The ``storage_config`` of a SQLite file, which is made if it is not there.
 
-    ``classes`` are your own runner and metric classes, which Ax must know to store them. Ax keeps
-    one connection in a process, so this moves every client to this file.
+    ``classes`` are your own runner and metric classes, which Ax must know to store them.
+    Clients of several such files can run side by side.
     """
     for module in ("sqlalchemy", "tabulate"):
         import_extra(module, "sql")

@@ -26,8 +26,7 @@ from .adapter import NO_POOL, adapter_of
 from .engine import Engine, Settings
 from .rows import check_pool
 from .trials import TrialEvidence, TrialLog
-
-NAME = "ParetoShell"
+from .workarounds import NAME, ax_seed
 
 
 def pool_strategy(
@@ -37,7 +36,7 @@ def pool_strategy(
     model: ModelChoice = "auto",
     hit: str | Iterable[str] | None = None,
     budget: int | None = None,
-    seed: int = 0,
+    seed: int | None = None,
     device: str | torch.device | None = None,
 ) -> "PoolStrategy":
     """A strategy that proposes only rows of the pool, and none twice, as ``Campaign`` would.
@@ -52,7 +51,8 @@ def pool_strategy(
         hit: What to find the most of, in place of a front: a metric that is 0 or 1, or conditions
             on metrics such as ``"score <= -9.5"``. Give Ax one of those metrics as its objective.
         budget: How many rows to try in all. Every trial counts, whatever has become of it.
-        seed: Fixes every random choice, and is saved with the strategy.
+        seed: Fixes every random choice, and is saved with the strategy. By default the client's
+            ``random_seed`` or the benchmark's seed, and 0 if there is neither.
         device: Where to score the rows. By default, and after loading, where the pool is.
     """
     hit = hit if hit is None or isinstance(hit, str) else list(hit)
@@ -85,8 +85,18 @@ class PoolStrategy(GenerationStrategy):
     """What ``pool_strategy`` returns. Like a ``Campaign``, it has a planner and evidence."""
 
     def __init__(self, pool: CandidatePool, settings: Settings) -> None:
-        self._engine = Engine(pool, settings)
-        super().__init__(nodes=[PoolNode(settings, self._engine)], name=NAME)
+        self._asked, self._engine = settings, Engine(pool, settings)
+        self._node = PoolNode(settings, self._engine)
+        super().__init__(nodes=[self._node], name=NAME)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        """Ax gives a strategy its experiment by assignment, so that is where we join it."""
+        super().__setattr__(name, value)
+        if name == "_experiment" and value is not None:
+            value._properties[NAME] = True
+            if self._node.settings.seed is None:
+                self._node.settings = replace(self._asked, seed=ax_seed())
+                self._node.engine = self._engine = Engine(self._engine.pool, self._node.settings)
 
     @property
     def planner(self) -> Planner:
@@ -141,7 +151,7 @@ class PoolStrategy(GenerationStrategy):
 
     def clone_reset(self) -> "PoolStrategy":
         """A strategy with the same settings and no experiment. The pool is shared."""
-        return PoolStrategy(self._engine.pool, self._engine.settings)
+        return PoolStrategy(self._engine.pool, self._asked)
 
     def _evidence(self, data: Data | None) -> TrialEvidence:
         space, goal = self._engine.space(self.experiment), self.planner.goal

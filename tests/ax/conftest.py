@@ -15,10 +15,18 @@ set_ax_logger_levels(logging.WARNING)
 class Lab:
     """A client over a table whose outcomes are known, and the means to measure its rows."""
 
-    def __init__(self, table, objective="zest, -alpha", limits=None, storage=None, **options):
+    def __init__(
+        self,
+        table,
+        objective="zest, -alpha",
+        limits=None,
+        storage=None,
+        random_seed=None,
+        **options,
+    ):
         self.table, self.metrics = table, ["zest", "alpha"]
         self.pool = CandidatePool(table, [c for c in ("u", "v", "smiles") if c in table])
-        self.client = Client(storage_config=storage)
+        self.client = Client(storage_config=storage, random_seed=random_seed)
         self.client.configure_experiment(pool_parameters(self.pool), name="lab")
         self.client.configure_optimization(objective, limits)
         self.client.set_generation_strategy(pool_strategy(self.pool, **options))

@@ -1,3 +1,5 @@
+import logging
+
 import numpy as np
 import pytest
 from ax.adapter.cross_validation import cross_validate
@@ -123,13 +125,17 @@ def test_cross_validation_never_sees_the_row_it_predicts(make_lab, table):
     ("objective", "limits", "n"),
     [("zest, -alpha", None, 2), ("zest, -alpha", None, 12), ("zest", ["alpha <= 2"], 12)],
 )
-def test_axs_own_overview_has_no_error_card(make_lab, table, objective, limits, n):
+def test_axs_own_overview_has_no_error_card(
+    make_lab, table, objective, limits, n, caplog, monkeypatch
+):
+    monkeypatch.setattr(logging.getLogger("ax.analysis.analysis"), "handlers", [caplog.handler])
     lab = make_lab(table, objective, limits)
     lab.run(n)
     (overview,) = lab.client.compute_analyses(display=False)
     cards = overview.flatten()
     assert not [(c.name, c.subtitle) for c in cards if isinstance(c, ErrorAnalysisCard)]
     assert "no surface" in next(c.blob for c in cards if c.name == "TopSurfacesAnalysis")
+    assert "Failed to compute" not in caplog.text
 
 
 @pytest.mark.parametrize("learns", [True, False])

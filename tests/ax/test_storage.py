@@ -1,13 +1,19 @@
 import json
+import sqlite3
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 from ax.api.client import Client
+from ax.api.configs import StorageConfig
 from ax.api.protocols.metric import IMetric
 from ax.api.protocols.runner import IRunner, TrialStatus
+from ax.storage.sqa_store import db
 from botorch.models import SingleTaskGP
+from pandas.testing import assert_frame_equal
 
 from botorch_pareto_shell import CandidatePool
 from botorch_pareto_shell.ax import load_client, sqlite_storage
@@ -91,6 +97,53 @@ def test_tiny_values_keep_their_digits_in_both_stores(make_lab, table, tmp_path,
         assert loaded._generation_strategy.evidence.Y.allclose(lab.strategy.evidence.Y, 1e-12, 0)
 
 
+def test_attached_values_keep_their_digits_through_axs_own_loader_too(lab, path):
+    lab.client.complete_trial(lab.client.attach_trial({"row": 0}), {"zest": 1.5e-13, "alpha": 1})
+    lab.client.save_to_json_file(path)
+    Client.load_from_json_file(path).save_to_json_file(path)
+    assert load_client(path, lab.pool).summarize().zest[0] == pytest.approx(1.5e-13, 1e-12, 0)
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+def test_clients_of_two_files_keep_to_their_own(make_lab, table, tmp_path, threads):
+    files = [tmp_path / "first.db", tmp_path / "second.db"]
+    labs = [
+        make_lab(table.assign(zest=table.zest + seed), storage=sqlite_storage(file), seed=seed)
+        for seed, file in enumerate(files)
+    ]
+    with ThreadPoolExecutor(threads) as executor:
+        for rows in ([0, 1], [2]):
+            list(executor.map(lambda lab, rows=rows: lab.attach(rows), labs))
+    for lab, n in zip(labs, (2, 1), strict=True):
+        lab.run(n)
+    for lab, file in zip(labs, files, strict=True):
+        with closing(sqlite3.connect(file)) as connection:
+            (count,) = connection.execute("SELECT count(*) FROM trial_v2").fetchone()
+        loaded = load_client("lab", lab.pool, storage_config=sqlite_storage(file))
+        assert count == len(lab.client.summarize())
+        assert_frame_equal(loaded.summarize(), lab.client.summarize(), check_like=True)
+
+
+def test_a_client_on_axs_own_connection_stays_there(make_lab, table, tmp_path, monkeypatch):
+    monkeypatch.setattr(db, "SESSION_FACTORY", None)
+    stock = StorageConfig(url=f"sqlite:///{tmp_path / 'stock.db'}")
+    db.init_engine_and_session_factory(stock.url)
+    db.create_all_tables(db.get_engine())
+    first = make_lab(table, storage=stock)
+    second = make_lab(table, storage=(ours := sqlite_storage(tmp_path / "ours.db")))
+    second.attach([5])
+    first.attach([1, 2])
+    for storage, rows in ((stock, [1, 2]), (ours, [5])):
+        loaded = load_client("lab", first.pool, storage_config=storage)
+        assert loaded.summarize().row.tolist() == rows
+
+
+def test_the_clients_seed_is_saved_before_it_is_used(make_lab, table, path):
+    lab = make_lab(table, random_seed=11)
+    lab.client.save_to_json_file(path)
+    assert next_rows(load_client(path, lab.pool), 4) == make_lab(table, seed=11).run(4)
+
+
 class Robot(IRunner):
     def run_trial(self, trial_index, parameterization):
         return dict(parameterization)
@@ -112,7 +165,9 @@ def test_run_trials_goes_on_from_sqlite_with_its_runner(make_lab, table, tmp_pat
     lab.client.configure_metrics([Reading("zest")])
     lab.client.run_trials(3)
     loaded = load_client("lab", lab.pool, storage_config=storage)
+    sqlite_storage(tmp_path / "other.db")
     loaded.run_trials(2)
+    loaded = load_client("lab", lab.pool, storage_config=storage)
     assert loaded.summarize().zest.nunique() == 5
 
 

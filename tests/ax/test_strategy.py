@@ -6,6 +6,10 @@ import torch
 from ax.api.client import Client
 from ax.api.protocols.metric import IMetric
 from ax.api.protocols.runner import IRunner, TrialStatus
+from ax.benchmark.benchmark import benchmark_replication
+from ax.benchmark.benchmark_method import BenchmarkMethod
+from ax.benchmark.benchmark_problem import BenchmarkProblem, get_soo_opt_config
+from ax.benchmark.benchmark_test_function import BenchmarkTestFunction
 from ax.core.observation import ObservationFeatures
 from ax.exceptions.core import SearchSpaceExhausted
 from ax.orchestration.orchestrator import Orchestrator, OrchestratorOptions
@@ -258,6 +262,40 @@ def test_a_client_loop_calls_the_tracker(lab):
         tracker(lab.client)
     assert tracker.history.row.tolist() == rows
     assert tracker.history.n_front.iloc[-1] == len(lab.true_front(rows))
+
+
+def test_a_given_seed_comes_first_then_the_clients_and_then_0(make_lab, table):
+    def rows(**seeds):
+        return make_lab(table, **seeds).run(4)
+
+    assert rows(random_seed=5) == rows(seed=5) == rows(seed=5, random_seed=6) != rows()
+    assert rows() == rows(seed=0) == rows(seed=0, random_seed=5)
+
+
+def test_replications_of_axs_benchmark_follow_their_seeds_unless_one_is_given(make_lab, table):
+    class Lookup(BenchmarkTestFunction):
+        def evaluate_true(self, params):
+            return torch.tensor([[table.zest.iloc[params["row"]]]])
+
+    lab = make_lab(table)
+    config, metrics = get_soo_opt_config(outcome_names=["zest"], lower_is_better=False)
+    problem = BenchmarkProblem(
+        name="table",
+        search_space=lab.client._experiment.search_space,
+        optimization_config=config,
+        opt_config_metrics=metrics,
+        test_function=Lookup(outcome_names=["zest"]),
+        num_trials=3,
+        optimal_value=110.0,
+        baseline_value=100.0,
+    )
+
+    def rows(strategy, seed):
+        result = benchmark_replication(problem, BenchmarkMethod(generation_strategy=strategy), seed)
+        return [trial.arm.parameters["row"] for trial in result.experiment.trials.values()]
+
+    given = pool_strategy(lab.pool, seed=1)
+    assert rows(lab.strategy, 1) == rows(given, 2) == rows(given, 3) != rows(lab.strategy, 2)
 
 
 def test_a_clone_starts_afresh_with_the_same_settings(make_lab, table):
