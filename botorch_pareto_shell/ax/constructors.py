@@ -6,6 +6,8 @@ from inspect import isclass, signature
 from typing import Any
 
 import torch
+from ax.adapter.adapter_utils import extract_objective_thresholds
+from ax.core.outcome_constraint import ScalarizedOutcomeConstraint
 from ax.storage.botorch_modular_registry import register_acquisition_function
 from botorch.acquisition.input_constructors import ACQF_INPUT_CONSTRUCTOR_REGISTRY
 from botorch.acquisition.multi_objective.base import (
@@ -19,13 +21,13 @@ from botorch.acquisition.multi_objective.objective import (
 from botorch.models.model import Model
 from botorch.utils.constraints import get_outcome_constraint_transforms
 from botorch.utils.datasets import SupervisedDataset
-from botorch.utils.multi_objective.hypervolume import infer_reference_point
 from botorch.utils.sampling import draw_sobol_samples
 from torch import Tensor
 
 from .. import acquisition
-from ..objectives import as_axes, constraint_functions, is_feasible
-from ..pareto import pareto_front
+from ..objectives import as_axes, constraint_functions
+from .goals import narrow, refuse_sums
+from .workarounds import caller
 
 _BASES = (MultiObjectiveAnalyticAcquisitionFunction, MultiObjectiveMCAcquisitionFunction)
 #: Every frontier criterion that the acquisition package exports.
@@ -60,29 +62,19 @@ def construct_inputs(
     with torch.no_grad():
         Y = model.posterior(X).mean
     Y = Y.reshape(-1, *Y.shape[-2:]).mean(0)  # An ensemble has a mean for each member.
-    from_ax = X_baseline is not None and bounds is not None and objective is not None
     objective = IdentityMCMultiOutputObjective() if objective is None else objective
     if constraints_tuple is not None:
         constraints = get_outcome_constraint_transforms(constraints_tuple)
     limits: dict[int, tuple[float, float]] = {}
-    if from_ax and ref_point is None and is_feasible(Y, constraints or []).any():
-        # Ax passes the terms of a sum as objectives. Only the missing ref_point tells them apart.
-        raise ValueError(
-            f"{criterion.__name__} seeks a front, and cannot honour a scalarized objective. "
-            "Expected two objectives or more, such as 'gain, -cost', and their ref_point."
-        )
-    if ref_point is not None:
-        feasible = Y[is_feasible(Y, constraints or [])]
+    if (given := _thresholds(ref_point, objective(Y))) is not None:
         axes = as_axes(objective, {}, Y.shape[-1])
         # Ax gives a user's threshold the sign of its objective's weight, but not the size.
-        sizes = ref_point.new_tensor([abs(axis.weight) for axis in axes])
-        given = sizes * _given_thresholds(ref_point, objective(feasible))
-        if "ref_point" in takes:
-            ref_point = ref_point.where(given.isnan(), given)
-            options["ref_point"] = None if ref_point.isnan().any() else ref_point
+        given = given * given.new_tensor([abs(axis.weight) for axis in axes])
+        if "ref_point" in takes and ref_point is not None:
+            options["ref_point"] = ref_point.where(given.isnan(), given)
         for axis, threshold in zip(axes, given.tolist(), strict=True):
             if not math.isnan(threshold):
-                _narrow(limits, axis.output, -axis.weight, -threshold)
+                narrow(limits, axis.output, -axis.weight, -threshold)
     if issubclass(criterion, MultiObjectiveMCAcquisitionFunction):
         constraints = [*(constraints or []), *constraint_functions(limits)] or None
     elif constraints_tuple is not None or constraints is None:
@@ -94,12 +86,25 @@ def construct_inputs(
     return {"model": model, "objective": objective, "constraints": constraints} | wanted | options
 
 
-def _given_thresholds(ref_point: Tensor, feasible: Tensor) -> Tensor:
-    """The user's objective thresholds, and NaN where Ax has filled in one of its own."""
-    if len(feasible):
-        inferred = infer_reference_point(pareto_front(feasible), scale=0.1)
-        ref_point = ref_point.masked_fill(ref_point.isclose(inferred), torch.nan)
-    return ref_point
+def _thresholds(ref_point: Tensor | None, seen: Tensor) -> Tensor | None:
+    """The objective thresholds that the user gave, NaN where there is none. Refuses sums.
+
+    Ax's arguments do not tell: it infers a ``ref_point``, even in the place of a threshold that no
+    trial meets, passes the terms of a sum as objectives, and cuts a constraint to its first metric.
+    """
+    if not (adapter := caller("TorchAdapter")):
+        return ref_point
+    config, outcomes = adapter["optimization_config"], adapter["self"].outcomes
+    cut = [c for c in config.outcome_constraints if not isinstance(c, ScalarizedOutcomeConstraint)]
+    refuse_sums(config.objective, cut)
+    values = extract_objective_thresholds(config.objective_thresholds, config.objective, outcomes)
+    given = seen.new_tensor([math.nan] * seen.shape[-1] if values is None else values)
+    if caller("Acquisition")["botorch_acqf_options"].get("ref_point") is not None:
+        return given.fmax(torch.as_tensor(ref_point))
+    if ref_point is not None:
+        # With no feasible trial Ax leaves gaps in this tensor, and later fails on them.
+        ref_point.copy_(ref_point.where(~ref_point.isnan(), seen.amin(0)))
+    return given
 
 
 def _as_limits(
@@ -113,15 +118,8 @@ def _as_limits(
                 "A closed-form criterion cannot honour a scalarized outcome constraint. "
                 "Use qProbabilityNonDominated."
             )
-        _narrow(limits, outputs[0], float(weights[outputs[0]]), float(bound))
+        narrow(limits, outputs[0], float(weights[outputs[0]]), float(bound))
     return limits
-
-
-def _narrow(limits: dict[int, tuple[float, float]], i: int, weight: float, bound: float) -> None:
-    """Add ``weight * y[i] <= bound``."""
-    low, high = limits.get(i, (-math.inf, math.inf))
-    edge = bound / weight
-    limits[i] = (low, min(high, edge)) if weight > 0 else (max(low, edge), high)
 
 
 def _refuse_standardized(datasets: list[SupervisedDataset]) -> None:

@@ -1,11 +1,15 @@
 """An experiment's optimization config as a ``Goal``. What has no counterpart is refused."""
 
 import math
+from collections.abc import Iterable
+from typing import Any
 
 from ax.adapter.base import Adapter
 from ax.adapter.transforms.utils import derelativize_optimization_config_with_raw_status_quo
 from ax.core.experiment import Experiment
+from ax.core.objective import Objective
 from ax.core.optimization_config import OptimizationConfig, PreferenceOptimizationConfig
+from ax.core.outcome_constraint import OutcomeConstraint
 from ax.core.types import ComparisonOp
 from ax.exceptions.generation_strategy import OptimizationConfigRequired
 from ax.generators.random.uniform import UniformGenerator
@@ -20,20 +24,22 @@ def goal_of(experiment: Experiment) -> Goal:
     if any(constraint.relative for constraint in config.all_constraints):
         reader = Adapter(experiment=experiment, generator=UniformGenerator(), fit_on_init=False)
         config = derelativize_optimization_config_with_raw_status_quo(config, reader)
+    refuse_sums(config.objective, config.all_constraints)
     objective = config.objective
-    if len(objective.metric_names) > len(objective._parsed[1]):
-        raise _not_one_metric("objective", objective.expression)
     weights = zip(objective.metric_names, objective.metric_weights, strict=True)
     directions = {name: "max" if weight > 0 else "min" for name, (_, weight) in weights}
     bounds: dict[str, tuple[float, float]] = {}
     for constraint in config.all_constraints:
-        if len(constraint.metric_names) > 1:
-            raise _not_one_metric("constraint", constraint.expression)
-        (name,), limit = constraint.metric_names, constraint.bound
-        low, high = bounds.get(name, (-math.inf, math.inf))
-        is_upper = constraint.op == ComparisonOp.LEQ
-        bounds[name] = (low, min(high, limit)) if is_upper else (max(low, limit), high)
+        sign = 1 if constraint.op == ComparisonOp.LEQ else -1
+        narrow(bounds, constraint.metric_names[0], sign, sign * constraint.bound)
     return Goal(directions, bounds)
+
+
+def narrow(bounds: dict[Any, tuple[float, float]], key: Any, weight: float, limit: float) -> None:
+    """Add ``weight * y[key] <= limit`` to the bounds."""
+    low, high = bounds.get(key, (-math.inf, math.inf))
+    edge = limit / weight
+    bounds[key] = (low, min(high, edge)) if weight > 0 else (max(low, edge), high)
 
 
 def hit_goal(asked: Goal, hit: Hit) -> Goal:
@@ -71,8 +77,14 @@ def _config(experiment: Experiment) -> OptimizationConfig:
     return config
 
 
-def _not_one_metric(kind: str, expression: str) -> ValueError:
-    return ValueError(
-        f"A pool strategy cannot honour the scalarized {kind} {expression!r}. "
-        "Report the weighted sum as a metric of its own."
-    )
+def refuse_sums(objective: Objective, constraints: Iterable[OutcomeConstraint]) -> None:
+    """Raise for an objective or a constraint that is a weighted sum of metrics."""
+    sums: list[tuple[str, Any]]
+    sums = [("constraint", c) for c in constraints if len(c.metric_names) > 1]
+    if len(objective.metric_names) > len(objective._parsed[1]):
+        sums.append(("objective", objective))
+    for kind, part in sums:
+        raise ValueError(
+            f"Cannot honour the scalarized {kind} of {listed(map(repr, part.metric_names))}. "
+            "Report the weighted sum as a metric of its own."
+        )

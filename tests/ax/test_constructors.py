@@ -1,3 +1,5 @@
+from math import inf
+
 import pytest
 import torch
 from ax.adapter.registry import Generators, MBM_X_trans
@@ -117,9 +119,59 @@ def test_the_weight_of_an_objective_does_not_move_its_threshold(table):
     assert built(client).bounds == {0: (-torch.inf, 1.8), 1: (103, torch.inf)}
 
 
-def test_a_scalarized_objective_is_refused_but_a_front_with_nothing_feasible_is_not(table):
-    assert client_with(LogProbabilityNonDominated, table, ["mass <= 0"]).get_next_trials(1)
-    client = client_with(LogProbabilityNonDominated, table)
-    client.configure_optimization("zest - alpha")
-    with pytest.raises(ValueError, match="scalarized objective"):
+@pytest.mark.parametrize("criterion", [LogProbabilityNonDominated, qProbabilityNonDominated])
+@pytest.mark.parametrize("others", [[], ["mass <= 0"]], ids=["feasible", "infeasible"])
+@pytest.mark.parametrize(
+    ("objective", "limits", "kind"),
+    [
+        ("zest - alpha", [], "objective"),
+        ("zest + aside, -alpha", [], "objective"),
+        ("zest, -alpha", ["mass + aside <= 15"], "constraint"),
+        ("zest, -alpha", ["aside - 2*mass >= 5"], "constraint"),
+    ],
+)
+def test_a_sum_is_refused_whether_or_not_a_trial_is_feasible(
+    criterion, table, others, objective, limits, kind
+):
+    client = client_with(criterion, table, raw=criterion is qProbabilityNonDominated)
+    client.configure_optimization(objective, limits + others)
+    with pytest.raises(ValueError, match=f"scalarized {kind}"):
         client.get_next_trials(1)
+
+
+@pytest.mark.parametrize(
+    ("limits", "bounds"),
+    [
+        (["zest >= 109.9"], {1: (109.9, inf)}),
+        (["zest >= 200"], {1: (200, inf)}),
+        (["alpha <= 0.5"], {0: (-inf, 0.5)}),
+        (["zest >= 200", "alpha <= 2"], {0: (-inf, 2), 1: (200, inf)}),
+        (["mass <= 0"], {1: (-inf, 0)}),
+        (["zest >= 200", "mass <= 0"], {1: (-inf, 0), 2: (200, inf)}),
+    ],
+    ids=str,
+)
+def test_a_threshold_binds_while_no_trial_meets_it(table, limits, bounds):
+    client = client_with(LogProbabilityNonDominated, table, limits)
+    client.get_next_trials(1)
+    assert built(client).bounds == bounds
+
+
+def test_an_unmet_threshold_and_a_weighted_constraint_are_standardized_with_the_data(table):
+    client = client_with(
+        LogProbabilityNonDominated, table, ["zest >= 200", "2*mass <= 7"], raw=False
+    )
+    client.get_next_trials(1)
+    scales = client._generation_strategy.adapter.transforms["StandardizeY"]
+    zest, mass = (
+        (limit - scales.Ymean[name]) / scales.Ystd[name]
+        for name, limit in [("zest", 200), ("mass", 3.5)]
+    )
+    assert built(client).bounds == {1: (-inf, pytest.approx(mass)), 2: (pytest.approx(zest), inf)}
+
+
+def test_a_reference_point_among_the_options_binds_beside_the_thresholds(table):
+    own = torch.tensor([101.0, -2.5], dtype=torch.double)
+    client = client_with(LogProbabilityNonDominated, table, ["zest >= 103"], ref_point=own)
+    client.get_next_trials(1)
+    assert built(client).bounds == {0: (-inf, 2.5), 1: (103, inf)}
