@@ -25,8 +25,9 @@ from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
 from torch import Tensor
 
 from ..assessment import folds
+from ..evidence import Evidence
 from ..models.hits.gaussian import is_classifier
-from ..planner import Evidence, Planner
+from ..planner import Planner
 from ..posterior.marginals import InexactPosteriorError, Predictor
 from ..tables.goals import Goal
 from .engine import Engine
@@ -35,6 +36,8 @@ from .trials import TrialLog
 from .workarounds import no_surface
 
 NO_POOL = "This strategy was loaded without its table. Load it with load_client(source, pool)."
+#: A planner, the goal that names the metrics it predicts, and their evidence.
+_Part = tuple[Planner, Goal, Evidence]
 
 
 class _NoSurface(BoTorchGenerator):
@@ -66,7 +69,7 @@ class PoolAdapter(TorchAdapter):
         self._required = sorted(config.metric_names) if config else []
         reported = set(self._log.data["metric_name"]) & set(experiment.metrics)
         self._metrics = sorted({*self._required, *reported})
-        self._held_out: dict[bytes, list[tuple[Planner, list[str], Evidence]]] = {}
+        self._held_out: dict[bytes, list[_Part]] = {}
         super().__init__(
             experiment=experiment,
             generator=_NoSurface(refit_on_cv=True),
@@ -116,7 +119,7 @@ class PoolAdapter(TorchAdapter):
         goal = goal_of(self._experiment)
         predictions = self._predict(points)
         columns = [self._metrics.index(name) for name in goal.outcomes]
-        best = goal.strata(torch.tensor(np.array([p.means[columns] for p in predictions]))) == 1
+        best = goal.found(torch.tensor(np.array([p.means[columns] for p in predictions])))
         for i in best.nonzero().flatten().tolist()[:1]:
             arm = self._arms_by_signature[Arm(points[i].parameters).signature]
             return arm, (predictions[i].means_dict, predictions[i].covariance_matrix)
@@ -133,16 +136,14 @@ class PoolAdapter(TorchAdapter):
         return self._maybe_engine
 
     @cached_property
-    def _models(self) -> list[tuple[Planner, list[str], Evidence]]:
-        """The goal's planner and one for each other metric, with their metrics and evidence."""
+    def _models(self) -> list[_Part]:
+        """The part of the experiment's goal, and one for each other metric."""
         engine = self._engine
         main, space = engine.planner(self._experiment), engine.space(self._experiment)
-        self._log.check(main.goal)
         others = [name for name in self._metrics if name not in main.goal.outcomes]
-        for name in others:
-            self._log.check(Goal({name: "max"}))
-        parts = [(main, main.goal.outcomes), *((engine.tracking_planner(n), [n]) for n in others)]
-        return [(planner, names, self._log.evidence(space, names)) for planner, names in parts]
+        parts = [(main, main.goal)]
+        parts += [(engine.tracking_planner(name), Goal({name: "max"})) for name in others]
+        return [(planner, goal, self._log.evidence(space, goal)) for planner, goal in parts]
 
     def _features(self, points: Sequence[ObservationFeatures]) -> Tensor:
         space, parameters = self._engine.space(self._experiment), [p.parameters for p in points]
@@ -168,15 +169,15 @@ class PoolAdapter(TorchAdapter):
         cv_test_points: list[ObservationFeatures],
         use_posterior_predictive: bool = False,
     ) -> list[ObservationData]:
-        kept = self._log.arms.isin(cv_training_data.arm_data.index)
+        held = ~self._log.arms.isin(cv_training_data.arm_data.index)
         if len(self.complete_arms) - len(cv_training_data.arm_data.index.unique("arm_name")) == 1:
             # Ax leaves out one arm at a time. Leaving out its whole fold takes 5 fits, not n.
-            kept = ~next(fold for fold in self._folds if fold[self._position(cv_test_points[0])])
-        if (key := kept.tobytes()) not in self._held_out:
+            held = next(fold for fold in self._folds if fold[self._position(cv_test_points[0])])
+        if (key := held.tobytes()) not in self._held_out:
             space = self._engine.space(self._experiment)
             self._held_out[key] = [
-                (copy(planner), names, self._log.evidence(space, names, kept))
-                for planner, names, _ in self._models
+                (copy(planner), goal, self._log.evidence(space, goal, held))
+                for planner, goal, _ in self._models
             ]
         return self._predict_by(self._held_out[key], cv_test_points, use_posterior_predictive)
 
@@ -191,15 +192,12 @@ class PoolAdapter(TorchAdapter):
         return self._log.arms.get_loc((point.trial_index, name))
 
     def _predict_by(
-        self,
-        models: list[tuple[Planner, list[str], Evidence]],
-        points: list[ObservationFeatures],
-        noisy: bool,
+        self, models: list[_Part], points: list[ObservationFeatures], noisy: bool
     ) -> list[ObservationData]:
         X = self._features(points)
         mean, variance = np.empty((2, len(X), len(self._metrics)))
-        for planner, names, evidence in models if len(X) else ():
-            columns = [self._metrics.index(name) for name in names]
+        for planner, goal, evidence in models if len(X) else ():
+            columns = [self._metrics.index(name) for name in goal.outcomes]
             centre, std = _centre_and_std(planner, evidence, X, noisy)
             mean[:, columns], variance[:, columns] = centre.cpu(), std.square().cpu()
         return self._as_data(mean, variance)

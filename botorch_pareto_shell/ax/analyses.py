@@ -1,6 +1,7 @@
 """Cards for ``client.compute_analyses``: the strata, the progress, and the two errors."""
 
 from abc import abstractmethod
+from collections.abc import Collection
 from typing import Any
 
 import pandas as pd
@@ -11,9 +12,9 @@ from ax.analysis.plotly.plotly_analysis import PlotlyAnalysisCard, create_plotly
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
+from ..choices import Aim
 from ..plots import plot_errors, plot_progress, plot_strata
 from ..tracking import ShellTracker, true_outcomes
-from .goals import conditions
 from .strategy import PoolStrategy
 
 _Card = tuple[str, str, pd.DataFrame, go.Figure]
@@ -28,6 +29,8 @@ class _ShellAnalysis(Analysis):
         shell: How many strata make the shell.
     """
 
+    serves: Collection[Aim] = (Aim.FRONT,)
+
     def __init__(self, truth: pd.DataFrame | None = None, *, shell: int = 3) -> None:
         self.truth, self.shell = truth, shell
 
@@ -39,9 +42,9 @@ class _ShellAnalysis(Analysis):
     ) -> str | None:
         if not isinstance(generation_strategy, PoolStrategy):
             return "This card needs a generation strategy from pool_strategy."
-        if generation_strategy.evidence.Y.isnan().any(-1).all():
+        if not generation_strategy.evidence.complete.any():
             return "This card needs a completely measured trial."
-        if generation_strategy.planner.goal.seeks_hits and not isinstance(self, ProgressAnalysis):
+        if generation_strategy.planner.goal.aim not in self.serves:
             return "A search for hits has no strata."
         return None
 
@@ -77,6 +80,7 @@ class StrataAnalysis(_ShellAnalysis):
 
     def _card(self, strategy: PoolStrategy) -> _Card:
         planner, evidence = strategy.planner, strategy.evidence
+        assert evidence.trials is not None
         goal, measured = planner.goal, evidence.Y.cpu()
         rows, trials = evidence.rows.cpu(), evidence.trials.cpu()
         if self.truth is None:
@@ -86,7 +90,7 @@ class StrataAnalysis(_ShellAnalysis):
             picks, strata = rows[rows >= 0].tolist(), goal.strata(Y)[rows] * (rows >= 0)
         drawn = pd.DataFrame(Y.numpy(), None if labels is None else labels.numpy(), goal.outcomes)
         figure = plot_strata(
-            drawn, goal.objectives, constraints=conditions(goal), shell=self.shell, picks=picks
+            drawn, goal.objectives, constraints=goal.conditions(), shell=self.shell, picks=picks
         )
         about = pd.DataFrame({"trial": trials, "row": rows, "stratum": strata})
         df = pd.concat([about, pd.DataFrame(measured.numpy(), columns=goal.outcomes)], axis=1)
@@ -98,9 +102,11 @@ class StrataAnalysis(_ShellAnalysis):
 class ProgressAnalysis(_ShellAnalysis):
     """The number of front rows and the mean stratum, or the number of hits, trial by trial."""
 
+    serves = tuple(Aim)
+
     def _card(self, strategy: PoolStrategy) -> _Card:
         df = self._history(strategy, n_fits=1).drop(columns=["global_error", "shell_error"])
-        if strategy.planner.goal.seeks_hits:
+        if "n_hits" in df:
             return "Hits found", "The hits among the rows measured so far.", df, plot_progress(df)
         subtitle = (
             "The size of the measured front, and the mean stratum among the rows measured so far."

@@ -44,23 +44,13 @@ def narrow(bounds: dict[Any, tuple[float, float]], key: Any, weight: float, limi
 
 def hit_goal(asked: Goal, hit: Hit) -> Goal:
     """A search for hits, of which the experiment's bounds are further conditions."""
-    goal = Goal.parse(None, conditions(asked), hit=hit)
+    goal = Goal.parse(None, asked.conditions(), hit=hit)
     if others := [name for name in asked.objectives if name not in goal.outcomes]:
         raise ValueError(
             f"A search for hits cannot honour the objective {listed(map(repr, others))}. "
             f"Expected a metric that the hit names: {listed(map(repr, goal.outcomes))}."
         )
     return goal
-
-
-def conditions(goal: Goal) -> list[str]:
-    """A goal's bounds, as users write them."""
-    return [
-        f"{name} {operator} {float(end)!r}"
-        for name, ends in goal.bounds.items()
-        for operator, end in zip((">=", "<="), ends, strict=True)
-        if math.isfinite(end)
-    ]
 
 
 def _config(experiment: Experiment) -> OptimizationConfig:
@@ -79,12 +69,12 @@ def _config(experiment: Experiment) -> OptimizationConfig:
 
 def refuse_sums(objective: Objective, constraints: Iterable[OutcomeConstraint]) -> None:
     """Raise for an objective or a constraint that is a weighted sum of metrics."""
-    sums: list[tuple[str, Any]]
-    sums = [("constraint", c) for c in constraints if len(c.metric_names) > 1]
+    sums = [("constraint", c.metric_names) for c in constraints if len(c.metric_names) > 1]
     if len(objective.metric_names) > len(objective._parsed[1]):
-        sums.append(("objective", objective))
-    for kind, part in sums:
+        sums.append(("objective", objective.metric_names))
+    if sums:
+        kind, names = sums[0]
         raise ValueError(
-            f"Cannot honour the scalarized {kind} of {listed(map(repr, part.metric_names))}. "
+            f"Cannot honour the scalarized {kind} of {listed(map(repr, names))}. "
             "Report the weighted sum as a metric of its own."
         )

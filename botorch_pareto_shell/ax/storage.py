@@ -1,18 +1,26 @@
-"""Loading a saved experiment, from a JSON file or a database."""
+"""The stored form of a strategy, which never holds the table, and loading an experiment."""
 
+import sys
 from collections.abc import Sequence
 from dataclasses import replace
+from inspect import isfunction
 from os import PathLike, fspath
+from typing import Any
 
 from ax.api.client import Client
 from ax.api.configs import StorageConfig
+from ax.storage.json_store.encoders import generation_strategy_to_dict
+from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
 from ..errors import import_extra
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice
-from .encoding import restored
+from .engine import Settings
 from .rows import check_pool
 from .strategy import PoolNode, PoolStrategy
+
+#: Raise this when the stored form of ``Settings`` changes, and keep reading the earlier ones.
+VERSION = 1
 
 
 def load_client(
@@ -52,8 +60,8 @@ def load_client(
         )
     settings = replace(
         node.settings,
-        method=method or restored("method", node.settings.method),
-        model=model or restored("model", node.settings.model),
+        method=method or _restored("method", node.settings.method),
+        model=model or _restored("model", node.settings.model),
     )
     strategy = PoolStrategy(pool, settings)
     strategy._generator_runs, strategy._db_id = saved._generator_runs, saved._db_id
@@ -72,3 +80,48 @@ def sqlite_storage(path: str | PathLike[str], classes: Sequence[type] = ()) -> S
     from .database import connect
 
     return connect(f"sqlite:///{fspath(path)}", classes)
+
+
+def _stored(value: Any) -> Any:
+    """A setting, or for a function its module and name."""
+    if not callable(value):
+        return value
+    name = getattr(value, "__qualname__", type(value).__name__)
+    return {"module": getattr(value, "__module__", ""), "name": name}
+
+
+def _restored(option: str, choice: Any) -> Any:
+    """A stored method or model: its name, or the function that it stands for."""
+    if not isinstance(choice, dict):
+        return choice
+    module, name = choice["module"], choice["name"]
+    # A file must not be able to make us import anything.
+    function = vars(sys.modules[module]).get(name) if module in sys.modules else None
+    if not isfunction(function):
+        raise ValueError(
+            f"The strategy was saved with the {option} {module}.{name}, which is not a function "
+            f"of an imported module. Give it again: load_client(..., {option}=...)."
+        )
+    return function
+
+
+def _node_to_dict(node: PoolNode) -> dict[str, Any]:
+    settings = {name: _stored(value) for name, value in vars(node.settings).items()}
+    return {"__type": "ParetoShellNode", "version": VERSION, **settings}
+
+
+def _node_from_dict(version: int, **settings: Any) -> PoolNode:
+    if version != VERSION:
+        raise ValueError(
+            f"Expected a strategy stored in version {VERSION}, got version {version}. "
+            "Upgrade botorch-pareto-shell."
+        )
+    return PoolNode(Settings(**settings))
+
+
+def _strategy_to_dict(strategy: PoolStrategy) -> dict[str, Any]:
+    return generation_strategy_to_dict(strategy) | {"__type": "GenerationStrategy"}
+
+
+CORE_ENCODER_REGISTRY.update({PoolNode: _node_to_dict, PoolStrategy: _strategy_to_dict})
+CORE_DECODER_REGISTRY["ParetoShellNode"] = _node_from_dict

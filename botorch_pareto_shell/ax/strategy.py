@@ -20,12 +20,13 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.utils.common.constants import Keys
 
 from ..errors import PoolExhaustedError
+from ..evidence import Evidence
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
 from .adapter import NO_POOL, adapter_of
 from .engine import Engine, Settings
 from .rows import check_pool
-from .trials import TrialEvidence, TrialLog
+from .trials import TrialLog
 from .workarounds import NAME, ax_seed
 
 
@@ -104,7 +105,7 @@ class PoolStrategy(GenerationStrategy):
         return self._engine.planner(self.experiment)
 
     @property
-    def evidence(self) -> TrialEvidence:
+    def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
         return self._evidence(None)
 
@@ -153,8 +154,6 @@ class PoolStrategy(GenerationStrategy):
         """A strategy with the same settings and no experiment. The pool is shared."""
         return PoolStrategy(self._engine.pool, self._asked)
 
-    def _evidence(self, data: Data | None) -> TrialEvidence:
-        space, goal = self._engine.space(self.experiment), self.planner.goal
-        log = TrialLog(self.experiment, data)
-        log.check(goal)
-        return log.evidence(space, goal.outcomes)
+    def _evidence(self, data: Data | None) -> Evidence:
+        space = self._engine.space(self.experiment)
+        return TrialLog(self.experiment, data).evidence(space, self.planner.goal)

@@ -1,30 +1,20 @@
 """What an experiment's trials say: which rows are taken, and what has been measured."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
-from functools import partial
 
 import numpy as np
 import pandas as pd
-import torch
 from ax.core.data import MAP_KEY, Data
 from ax.core.experiment import Experiment
 from ax.core.trial_status import TrialStatus
 from torch import Tensor
 
-from ..planner import Evidence
+from ..evidence import Evidence
 from ..tables.goals import Goal
 from .rows import RowSpace
 
 _ARM = ["trial_index", "arm_name"]
 _FINISHED = (TrialStatus.COMPLETED, TrialStatus.EARLY_STOPPED)
-
-
-@dataclass(frozen=True)
-class TrialEvidence(Evidence):
-    """Evidence, with the trial that each measurement came from."""
-
-    trials: Tensor = field(kw_only=True)
 
 
 class TrialLog:
@@ -71,51 +61,40 @@ class TrialLog:
         mean[at], sem[at] = self.data[["mean", "sem"]].to_numpy(float)[column >= 0].T
         return mean, sem**2
 
-    def check(self, goal: Goal) -> None:
-        """Refuse a value that no model of this goal can take."""
-        Y = self.values(goal.outcomes)[0]
-        wrong = ~np.isnan(Y) & ~np.isin(Y, (0, 1)) if goal.labels else np.isinf(Y)
-        if wrong.any():
+    def evidence(self, space: RowSpace, goal: Goal, without: np.ndarray | None = None) -> Evidence:
+        """The state for a planner of this goal, ``without`` the values of some arms."""
+        Y, Yvar = self.values(goal.outcomes)
+        if (wrong := goal.invalid(Y)).any():
             arm, metric = np.argwhere(wrong)[0]
             raise ValueError(
-                f"Expected {'0 or 1' if goal.labels else 'a finite number'} for "
-                f"{goal.outcomes[metric]!r} in trial {self.arms[arm][0]}, got {Y[arm, metric]}. "
-                "Replace it with attach_data."
+                f"Expected {goal.expected} for {goal.outcomes[metric]!r} in trial "
+                f"{self.arms[arm][0]}, got {Y[arm, metric]}. Replace it with attach_data."
             )
-
-    def evidence(
-        self, space: RowSpace, metrics: Sequence[str], only: np.ndarray | None = None
-    ) -> TrialEvidence:
-        """The state for a planner of these metrics, with the measurements of ``only`` some arms."""
-        Y, Yvar = self.values(metrics)
-        rows = space.locate(self.points)
-        pending = np.flatnonzero(self._open & np.isnan(Y).any(1))
-        measured = np.flatnonzero(~np.isnan(Y).all(1) & (True if only is None else only))
+        pending = self._open & np.isnan(Y).any(1)
+        if without is not None:
+            Y[without] = np.nan
+        rows, trials = space.locate(self.points), self.arms.get_level_values(0).to_numpy(int)
         # In the table's order, as in a Campaign, so that both fit the same model.
-        pending, measured = (at[rows[at].argsort(kind="stable")] for at in (pending, measured))
-        free = space.allowed.copy()
-        free[rows[rows >= 0]] = False
-        trials = self.arms.get_level_values(0).to_numpy(int)
+        order = rows.argsort(kind="stable")
 
         def features(at: np.ndarray) -> Tensor:
-            names = [f"Trial {trial}" for trial in trials[at]]
+            arms = order[at]
+            names = [f"Trial {trial}" for trial in trials[arms]]
             try:
-                return space.encode([self.points[i] for i in at], rows[at], names)
+                return space.encode([self.points[i] for i in arms], rows[arms], names)
             except ValueError as error:
                 raise ValueError(
                     f"{error} To go on without a trial, abandon it: "
                     "client._experiment.trials[index].mark_abandoned(unsafe=True)."
                 ) from None
 
-        tensor = partial(torch.tensor, device=space.pool.packed.device)
-        return TrialEvidence(
-            X=features(measured),
-            Y=tensor(Y[measured]),
-            rows=tensor(rows[measured]),
-            X_pending=features(pending),
-            pending_rows=tensor(rows[pending]),
-            free=tensor(free),
-            n_spent=len(rows),
-            Yvar=None if np.isnan(Yvar[measured]).all() else tensor(Yvar[measured]),
-            trials=tensor(trials[measured]),
+        return Evidence.of(
+            space.pool.rows,
+            rows[order],
+            Y[order],
+            pending[order],
+            allowed=space.allowed,
+            encode=features,
+            Yvar=Yvar[order],
+            trials=trials[order],
         )

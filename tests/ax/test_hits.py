@@ -44,7 +44,7 @@ def test_every_trial_counts_against_the_budget_also_after_a_reload(make_lab, tab
     lab.client.mark_trial_abandoned(abandoned)
     lab.client.save_to_json_file(tmp_path / "run.json")
     lab.client = load_client(tmp_path / "run.json", lab.pool)
-    assert lab.strategy.planner.goal.seeks_hits
+    assert lab.strategy.planner.goal.conditions() == ["alpha ≤ 1.5"]
     with pytest.warns(UserWarning, match="Only 2 of the 5"):
         assert len(lab.ask(5)) == 2
     with pytest.raises(SearchSpaceExhausted, match="budget of 9"):
