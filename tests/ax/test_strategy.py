@@ -20,10 +20,12 @@ from hypothesis import strategies as st
 
 from botorch_pareto_shell import Campaign, CandidatePool, ShellTracker
 from botorch_pareto_shell.ax import pool_parameters, pool_strategy
+from botorch_pareto_shell.choices import Aim
 from botorch_pareto_shell.methods import METHODS, Method
 from botorch_pareto_shell.models import MODELS
 
 OBJECTIVES = {"zest": "max", "alpha": "min"}
+FRONT_MODELS = [name for name, model in MODELS.items() if Aim.FRONT in model.serves]
 
 
 def campaign_rows(lab, batches, objectives=OBJECTIVES, **options):
@@ -38,7 +40,7 @@ def campaign_rows(lab, batches, objectives=OBJECTIVES, **options):
 
 @pytest.mark.parametrize(
     "options",
-    [*({"method": name} for name in METHODS), *({"model": name} for name in MODELS)],
+    [*({"method": name} for name in METHODS), *({"model": name} for name in FRONT_MODELS)],
     ids=str,
 )
 def test_every_method_and_model_picks_what_a_campaign_picks(make_lab, table, options):
