@@ -97,8 +97,8 @@ def stream(run: Run) -> None:
             print(f"Two workers, as Dask sets them up: {walled(batch, client)[0]:.1f} wall")
         os.environ.update(MALLOC_MMAP_THRESHOLD_="33554432", MALLOC_TRIM_THRESHOLD_="134217728")
         with cluster() as client:
-            seconds = walled(batch, client)[0]
-            print(f"Two workers that keep their memory: {seconds:.1f} wall")
+            print(f"Two workers that keep their memory: {walled(batch, client)[0]:.1f} wall")
+            seconds = walled(batch, client)[0]  # Now without the workers' imports.
             before = list(client.run(os.getpid).values())
             killing = Timer(seconds / 3, os.kill, (before[0], signal.SIGKILL))
             killing.start()
