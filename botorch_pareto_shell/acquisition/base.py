@@ -59,6 +59,8 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     """
 
     pool_chunk_size = 2**15  # ``forward`` works in blocks itself.
+    # Whether the score is the logarithm of the criterion. With ``_log``, the value is that too.
+    _scores_log = False
     # Whether the score is a log probability of at most log PND, whose bounds then prune for it.
     is_below_pnd = False
     _monte_carlo_twin = "qProbabilityNonDominated"
@@ -191,7 +193,7 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
 
     def _value(self, score: Tensor) -> Tensor:
         """The acquisition value of a score."""
-        return score
+        return score.exp() if self._scores_log and not self._log else score
 
     def _prepare(self) -> None:
         """Derive what scoring needs from the front, and set ``_width``: the values held a row."""

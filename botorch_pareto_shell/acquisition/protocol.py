@@ -3,12 +3,12 @@
 from collections.abc import Callable
 from typing import NamedTuple, Protocol, runtime_checkable
 
+import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
-from ..posterior.exact_gp import unpacked
 from ..rows import Rows
 from ..top_k import Scorer, lazy_top_k
 
@@ -63,7 +63,7 @@ class PoolScores:
 
     def add_pending(self, row: int) -> None:
         """Count the row that was just picked as pending."""
-        picked = unpacked(self.choices[[*self._pending, row]])
+        picked = self.choices[[*self._pending, row]]
         try:
             self.acq.set_X_pending(
                 picked if self._own is None else torch.cat([self._own, picked], -2)
@@ -90,6 +90,28 @@ class PoolCriterion(Protocol):
 
     def pool_scores(self, choices: Rows, q: int) -> PoolScores:
         """Its scores and bounds for a batch of ``q`` among ``N x d`` choices."""
+
+
+def check_pool(X: Rows, name: str) -> None:
+    """Refuse all but ``N x d`` rows of floating-point numbers."""
+    if len(shape := np.shape(X)) != 2:
+        raise ValueError(f"Expected {name} of shape N x d, got {tuple(shape)}.")
+    if not isinstance(none := X[:0], Tensor) or not none.is_floating_point():
+        got = f"{type(X).__name__} {getattr(X, 'dtype', '')}"
+        raise ValueError(f"Expected {name} as a float tensor, got {got}.")
+
+
+def as_mask(mask: Tensor | None, X: Rows, name: str) -> Tensor:
+    """Check and copy a boolean for each row. ``None`` marks them all."""
+    if mask is None:
+        return torch.ones(len(X), dtype=torch.bool, device=X.device)
+    mask = torch.as_tensor(mask, device=X.device)
+    if mask.dtype != torch.bool or mask.shape != (len(X),):
+        raise ValueError(
+            f"Expected {name} to be {len(X)} booleans, "
+            f"got {mask.dtype} of shape {tuple(mask.shape)}."
+        )
+    return mask.clone()
 
 
 def chunk_size_of(acq: AcquisitionFunction) -> int:

@@ -1,22 +1,29 @@
 """Scoring a pool of candidates, and choosing a batch from it."""
 
 import warnings
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Protocol, runtime_checkable
 
-import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
 from torch import Tensor
 
-from ..acquisition.protocol import Contenders, PoolCriterion, PoolScores, every_row, score_rows
+from ..acquisition.protocol import (
+    Contenders,
+    PoolCriterion,
+    PoolScores,
+    as_mask,
+    check_pool,
+    every_row,
+    score_rows,
+)
 from ..errors import PoolExhaustedError
 from ..progress import report_progress
 from ..rows import Rows, blocks
 
 #: From the picks so far to ``N`` booleans: the rows that may come next.
-Eligible = Callable[[Sequence[int]], Tensor]
+Eligible = Callable[[list[int]], Tensor]
 
 
 @runtime_checkable
@@ -67,15 +74,15 @@ def optimize_acqf_pool(
     if q < 1 or q != int(q):
         raise ValueError(f"Expected a whole number q of at least 1, got {q}.")
     complete = _complete_rows(choices)
-    free = complete & ~_as_mask(exclude, choices)
+    free = complete & ~_excluded(exclude, choices)
     if complete.all():
         indices, values = choose_rows(acq, choices, q, free, eligible, chunk_size)
         return indices, values.to(choices[:0])
     # One NaN row would spread to its block, as kernels centre their inputs.
     kept = complete.nonzero().squeeze(-1)
 
-    def among_kept(picks: Sequence[int]) -> Tensor:
-        return _allowed(free, eligible, kept[list(picks)].tolist())[kept]
+    def among_kept(picks: list[int]) -> Tensor:
+        return _allowed(free, eligible, kept[picks].tolist())[kept]
 
     indices, values = choose_rows(acq, choices[kept], q, free[kept], among_kept, chunk_size)
     return kept[indices], values.to(choices[:0])
@@ -136,25 +143,13 @@ def _own_best(acq: FindsBestRow, choices: Any, eligible: Tensor) -> Contenders:
     return Contenders(torch.tensor([index], device=eligible.device), value.view(1))
 
 
-def _allowed(free: Tensor, eligible: Eligible | None, picks: Sequence[int]) -> Tensor:
-    if eligible is None:
-        return free
-    mask = torch.as_tensor(eligible(list(picks)), device=free.device)
-    if mask.dtype != torch.bool or mask.shape != free.shape:
-        raise ValueError(
-            f"Expected eligible to give {len(free)} booleans, "
-            f"got {mask.dtype} of shape {tuple(mask.shape)}."
-        )
-    return free & mask
+def _allowed(free: Tensor, eligible: Eligible | None, picks: list[int]) -> Tensor:
+    return free if eligible is None else free & as_mask(eligible(picks.copy()), free, "eligible")
 
 
 def _complete_rows(choices: Rows) -> Tensor:
     """Check the pool, and mark its rows without a NaN."""
-    if len(shape := np.shape(choices)) != 2:
-        raise ValueError(f"Expected choices of shape N x d, got {tuple(shape)}.")
-    if not isinstance(none := choices[:0], Tensor) or not none.is_floating_point():
-        got = getattr(choices, "dtype", "")
-        raise ValueError(f"Expected choices as a float tensor, got {type(choices).__name__} {got}.")
+    check_pool(choices, "choices")
     complete = torch.cat([block.sum(-1) for block in blocks(choices, 2**14)]).isfinite()
     suspects = (~complete).nonzero().squeeze(-1)
     if len(infinite := choices[suspects].isinf().nonzero()):
@@ -165,7 +160,7 @@ def _complete_rows(choices: Rows) -> Tensor:
     return complete
 
 
-def _as_mask(exclude: Tensor | Iterable[int] | None, choices: Rows) -> Tensor:
+def _excluded(exclude: Tensor | Iterable[int] | None, choices: Rows) -> Tensor:
     N = len(choices)
     mask = torch.zeros(N, dtype=torch.bool, device=choices.device)
     if exclude is None:
@@ -173,9 +168,7 @@ def _as_mask(exclude: Tensor | Iterable[int] | None, choices: Rows) -> Tensor:
     given = exclude if isinstance(exclude, Tensor | int) else list(exclude)
     rows = torch.as_tensor(given, device=mask.device)
     if rows.dtype == torch.bool:
-        if rows.shape != (N,):
-            raise ValueError(f"Expected exclude to be {N} booleans, got {tuple(rows.shape)}.")
-        return rows
+        return as_mask(rows, choices, "exclude")
     if rows.numel() and (rows.is_floating_point() or rows.min() < 0 or rows.max() >= N):
         raise ValueError(
             f"Expected exclude to hold row indices from 0 to {N - 1}, "

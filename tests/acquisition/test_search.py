@@ -378,7 +378,7 @@ def test_single_precision_goes_in_and_comes_out():
         (lambda pool: ProbabilityOfHit(NeighborClassifier(pool, pool[:, :1], pool), 1), "takes no"),
         (lambda pool: BatchRollout(regression(), pool, 0, 1.0), "budget to be a whole number"),
         (lambda pool: Lookahead(regression(), pool, 1.5, 1.0), "steps to be a whole number"),
-        (lambda pool: BatchRollout(regression(), pool[0], 3, 1.0), "X_pool as an N x d"),
+        (lambda pool: BatchRollout(regression(), pool[0], 3, 1.0), "X_pool of shape N x d"),
         (
             lambda pool: ProbabilityOfHit(regression(outcome_transform=Log()), 1.0)(pool[:, None]),
             "Gaussian posterior",

@@ -26,7 +26,7 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
     integrated with Sobol points instead, to about 0.01 and without a gradient.
     """
 
-    _log = is_below_pnd = True
+    _log = _scores_log = is_below_pnd = True
 
     def _prepare(self) -> None:
         self._stairs = staircase(self.front)
@@ -55,14 +55,11 @@ class ProbabilityNonDominated(LogProbabilityNonDominated):
 
     _log = False
 
-    def _value(self, score: Tensor) -> Tensor:
-        return score.exp()
-
 
 class LogProbabilityOfJointExceedance(ClosedFormCriterion):
     """``log P(f(x) exceeds the best measurement in every objective)``: equation 11."""
 
-    _log = is_below_pnd = True
+    _log = _scores_log = is_below_pnd = True
     _monte_carlo_twin = "qProbabilityOfJointExceedance or qProbabilityNonDominated"
 
     def _score(self, marginals: Marginals) -> Tensor:
@@ -74,9 +71,6 @@ class ProbabilityOfJointExceedance(LogProbabilityOfJointExceedance):
     """``P(f(x) exceeds the best measurement in every objective)``: equation 11."""
 
     _log = False
-
-    def _value(self, score: Tensor) -> Tensor:
-        return score.exp()
 
 
 class HyperplaneProbabilityOfImprovement(ClosedFormCriterion):
@@ -118,6 +112,8 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
     constraints it is weighted by the probability of feasibility.
     """
 
+    _scores_log = True
+
     def __init__(
         self,
         model: Model,
@@ -147,9 +143,6 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
         mean, std = (moment[[axis.output for axis in self.axes]] for moment in marginals.moments())
         scv = (std / torch.maximum(mean.abs(), 1e-30 * std)).sum(0)
         return scv.log() + log_feasible(marginals, self.bounds)
-
-    def _value(self, score: Tensor) -> Tensor:
-        return score.exp()
 
     def _obstacle(self, marginals: Marginals) -> str | None:
         if self.bounds and not marginals.gaussian:

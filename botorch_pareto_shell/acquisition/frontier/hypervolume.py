@@ -28,6 +28,7 @@ class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
     enters as the Gaussian with its mean and variance.
     """
 
+    _scores_log = True
     _monte_carlo_twin = "BoTorch's qLogNoisyExpectedHypervolumeImprovement"
 
     def __init__(
@@ -85,9 +86,6 @@ class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
         widths = (E.index_select(0, low) - E.index_select(0, high) for E, low, high in sides)
         volume = reduce(torch.mul, widths).sum(0)
         return volume.clamp_min(1e-300).log() + std.log().sum(0) + feasible
-
-    def _value(self, score: Tensor) -> Tensor:
-        return score.exp()
 
     def _obstacle(self, marginals: Marginals) -> str | None:
         warped = any(marginals.warps[axis.output] for axis in self.axes)

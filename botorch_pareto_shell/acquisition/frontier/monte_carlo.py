@@ -78,7 +78,7 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
             raise ValueError(f"Expected a positive tau, got {tau}.")
         observed = self.objective(Y)
         self.register_buffer("observed", observed)
-        self.register_buffer("front", pareto_front(observed[self._feasible(Y)]))
+        self.register_buffer("front", pareto_front(observed[is_feasible(Y, constraints or [])]))
         self.register_buffer("X_baseline", X_baseline)
         self.margin, self.tau = margin, tau
 
@@ -138,9 +138,6 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         """Positive where no baseline point dominates: a point that equals one is not dominated."""
         leads = largest_leads(Y, baseline, temperature)
         return leads.masked_fill(leads.isneginf(), torch.inf).amin(-1)
-
-    def _feasible(self, Y: Tensor) -> Tensor:
-        return is_feasible(Y, self.constraints or [])
 
     def _soft_feasible(self, samples: Tensor) -> Tensor:
         feasible = torch.ones_like(samples[..., 0])

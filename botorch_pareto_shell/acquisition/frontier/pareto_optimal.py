@@ -22,10 +22,9 @@ from ...objectives import (
 )
 from ...pareto import is_non_dominated, pareto_front
 from ...posterior.draws import PoolDraws
-from ...posterior.exact_gp import unpacked
 from ...posterior.snapshot import Snapshot
 from ...rows import Rows
-from ..protocol import Contenders, PoolScores
+from ..protocol import Contenders, PoolScores, as_mask, check_pool
 from .monte_carlo import largest_leads, soft_step
 from .shortlist import Shortlister
 
@@ -80,18 +79,12 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         seed: int = 0,
     ) -> None:
         Y = as_baseline(Y_baseline, model.num_outputs).double()
-        is_finite = not isinstance(X_pool, Tensor) or X_pool.sum().isfinite()
-        if len(X_pool.shape) != 2 or len(X_pool) == 0 or not is_finite:
-            raise ValueError(f"Expected a finite X_pool of shape N x d, got {tuple(X_pool.shape)}.")
+        check_pool(X_pool, "X_pool")
+        if isinstance(X_pool, Tensor) and not X_pool.sum().isfinite():
+            raise ValueError("Expected a finite X_pool, got a NaN or an infinity.")
         if shortlist < 1 or n_samples < 2:
             raise ValueError(f"Expected a shortlist and samples, got {shortlist} and {n_samples}.")
-        every = torch.ones(len(X_pool), dtype=torch.bool, device=X_pool.device)
-        free = every if unobserved is None else unobserved.clone()
-        if free.dtype != torch.bool or free.shape != X_pool.shape[:1]:
-            raise ValueError(
-                f"Expected unobserved as {len(X_pool)} booleans, "
-                f"got {free.dtype} of shape {tuple(free.shape)}."
-            )
+        free = as_mask(unobserved, X_pool, "unobserved")
         if not free.any():
             raise ValueError("Expected at least one unobserved row in X_pool, got none.")
         functions = as_functions(constraints, model.num_outputs)
@@ -110,7 +103,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         X_pool, X_pending, self.X_pending = self.X_pool, self.X_pending, None
         self._shortlist = Shortlister(self.model, self._Y, X_pool[:1], self.seed, **self._options)
         self._rows, self._pnd = self._shortlist(X_pool, self._free, self.shortlist)
-        listed = unpacked(X_pool[self._rows])
+        listed = X_pool[self._rows]
         rivals = listed if X_pending is None else torch.cat([listed, X_pending])
         self._places: dict[bytes, int] = {}
         slots = [self._places.setdefault(key, len(self._places)) for key in row_keys(rivals)]
@@ -168,7 +161,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             return Contenders(self._rows[left], values[left])
         k, pending = (1, self.X_pending) if is_own else (len(self._rows), None)
         rows = self._shortlist(choices, eligible, k, pending)[0]
-        return Contenders(rows, self(unpacked(choices[rows]).unsqueeze(-2)))
+        return Contenders(rows, self(choices[rows].unsqueeze(-2)))
 
     def _value(self, draws: Tensor, wins: Tensor, pnd: Tensor) -> Tensor:
         """The ``N`` values of rows. Every way of scoring ends here, so a subclass overrides this.

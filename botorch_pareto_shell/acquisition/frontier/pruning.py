@@ -16,7 +16,6 @@ from typing import TYPE_CHECKING
 import torch
 from torch import Tensor
 
-from ...posterior.exact_gp import unpacked
 from ...posterior.marginals import Marginals
 from ...rows import Rows
 from ...top_k import lazy_top_k
@@ -74,7 +73,7 @@ class FollowedScores(PoolScores):
         return super().contenders(eligible)
 
     def add_pending(self, row: int) -> None:
-        x = unpacked(self.choices[row : row + 1])
+        x = self.choices[row : row + 1]
         self._pending.append(row)
         if self._followed is None:
             self.acq.add_pending(x, self.acq.marginals(x, None))
@@ -101,7 +100,7 @@ class FollowedScores(PoolScores):
                 rows, others = rows[~aside], float(bound[aside].max())
         if len(rows) > most:
             return None
-        return _Followed(acq, unpacked(X[rows]), rows, self._earlier[rows], others, ~eligible)
+        return _Followed(acq, X[rows], rows, self._earlier[rows], others, ~eligible)
 
 
 class _Followed:

@@ -18,7 +18,7 @@ from ...models.hits.gaussian import as_hit_model
 from ...objectives import Bounds
 from ...rows import Rows
 from ...top_k import top_k
-from ..protocol import Contenders, PoolScores, every_row
+from ..protocol import Contenders, PoolScores, as_mask, check_pool, every_row
 from .policies import Futures, branch, expected_best, expected_best_bounds, optimal_future, rounded
 
 Threshold = float | Tensor | Bounds | None
@@ -146,17 +146,14 @@ class BatchRollout(ProbabilityOfHit):
         seed: int = 0,
     ) -> None:
         super().__init__(model, threshold, observation_noise=observation_noise)
-        if len(shape := np.shape(X_pool)) != 2 or not shape[0] or not torch.is_tensor(X_pool[:0]):
-            got = f"{type(X_pool).__name__} of shape {tuple(shape)}"
-            raise ValueError(f"Expected X_pool as an N x d tensor with a row in it, got {got}.")
-        if unobserved is not None and unobserved.shape != (len(X_pool),):
-            raise ValueError(f"Expected unobserved to be {len(X_pool)} booleans.")
+        check_pool(X_pool, "X_pool")
+        if len(X_pool) == 0:
+            raise ValueError("Expected X_pool with a row in it, got none.")
         self.X_pool, self.seed, self.steps = X_pool, seed, _count("budget", budget)
         self.budget: float = self.steps
         self.shortlist = None if shortlist is None else _count("shortlist", shortlist)
         self.n_samples = _count("n_samples", n_samples)
-        every = np.ones(len(X_pool), bool)
-        self._unobserved = every if unobserved is None else unobserved.numpy(force=True)
+        self._unobserved = as_mask(unobserved, X_pool, "unobserved").numpy(force=True)
         self.set_X_pending(X_pending)
         self._scene: _Scene | None = None
 
