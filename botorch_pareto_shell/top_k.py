@@ -1,5 +1,6 @@
 """The best few of many rows, scoring only those whose upper bound leaves them a chance."""
 
+import math
 from collections.abc import Callable
 
 import torch
@@ -17,9 +18,9 @@ def top_k(values: Tensor, k: int) -> Tensor:
 
     Of equal values the earliest comes first, and NaN comes last.
     """
+    if k == 1 and len(values) and not math.isnan((most := values.max(0, True)).values):
+        return most.indices
     keys = -values
-    if k == 1 and len(keys) and not keys[least := keys.argmin()].isnan():
-        return least[None]
     if k >= len(keys):
         return keys.argsort(stable=True)
     last = keys.topk(k, largest=False, sorted=False).values.max()
@@ -54,7 +55,7 @@ def lazy_top_k(
 
     def may_enter(bound: Tensor, positions: Tensor) -> Tensor:
         last = rounded(scores[-1])
-        return ~((bound < last) | ((bound == last) & (positions > best[-1])))
+        return ~torch.where(positions > best[-1], bound <= last, bound < last)
 
     if score is None:
         return (best := top_k(rounded(bounds), k)), bounds[best]
