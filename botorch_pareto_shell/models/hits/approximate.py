@@ -1,5 +1,6 @@
 """Approximate nearest neighbours: each point is compared with those of the cells around its own."""
 
+from collections.abc import Iterator
 from math import isqrt
 
 import numpy as np
@@ -11,7 +12,7 @@ from ...progress import report_progress
 # So many cells are searched as hold this share of the true neighbours of so many rows.
 _RECALL, _TEST_ROWS = 0.95, 256
 # Without structure in many dimensions, that would take as long as the exact search.
-_MOST_CELLS = 128
+_MOST_CELLS = 512
 # The cells come from so many rounds of k-means, on so many points for each.
 _ROUNDS, _SAMPLED = 8, 32
 # Distances held at a time.
@@ -24,7 +25,7 @@ def approximate_neighbors(X: Tensor, k: int) -> tuple[np.ndarray, np.ndarray, fl
     shuffled = torch.from_numpy(np.random.default_rng(0).permutation(P))
     n_cells = min(4 * isqrt(P), P // 64)
     centres = _k_means(X[shuffled[: _SAMPLED * n_cells]], n_cells)
-    cell_of = _nearest(X, centres, 1)[1][:, 0]
+    cell_of = _cells(X, centres)
     sizes = cell_of.bincount(minlength=n_cells)
     members = cell_of.argsort(stable=True).split(sizes.tolist())
 
@@ -57,21 +58,32 @@ def approximate_neighbors(X: Tensor, k: int) -> tuple[np.ndarray, np.ndarray, fl
 def _k_means(X: Tensor, n_cells: int) -> Tensor:
     centres = X[:n_cells]
     for _ in range(_ROUNDS):
-        cells = _nearest(X, centres, 1)[1].expand_as(X)
+        cells = _cells(X, centres)[:, None].expand_as(X)
         centres = centres.scatter_reduce(0, cells, X, "mean", include_self=False)
     return centres
 
 
+def _cells(X: Tensor, centres: Tensor) -> Tensor:
+    """The nearest centre to each row. NumPy's ``argmin`` is several times as quick as torch's."""
+    cells = torch.empty(len(X), dtype=torch.long)
+    for at, block in _ranking_blocks(X, centres):
+        cells[at] = torch.from_numpy(block.numpy().argmin(1))
+    return cells
+
+
 def _nearest(queries: Tensor, X: Tensor, k: int) -> tuple[Tensor, Tensor]:
     """The squared distances from each query to its ``k`` nearest rows, and those rows."""
-    squares, rows = (
-        queries.new_empty(len(queries), k),
-        torch.empty(len(queries), k, dtype=torch.long),
-    )
-    # |x|^2 - 2 q.x as one product. It ranks the rows as |q - x|^2 does.
+    squares = queries.new_empty(len(queries), k)
+    rows = torch.empty_like(squares, dtype=torch.long)
+    for at, block in _ranking_blocks(queries, X):
+        squares[at], rows[at] = block.topk(k, largest=False)
+    return squares + queries.square().sum(1, True), rows
+
+
+def _ranking_blocks(queries: Tensor, X: Tensor) -> Iterator[tuple[slice, Tensor]]:
+    """``|q - x|^2 - |q|^2 = |x|^2 - 2 q.x`` as one product, for some queries at a time."""
     left = torch.cat([-2 * queries, torch.ones_like(queries[:, :1])], 1)
     right, size = torch.cat([X, X.square().sum(1, True)], 1).T, max(1, _BLOCK // len(X))
     for start in range(0, len(queries), size):
         at = slice(start, start + size)
-        squares[at], rows[at] = (left[at] @ right).topk(k, largest=False)
-    return squares + queries.square().sum(1, True), rows
+        yield at, left[at] @ right
