@@ -275,7 +275,7 @@ class ExactGPs:
         size = max(1024, _BLOCK // width)
         for start in range(0, max(1, len(X)), size):
             shared: Shared = {}
-            rows, first = unpacked(X[start : start + size]), 0
+            rows, first = X[start : start + size], 0
             for part, factor in zip(self.parts, factors, strict=True):
                 block = torch.stack(part._block(factor, rows, shared, prior_variance))
                 found[:, first : first + part._m, start : start + size] = block
@@ -312,11 +312,6 @@ class ShrinkingStd:
         """Count row ``i`` as pending."""
         for each in self._variances:
             each.condition_on(i)
-
-
-def unpacked(X: Tensor) -> Tensor:
-    """Rows as floating-point numbers. A pool of molecules packs each count into a byte."""
-    return X if X.is_floating_point() else X.double()
 
 
 def _own_covariance(cross: CrossCovariance) -> Tensor:

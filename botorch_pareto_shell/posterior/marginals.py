@@ -204,10 +204,6 @@ class Predictor:
         is_plain = self.posterior_transform is None and all(map(is_plain_gp, members))
         return ExactGPs(members) if is_plain else None
 
-    @property
-    def is_exact_gp(self) -> bool:
-        return self.exact() is not None
-
     def _members(self) -> list[Model]:
         """The independent models of a list, each of which can take its own way."""
         is_list = type(self.model).posterior in (ModelList.posterior, ModelListGP.posterior)
