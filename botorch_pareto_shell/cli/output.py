@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from typer import echo
 
-from ..tables.wording import MOST_ROWS, counted
+from ..tables.wording import MOST_ROWS
 from .console import fits, is_terminal, note, show
 
 if TYPE_CHECKING:
@@ -20,14 +20,6 @@ def check_outputs(*paths: Path | None) -> None:
 
     for path in filter(None, paths):
         check_table_path(path)
-
-
-def write(rows: "pd.DataFrame", output: Path | None, labels: list[str]) -> None:
-    from ..files.sheet import without_formulas, write_table
-
-    if output:
-        write_table(without_formulas(rows, output), output, labels=labels)
-        note(f"Wrote {counted(len(rows), 'row')} to {output}.")
 
 
 def display(

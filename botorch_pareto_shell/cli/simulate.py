@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 from typer import BadParameter, Option, echo
 
 from ..methods import BASELINES
+from ..tables.wording import short
 from . import options
-from .console import is_terminal, note, short, show
-from .output import check_outputs, write
+from .console import is_terminal, note, show
+from .output import check_outputs
 from .source import Plan, Source, grouped
 
 if TYPE_CHECKING:
@@ -90,11 +91,14 @@ def simulate(
             n_jobs=jobs,
             checkpoint=checkpoint,
         )
-    write(runs, output, [])
+    pages = []
     if plot:
+        from ..files.replace import Draft
         from ..plots import plot_progress
 
-        plot_progress(runs).write_html(plot)
+        page = plot_progress(runs).to_html().encode()
+        pages.append(Draft(plot, lambda file: file.write(page)))
+    source.write(runs, output, *pages)
     summary = simulation.summarize(runs)
     note(f"Mean and standard error after {runs['step'].max()} picks, over {repeats} repeats:")
     if is_terminal():
