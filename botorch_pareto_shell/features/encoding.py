@@ -1,17 +1,21 @@
-"""What a kind of column declares, and the two plain kinds."""
+"""What a kind of column declares, and the kind that any column can be."""
 
 import re
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from importlib.util import find_spec
+from typing import ClassVar
 
 import numpy as np
 import pandas as pd
 
 from ..errors import listed
-from ..tables.cells import LABEL_WORDS, as_text, as_words, read_numbers, refuse_cells, split_numbers
+from ..models.layout import BlockKind
+from ..tables.cells import BLANKS, LABEL_WORDS, as_text, as_words, refuse_cells, split_numbers
 from ..tables.names import names_key
 
 MAX_LEVELS = 1000
+#: How a cell says that there is none of a thing, in lower case. "Na" is sodium.
+NOTHING = {*BLANKS, "-", "\u2013", "\u2014", "absent"} - {"na"}
 # A spelling this many times rarer than another is a slip. "Co" and "CO", both common, stay apart.
 _SLIP = 4
 # Numbers in a notation that is not read, such as (1.5), 1.5-, 1,5 and <0.1.
@@ -30,19 +34,21 @@ class Encoder(ABC):
     Attributes:
         blocks: The kind and the width of each ``Block`` that ``encode`` gives, in order.
         notes: What the report says of the column, as cases under headings.
+        doubts: Notes that are worth a warning too.
     """
 
     #: What the report says that the column is read as.
-    title: ClassVar[str]
+    title: str
     #: Whether a cell spells out its candidate, so that one which never repeats is no identifier.
     is_structure: ClassVar[bool] = False
-    #: Whether the pool's own cells are encoded as bytes.
+    #: Whether the pool's own cells can be kept as bytes.
     packs: ClassVar[bool] = False
 
     def __init__(self, column: pd.Series) -> None:
         self.name = column.name
-        self.blocks: list[tuple[Any, int]] = []
+        self.blocks: list[tuple[BlockKind, int]] = []
         self.notes: dict[str, list[str]] = {}
+        self.doubts: dict[str, list[str]] = {}
 
     @staticmethod
     @abstractmethod
@@ -52,35 +58,6 @@ class Encoder(ABC):
     @abstractmethod
     def encode(self, column: pd.Series) -> np.ndarray:
         """A row of features for each cell."""
-
-
-class Number(Encoder):
-    """A number scaled to the pool's range. A gap takes the median."""
-
-    title = "number"
-
-    def __init__(self, column: pd.Series) -> None:
-        super().__init__(column)
-        values = read_numbers(column)
-        values = values[~np.isnan(values)]
-        if len(values) == 0:
-            raise ValueError(f"Expected numbers in the feature {self.name!r}, but it is empty.")
-        self.low, self.span, self.median = values.min(), np.ptp(values) or 1.0, np.median(values)
-        self.blocks = [("number", 1)]
-        if n_gaps := len(column) - len(values):
-            self.notes["Gaps filled with the median"] = [f"{self.name} ({n_gaps})"]
-
-    @staticmethod
-    def recognises(column: pd.Series) -> bool:
-        """Whether the column holds numbers, and they are not labels as in ``catalyst_id``."""
-        if names_key(column.name) and not np.nan_to_num(split_numbers(column)[0] % 1).any():
-            return hardly_repeats(column) and holds_numbers(column)
-        return holds_numbers(column)
-
-    def encode(self, column: pd.Series) -> np.ndarray:
-        values = read_numbers(column)
-        values[np.isnan(values)] = self.median
-        return ((values - self.low) / self.span)[:, None]
 
 
 class Category(Encoder):
@@ -107,8 +84,9 @@ class Category(Encoder):
         self.notes["Stray spellings"] = [
             f"{slip!r} read as {level!r} in {self.name}" for slip, level in self.slips.items()
         ]
-        if is_smiles:
-            self.notes["These look like SMILES, which only RDKit can read"] = [str(self.name)]
+        if is_smiles and find_spec("rdkit") is None:
+            heading = "These look like SMILES, which RDKit (the 'chemistry' extra) would describe"
+            self.notes[heading] = [str(self.name)]
 
     @staticmethod
     def recognises(column: pd.Series) -> bool:
@@ -142,6 +120,13 @@ def sample_of(column: pd.Series) -> list[str]:
     return cells[cells != ""].tolist()
 
 
+def filled_sample(column: pd.Series) -> list[str]:
+    """That sample without the words for nothing, unless its name or type says that it is labels."""
+    if names_key(column.name) or isinstance(column.dtype, pd.CategoricalDtype):
+        return []
+    return [cell for cell in sample_of(column) if cell.casefold() not in NOTHING]
+
+
 def hardly_repeats(column: pd.Series) -> bool:
     return 2 * column.nunique() > column.count()
 
@@ -149,6 +134,7 @@ def hardly_repeats(column: pd.Series) -> bool:
 def looks_like_smiles(column: pd.Series) -> bool:
     """Whether the cells read as SMILES strings, as far as can be told without RDKit."""
     cells = [] if isinstance(column.dtype, pd.CategoricalDtype) else sample_of(column)
+    cells = [cell for cell in cells if cell.casefold() not in NOTHING]
     matching = [cell for cell in cells if _SMILES.fullmatch(cell)]
     structured = sum(bool(_STRUCTURE.search(cell)) for cell in matching)
     return len(matching) >= SHARE * len(cells) and 2 * structured >= len(cells) > 0

@@ -1,11 +1,11 @@
 """A table of candidates, and its features as a tensor that is computed once."""
 
-import hashlib
 import warnings
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,24 +14,31 @@ import torch
 from torch import Tensor
 
 from .. import limits
-from ..errors import listed
+from ..errors import listed, unknown_name
 from ..models.hits.graph import NeighborGraph
 from ..models.layout import Block, Layout, fingerprint_spans
 from ..progress import report_progress
 from ..rows import Rows
-from ..tables.cells import TEXT, check_table, find_column, plain_numbers
-from ..tables.names import has_codes, is_unnamed, names_key
+from ..tables.cells import check_table, find_column
+from ..tables.names import is_unnamed
+from .amounts import ingredients, with_zeros
 from .encoding import Encoder
-from .kinds import kind_of
+from .identity import digest_of, first_equal_rows
+from .kinds import KINDS, kind_of
 from .selection import (
     IDENTIFIER,
     LABEL,
+    MOSTLY_EMPTY,
     ONLY_MEASURED,
     Roles,
     is_only_measured,
+    parsed_columns,
     reasons_to_leave_out,
 )
-from .storage import PackedRows
+from .storage import PackedRows, pack
+
+# Rows that are encoded at a time, on their way to being packed.
+_BLOCK = 4096
 
 
 class CandidatePool:
@@ -39,18 +46,25 @@ class CandidatePool:
 
     Args:
         table: One row for each candidate. It is copied, never changed.
-        features: The columns that describe a candidate. Numbers are scaled to the unit interval,
-            SMILES strings become fingerprints, and other text is one-hot encoded. Give a column
-            pandas' ``category`` type to have it read as labels. By default, every column that is
-            not an outcome, an identifier, a date, constant, or mostly empty for the candidates.
+        features: The columns that describe a candidate: numbers, SMILES strings, chemical
+            formulas, sequences and labels. By default, every column that is not an outcome, an
+            identifier, a date, constant, or mostly empty for the candidates.
         outcomes: The measured columns, which are never features.
         candidates: Marks the rows not yet measured. By default, those with no outcome filled.
         ignore: Columns to leave out of the default features.
-        identifier: A column known to name the rows. It is left out too, unless it holds SMILES.
+        identifier: A column known to name the rows. It is left out too, unless it holds SMILES,
+            formulas or sequences.
+        kinds: For any column, what to read it as in place of what it looks like: ``"number"``,
+            ``"log"``, ``"linear"``, ``"category"``, ``"molecule"``, ``"formula"``, ``"sequence"``
+            or ``"mutations"``. Such a column is among the default features.
+        zero_if_blank: Columns of amounts in which a blank means 0. Those of a mixture are found
+            without this, unless they are in ``kinds``.
         device: Where the features are kept and scored, such as ``"cuda"``.
 
     Attributes:
         packed: The values of ``X`` as they are kept: a byte each if all features are molecules.
+        kinds: The kind of each feature.
+        zero_if_blank: The features whose blanks are read as 0.
         layout: Which columns of ``X`` encode which feature.
         left_out: The reason for each column that was not taken by default.
         usable: ``N`` booleans, false for the rows set aside because a SMILES string does not parse.
@@ -65,54 +79,51 @@ class CandidatePool:
         candidates: np.ndarray | None = None,
         ignore: Iterable[Hashable] = (),
         identifier: Hashable | None = None,
+        kinds: Mapping[Any, str] | None = None,
+        zero_if_blank: Iterable[Hashable] = (),
         device: str | torch.device = "cpu",
     ) -> None:
         device = _available(device)
         limits.ROWS.check(len(check_table(table)))
         if len(table) == 0:
             raise ValueError("Expected a table with at least one row, got none.")
-        measured = [find_column(name, table.columns) for name in outcomes]
-        roles = Roles.of(table[measured])
-        roles = roles if candidates is None else roles._replace(candidates=candidates)
+        self._outcomes, ignore = _found(outcomes, table), _found(ignore, table)
+        self._identifier = None if identifier is None else find_column(identifier, table.columns)
+        roles = Roles.of(table[self._outcomes])
+        self.roles = roles if candidates is None else roles._replace(candidates=candidates)
+        asked, zeros = _checked(kinds or {}, table), _found(zero_if_blank, table)
         self.left_out: dict[Hashable, str] = {}
         if features is None:
-            ignore = [ignore] if isinstance(ignore, str) else ignore
-            self.left_out = {find_column(name, table.columns): "as asked" for name in ignore}
-            if identifier is not None:
-                key = find_column(identifier, table.columns)
-                self.left_out |= {} if kind_of(table[key]).is_structure else {key: IDENTIFIER}
-            others = [name for name in table if name not in measured and name not in self.left_out]
-            columns = _parsed(table, others)
+            self.left_out = dict.fromkeys(ignore, "as asked")
+            key = self._identifier
+            if key is not None and key not in asked and not KINDS[kind_of(table[key])].is_structure:
+                self.left_out[key] = IDENTIFIER
+            names = [
+                name for name in table if name not in self._outcomes and name not in self.left_out
+            ]
         else:
-            names = [features] if isinstance(features, str) else features
-            columns = _parsed(table, [find_column(name, table.columns) for name in names])
-        kinds = {name: kind_of(column) for name, column in columns.items()}
+            names = _found(features, table)
+        columns = parsed_columns(table, names)
+        zeros += [n for n in ingredients(columns, self.roles.candidates) if n not in asked]
+        columns |= {name: with_zeros(columns[name]) for name in zeros if name in columns}
+        found = {name: asked.get(name) or kind_of(column) for name, column in columns.items()}
+        named = [name for name in columns if features is not None or name in asked]
         if features is None:
-            self.left_out |= reasons_to_leave_out(columns, kinds, roles)
+            classes = {name: KINDS[kind] for name, kind in found.items()}
+            reasons = reasons_to_leave_out(columns, classes, self.roles)
+            self.left_out |= {name: why for name, why in reasons.items() if name not in named}
         self.table = table.copy()
         self.features = [name for name in columns if name not in self.left_out]
-        if not self.features:
-            raise ValueError(f"No column describes the candidates. {self._left_out()}".strip())
-        self.refuse_outcomes(measured)
-        for name in self.features if features is not None else ():
-            if is_only_measured(columns[name], roles, words=False):
+        self.kinds = {name: found[name] for name in self.features}
+        self.zero_if_blank = [name for name in self.features if name in zeros]
+        self.refuse_outcomes(self._outcomes)
+        for name in named:
+            if is_only_measured(columns[name], self.roles, words=False):
                 raise ValueError(f"The column {name!r} cannot be a feature: it is {ONLY_MEASURED}.")
-        self._encoders: list[Encoder] = []
-        self.layout: Layout = ()
-        for name in self.features:
-            report_progress("Encoding the features", len(self._encoders), len(self.features))
-            self._encoders.append(kinds[name](columns[name]))
-            for kind, width in self._encoders[-1].blocks:
-                start = self.layout[-1].stop if self.layout else 0
-                self.layout += (Block(str(name), kind, start, start + width),)
-        limits.FEATURES.check(self.layout[-1].stop)
-        dtype = np.uint8 if all(encoder.packs for encoder in self._encoders) else np.float64
-        self.packed = self._encoded(columns, len(table), dtype).to(device)
-        # Arrow's allocator would keep what reading took, which the model cannot use.
-        pa.default_memory_pool().release_unused()
-        self.usable = self.is_usable(self.packed)
-        if set_aside := self._set_aside():
-            warnings.warn(set_aside, stacklevel=2)
+        self._encoders: dict[Hashable, Encoder] = {}
+        self._encode_pool(columns, device)
+        for doubt in filter(None, [self._set_aside(), *_lines(e.doubts for e in self._all)]):
+            warnings.warn(doubt, stacklevel=2)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -120,32 +131,41 @@ class CandidatePool:
     @cached_property
     def X(self) -> Tensor:
         """The ``N x d`` encoded features, in double precision."""
-        return self.packed.double()
+        return self.packed if self.packed.is_floating_point() else self.rows[:]
 
     @cached_property
     def rows(self) -> Rows:
         """``X`` for those who read it a block at a time, which spares its memory."""
-        return self.packed if self.packed.is_floating_point() else PackedRows(self.packed)
+        is_plain = self.packed.is_floating_point()
+        return self.packed if is_plain else PackedRows(self.packed, self.layout)
 
     def take(self, rows: Tensor | np.ndarray | Sequence[int]) -> Tensor:
         """``X[rows]``, without unpacking the other rows."""
-        return self.packed[rows].double()
+        return self.rows[rows]
 
     def to(self, device: str | torch.device | None) -> "CandidatePool":
         """The same pool on another device. This one stays where it is."""
         if device is None or (device := _available(device)) == self.packed.device:
             return self
-        moved = copy(self)
+        moved = self._copy()
         moved.packed, moved.usable = self.packed.to(device), self.usable.to(device)
-        for derived in ("X", "rows", "graph"):
-            vars(moved).pop(derived, None)
         return moved
+
+    def with_kinds(self, kinds: Mapping[Any, str]) -> "CandidatePool":
+        """The same pool with some features read as other kinds. This one stays as it is."""
+        asked = {n: kind for n, kind in _checked(kinds, self.table).items() if n in self.kinds}
+        if asked.items() <= self.kinds.items():
+            return self
+        other = self._copy()
+        other.kinds = self.kinds | asked
+        other._encoders = {n: encoder for n, encoder in self._encoders.items() if n not in asked}
+        other._encode_pool(self._columns(self.table), self.packed.device)
+        return other
 
     def encode(self, rows: pd.DataFrame) -> Tensor:
         """The features of any rows that have the feature columns, encoded as the pool's are."""
-        check_table(rows, "the rows")
-        columns = {name: rows[find_column(name, rows.columns)] for name in self.features}
-        return self._encoded(columns, len(rows), np.float64).to(self.packed.device)
+        X = self._encoded(self._columns(check_table(rows, "the rows")), slice(None))
+        return torch.from_numpy(X).to(self.packed.device)
 
     def is_usable(self, X: Tensor) -> Tensor:
         """Which of ``n x d`` encoded rows have every one of their molecules."""
@@ -169,12 +189,27 @@ class CandidatePool:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A digest of the features, which changes with their values and the order of the rows."""
-        digest = hashlib.sha256("\0".join(map(str, self.features)).encode())
-        # Rounded, at an unlikely point, as a trip through a CSV file can change the last digit.
-        for rows in self.packed.split(4096):
-            digest.update((rows.double() * 1e6 + 0.318).floor_().numpy(force=True))
-        return digest.hexdigest()
+        """A digest of the features' names and cells, in order. Their encoding has no part in it."""
+        return digest_of(self.table[name] for name in self.features)
+
+    @cached_property
+    def recipe(self) -> Tensor:
+        """For each row, the position of the first row with the same cells in every feature."""
+        first = first_equal_rows(self._columns(self.table).values(), np.zeros(len(self), int))
+        return torch.from_numpy(first).to(self.packed.device)
+
+    @cached_property
+    def candidate(self) -> Tensor:
+        """For each row, the position of the first row that is the same candidate.
+
+        Those have one ``recipe`` and the same identifier or, in a table without one, the same
+        cells in every column but the outcomes.
+        """
+        keys = [name for name, why in self.left_out.items() if why == IDENTIFIER]
+        keys = keys if self._identifier is None else [self._identifier]
+        keys = keys or [n for n in self.table if n not in self._outcomes and n not in self.kinds]
+        first = first_equal_rows((self.table[n] for n in keys), self.recipe.numpy(force=True))
+        return torch.from_numpy(first).to(self.packed.device)
 
     @property
     def describing(self) -> list[Hashable]:
@@ -185,26 +220,75 @@ class CandidatePool:
     @property
     def report(self) -> str:
         """What is used, what is left out and which gaps are filled, in a few lines."""
-        titles, notes = defaultdict(list), defaultdict(list)
-        for encoder in self._encoders:
+        titles = defaultdict(list)
+        for encoder in self._all:
             titles[encoder.title].append(encoder.name)
-            for heading, cases in encoder.notes.items():
-                notes[heading] += cases
-        if count := int((~self.usable).sum()):
-            notes["Rows set aside"] = [str(count)]
         used = "; ".join(f"{listed(names, 4)} (as {title})" for title, names in titles.items())
-        lines = [f"{heading}: {listed(cases, 4)}." for heading, cases in notes.items() if cases]
+        sparse = [name for name, why in self.left_out.items() if why == MOSTLY_EMPTY]
+        count = int((~self.usable).sum())
+        own = {
+            "Blanks read as 0": list(map(str, self.zero_if_blank)),
+            "If a blank means 0 in these, give zero_if_blank": [
+                str(name) for name in sparse if kind_of(self.table[name]) == "number"
+            ],
+            "Rows set aside": [str(count)] if count else [],
+        }
+        lines = _lines([*(e.notes | e.doubts for e in self._all), own])
         return "\n".join(filter(None, [f"Features: {used}.", self._left_out(), *lines]))
 
-    def _encoded(self, columns: Mapping[Hashable, pd.Series], n: int, dtype: type) -> Tensor:
+    @property
+    def _all(self) -> list[Encoder]:
+        return [self._encoders[name] for name in self.features]
+
+    def _copy(self) -> "CandidatePool":
+        other = copy(self)
+        for derived in ("X", "rows", "graph", "recipe", "candidate"):
+            vars(other).pop(derived, None)
+        return other
+
+    def _columns(self, rows: pd.DataFrame) -> dict[Hashable, pd.Series]:
+        found = {name: rows[find_column(name, rows.columns)] for name in self.features}
+        return found | {name: with_zeros(found[name]) for name in self.zero_if_blank}
+
+    def _encode_pool(self, columns: Mapping[Hashable, pd.Series], device: torch.device) -> None:
+        """Make the encoders that are lacking, and with them the layout and the features."""
+        blocks, width = [], 0
+        for done, (name, kind) in enumerate(self.kinds.items()):
+            report_progress("Encoding the features", done, len(self.kinds))
+            if name not in self._encoders:
+                self._encoders[name] = KINDS[kind](columns[name])
+            for part, size in self._encoders[name].blocks:
+                blocks.append(Block(str(name), part, width, width + size))
+                width += size
+        if not blocks:
+            raise ValueError(f"No column describes the candidates. {self._left_out()}".strip())
+        self.layout: Layout = tuple(blocks)
+        limits.FEATURES.check(width)
+        limits.VALUES.check(len(self) * width)
+        if all(encoder.packs for encoder in self._all):
+            X = np.empty((len(self), width), np.uint8)
+            for rows in (slice(start, start + _BLOCK) for start in range(0, len(X), _BLOCK)):
+                X[rows] = pack(self._encoded(columns, rows), self.layout)
+        else:
+            X = self._encoded(columns, slice(None))
+        self.packed = torch.from_numpy(X).to(device)
+        # Arrow's allocator would keep what reading took, which the model cannot use.
+        pa.default_memory_pool().release_unused()
+        self.usable = self.is_usable(self.packed)
+
+    def _encoded(self, columns: Mapping[Hashable, pd.Series], rows: slice) -> np.ndarray:
+        n, start = len(columns[self.features[0]].iloc[rows]), 0
         limits.VALUES.check(n * self.layout[-1].stop)
-        X: np.ndarray = np.empty((n, self.layout[-1].stop), dtype)
-        start = 0
-        for encoder in self._encoders:
-            values = encoder.encode(columns[encoder.name])
-            X[:, start : start + values.shape[1]] = values
-            start += values.shape[1]
-        return torch.from_numpy(X)
+        X = np.empty((n, self.layout[-1].stop))
+        for encoder in self._all:
+            column, width = columns[encoder.name].iloc[rows], sum(w for _, w in encoder.blocks)
+            step = _BLOCK * 4 if encoder.packs else max(n, 1)  # Wide, so not all at once.
+            for at in range(0, n, step):
+                X[at : at + step, start : start + width] = encoder.encode(
+                    column.iloc[at : at + step]
+                )
+            start += width
+        return X
 
     def _set_aside(self) -> str:
         rows = (~self.usable).nonzero()[:, 0].tolist()
@@ -231,17 +315,23 @@ def _available(device: str | torch.device) -> torch.device:
         raise ValueError(f"Cannot compute on the device {str(device)!r}: {reason}") from None
 
 
-def _parsed(table: pd.DataFrame, names: list[Hashable]) -> dict[Hashable, pd.Series]:
-    """These columns, with text that is all numbers converted once, and not at each look at it."""
-    limits.FEATURES.check(len(names))
-    limits.VALUES.check(len(names) * len(table))
-    columns = {}
-    for name in names:
-        column = columns[name] = table[name]
-        if column.dtype == object:  # It may hold anything, such as lists.
-            column = columns[name] = column.astype(TEXT)
-        if column.dtype == TEXT and not names_key(name) and not has_codes(column):
-            numbers = plain_numbers(column)
-            if numbers is not None and not np.isinf(numbers).any():
-                columns[name] = pd.Series(numbers, table.index, name=name, copy=False)
-    return columns
+def _found(names: Iterable[Hashable], table: pd.DataFrame) -> list[Hashable]:
+    return [find_column(n, table.columns) for n in ([names] if isinstance(names, str) else names)]
+
+
+def _checked(kinds: Mapping[Any, str], table: pd.DataFrame) -> dict[Hashable, str]:
+    if not isinstance(kinds, Mapping):
+        raise ValueError(f"Expected kinds such as {{'dose': 'log'}}, got {kinds!r}.")
+    for kind in kinds.values():
+        if kind not in KINDS:
+            raise unknown_name("kind of column", kind, KINDS)
+    return {find_column(name, table.columns): kind for name, kind in kinds.items()}
+
+
+def _lines(notes: Iterable[Mapping[str, list[str]]]) -> list[str]:
+    """A sentence for each heading that has cases."""
+    merged = defaultdict(list)
+    for each in notes:
+        for heading, cases in each.items():
+            merged[heading] += cases
+    return [f"{heading}: {listed(cases, 4)}." for heading, cases in merged.items() if cases]

@@ -1,20 +1,29 @@
 """Which columns of a table describe the candidates."""
 
-from collections.abc import Hashable, Mapping
+import re
+from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from ..tables.cells import BLANKS, FAILED, PENDING, as_text, split_numbers
+from .. import limits
+from ..tables.cells import BLANKS, FAILED, PENDING, TEXT, as_text, plain_numbers, split_numbers
 from ..tables.names import has_codes, is_unnamed, names_counter, names_date, names_key
-from .encoding import Encoder, Number, holds_numbers
-from .molecules import is_named_smiles
+from .encoding import Category, Encoder, hardly_repeats, holds_numbers, sample_of
+from .identity import first_equal_rows
+from .kinds.formulas import Formula
+from .kinds.molecules import Molecule, is_named_smiles
+from .kinds.numbers import Number
 
 IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
 ONLY_MEASURED = "filled only for measured rows"
+MOSTLY_EMPTY = "mostly empty for the candidates"
+UNSHARED = "no open row shares a level with a measured one"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
+# With so many numbers that follow from a formula or a sequence, the user has described it.
+_OWN_DESCRIPTORS = 20
 _PLACEHOLDERS = {*BLANKS, "-", "?", "tbd", "#div/0!", "#num!", "#value!"}
 _OPEN_STATES = {"planned", "ordered", "queued", "open", "waiting", "running", "in progress", "todo"}
 # The years 2010 to 2034, in days from 1900.
@@ -48,18 +57,39 @@ def reasons_to_leave_out(
     columns: Mapping[Hashable, pd.Series], kinds: Mapping[Hashable, type[Encoder]], roles: Roles
 ) -> dict[Hashable, str]:
     """Why each column that is no feature is none."""
-    reasons, numbers, labels = {}, {}, {}
-    for name, column in columns.items():
-        if reason := _reason(column, kinds[name], roles):
-            reasons[name] = reason
-        elif kinds[name] is Number:
-            numbers[name] = column
-        elif (names_key(name) or column.nunique() > _MANY_LEVELS) and not kinds[name].is_structure:
-            labels[name] = column
-    for name, label in labels.items():
-        if _is_described(label, numbers):
-            reasons[name] = LABEL
+    reasons = {n: why for n, column in columns.items() if (why := _reason(column, kinds[n], roles))}
+    kept = {name: column for name, column in columns.items() if name not in reasons}
+    numbers = {name: column for name, column in kept.items() if issubclass(kinds[name], Number)}
+    has_molecules = any(kinds[name] is Molecule for name in kept)
+    for name, column in kept.items():
+        kind = kinds[name]
+        if kind is Formula and has_molecules and _are_organic(column):
+            reasons[name] = "the formula of a molecule"
+        elif kind is Category and _is_status(column, kept, roles):
+            reasons[name] = UNSHARED
+        elif kind is not Molecule and name not in numbers:
+            is_label = names_key(name) or column.nunique() > _MANY_LEVELS
+            fewest = _OWN_DESCRIPTORS if kind.is_structure else 2
+            if is_label and _is_described(column, numbers, fewest):
+                reasons[name] = LABEL
     return reasons
+
+
+def parsed_columns(table: pd.DataFrame, names: Iterable[Hashable]) -> dict[Hashable, pd.Series]:
+    """These columns, with text that is all numbers converted once, and not at each look at it."""
+    names = list(names)
+    limits.FEATURES.check(len(names))
+    limits.VALUES.check(len(names) * len(table))
+    columns = {}
+    for name in names:
+        column = columns[name] = table[name]
+        if column.dtype == object:  # It may hold anything, such as lists.
+            column = columns[name] = column.astype(TEXT)
+        if column.dtype == TEXT and not names_key(name) and not has_codes(column):
+            numbers = plain_numbers(column)
+            if numbers is not None and not np.isinf(numbers).any():
+                columns[name] = pd.Series(numbers, table.index, name=name, copy=False)
+    return columns
 
 
 def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> bool:
@@ -99,8 +129,11 @@ def _reason(column: pd.Series, kind: type[Encoder], roles: Roles) -> str | None:
         filled, is_constant = (text != "").to_numpy(), text.nunique() < 2
     if not filled.any():
         return "empty"
-    if filled[roles.candidates if roles.candidates.any() else slice(None)].mean() < 0.5:
-        return "mostly empty for the candidates"
+    share = filled[roles.candidates if roles.candidates.any() else slice(None)].mean()
+    # A co-solvent or a dopant may well be absent from most rows.
+    is_factor = kind.is_structure or isinstance(column.dtype, pd.CategoricalDtype)
+    if share < 0.5 and not (share and is_factor and not hardly_repeats(column[filled])):
+        return MOSTLY_EMPTY
     if is_constant:
         return "constant"
     if kind.is_structure:
@@ -109,7 +142,8 @@ def _reason(column: pd.Series, kind: type[Encoder], roles: Roles) -> str | None:
         return "a date"
     if numbers is not None and _are_day_numbers(values):
         return "probably dates, as a spreadsheet's day numbers"
-    if _is_identifier(column, filled, numbers):
+    has_units = numbers is None and issubclass(kind, Number)
+    if not has_units and _is_identifier(column, filled, numbers):
         return IDENTIFIER
     return "without a name" if is_unnamed(column.name) else None
 
@@ -144,7 +178,29 @@ def _is_identifier(column: pd.Series, filled: np.ndarray, numbers: np.ndarray | 
     return (is_whole or names_key(name)) and distinct > (0.5 if is_key else 0.8) * count
 
 
-def _is_described(label: pd.Series, numbers: Mapping[Hashable, pd.Series]) -> bool:
+def _is_status(column: pd.Series, columns: Mapping[Hashable, pd.Series], roles: Roles) -> bool:
+    """Whether the levels only tell the measured rows from the open ones, as "done" and "to do".
+
+    A factor of which the first levels have been run in full looks the same. But it is crossed
+    with the other columns, which without it would not tell the rows apart.
+    """
+    done = set(as_text(column[roles.measured]))
+    if not roles.candidates.any() or not 0 < 3 * len(done) <= roles.measured.sum():
+        return False
+    if as_text(column[roles.candidates]).isin(done).any():
+        return False
+    if re.search("status|progress", str(column.name), re.IGNORECASE):
+        return True
+    others = (other for other in columns.values() if other is not column)
+    like = first_equal_rows(others, np.zeros(len(column), int))
+    return len(np.unique(like)) > 0.75 * len(like)
+
+
+def _are_organic(formulas: pd.Series) -> bool:
+    return all(re.match(r"C\d* ?H\d|C\d", cell) for cell in sample_of(formulas))
+
+
+def _is_described(label: pd.Series, numbers: Mapping[Hashable, pd.Series], fewest: int) -> bool:
     """Whether the numbers that follow from the label tell most of its levels apart."""
     codes = pd.factorize(as_text(label))[0]
     first = np.unique(codes, return_index=True)[1]
@@ -153,4 +209,6 @@ def _is_described(label: pd.Series, numbers: Mapping[Hashable, pd.Series]) -> bo
         values = split_numbers(column)[0]
         if np.array_equal(values, values[first][codes], equal_nan=True):
             descriptors.append(np.nan_to_num(values[first]))
-    return len(descriptors) > 1 and np.unique(descriptors, axis=1).shape[1] >= 0.9 * len(first)
+    if len(descriptors) < fewest:
+        return False
+    return np.unique(descriptors, axis=1).shape[1] >= 0.9 * len(first)

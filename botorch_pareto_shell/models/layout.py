@@ -4,12 +4,14 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+BlockKind = Literal["number", "category", "fingerprint", "descriptors"]
+
 
 class Block(NamedTuple):
-    """The columns ``start:stop`` that encode one feature. A ``layout`` is a tuple of them."""
+    """The columns ``start:stop`` that encode a feature, or a part of one."""
 
     name: str
-    kind: Literal["number", "category", "fingerprint"]
+    kind: BlockKind
     start: int
     stop: int
 

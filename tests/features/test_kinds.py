@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from botorch_pareto_shell import Campaign
-from botorch_pareto_shell.features import kinds
+from botorch_pareto_shell.features import kinds, pool
 from botorch_pareto_shell.features.encoding import Encoder
 
 
@@ -29,7 +29,9 @@ def test_a_kind_of_column_takes_one_class_and_one_line(monkeypatch):
     table.loc[(red % 25 > 0) | (red > 200), "y"] = None
     with pytest.raises(ValueError, match=r"dye \(an identifier\)"):
         Campaign(table, {"y": "max"})
-    monkeypatch.setattr(kinds, "KINDS", [Colour, *kinds.KINDS])
+    table_of_kinds = {"colour": Colour, **kinds.KINDS}
+    for module in (kinds, pool):
+        monkeypatch.setattr(module, "KINDS", table_of_kinds)
     campaign = Campaign(table, {"y": "max"})
     assert campaign.pool.report == "Features: dye (as colour).\nRead as red, green and blue: dye."
     assert campaign.pool.encode(pd.DataFrame({"dye": ["#ff3300"]})).tolist() == [[1, 0.2, 0]]

@@ -73,7 +73,7 @@ def test_a_column_of_measured_rows_is_refused_even_by_name():
         pool("purity", np.where(DONE, VALUES, np.nan), features=["x", "purity"])
 
 
-@pytest.mark.parametrize("form", ["({:.2f})", "{:.2f}-", "0,{:.0f}5", "{:.1f}%"])
+@pytest.mark.parametrize("form", ["({:.2f})", "{:.2f}-", "0,{:.0f}5"])
 def test_numbers_in_a_foreign_notation_do_not_become_categories(form):
     with pytest.raises(ValueError, match="'shift', row 0: expected a number"):
         pool("shift", [form.format(value) for value in VALUES])
@@ -99,3 +99,10 @@ def test_a_factor_stays_when_only_its_first_level_has_been_measured(name, levels
     table = pd.DataFrame({name: np.repeat(levels, 12), "temp": np.arange(12 * len(levels)) % 12})
     table["y"] = table.temp.where(table.index < 12)
     assert CandidatePool(table, outcomes=["y"]).features == [name, "temp"]
+
+
+@pytest.mark.parametrize("name", ["status", "round"])
+def test_a_column_that_only_tells_measured_rows_from_open_ones_is_left_out(name):
+    made = pool(name, np.where(DONE, "first", np.resize(["second", "third", "on hold"], N)))
+    assert made.left_out == {name: "no open row shares a level with a measured one"}
+    assert pool(name, made.table[name], kinds={name: "category"}).features == ["x", name]

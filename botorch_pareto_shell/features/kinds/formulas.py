@@ -1,0 +1,173 @@
+"""How a column of chemical formulas becomes statistics of its elements' properties."""
+
+import re
+from functools import cache
+from importlib.util import find_spec
+from itertools import chain
+
+import numpy as np
+import pandas as pd
+
+from ...errors import import_extra
+from ...tables.cells import tidy
+from ..encoding import filled_sample, hardly_repeats, looks_like_smiles
+from .descriptors import Described
+from .stoichiometry import ELEMENTS, Amounts, parse_formula
+
+#: The elements' properties: columns of mendeleev's table, and those that `element_table` adds.
+PROPERTIES = [
+    "atomic_number",
+    "mendeleev_number",
+    "atomic_weight",
+    "group_id",
+    "period",
+    "covalent_radius_cordero",
+    "en_pauling",
+    "dipole_polarizability",
+    "electron_affinity",
+    "density",
+    "melting_point",
+    "ionization_energy",
+    "s_valence",
+    "p_valence",
+    "d_valence",
+    "f_valence",
+    "valence",
+    "d_unfilled",
+    "unfilled",
+]
+#: What is taken of each property over a formula's atoms.
+STATISTICS = ["mean", "deviation", "least", "most", "range", "of_commonest"]
+# So few distinct cells, if they repeat, are the levels of a factor and keep their labels.
+_FEW_LEVELS = 30
+# The share of cells that must parse. A list of supports may have "ZSM-5" beside "SiO2".
+_SHARE = 0.6
+_CAPACITY = {"s": 2, "p": 6, "d": 10, "f": 14}
+_COUNTER = re.compile(r"([A-Za-z]+)[-_ ]?\d+")
+_NAMED = re.compile("formula(?!tion)|composition|element", re.IGNORECASE)
+_BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight)(?![a-z])", re.IGNORECASE)
+# What codes and acronyms lack: a small letter, a fraction, a bracket, or a count as in H2O or CO2.
+_CHEMICAL = re.compile(r"[a-z.(\[]|[A-Z][2-9]\d?[A-Z]|[A-Z]{2}[2-9]$")
+
+
+class Formula(Described):
+    """Statistics of the elements' properties in the manner of Magpie, and the elements' fractions.
+
+    The few levels of a factor, such as a metal or a support, keep their labels in place of the
+    fractions. Without the element data they are labels alone.
+    """
+
+    title, expected = "formula", "a chemical formula"
+
+    def __init__(self, column: pd.Series) -> None:
+        self.has_data = find_spec("mendeleev") is not None or not self.keeps_labels(column)
+        self.masses = element_table()["atomic_weight"].to_dict() if self.has_data else None
+        self.by_weight = bool(_BY_WEIGHT.search(str(column.name)))
+        super().__init__(column)
+        if not self.has_data:
+            self.title = "category"
+            heading = "These look like formulas, which the 'formulas' extra would describe"
+            self.notes = {heading: [str(self.name)]}
+
+    @staticmethod
+    def recognises(column: pd.Series) -> bool:
+        cells = [tidy(cell) for cell in filled_sample(column)]
+        read = {cell: amounts for cell in cells if (amounts := parse_formula(cell))}
+        if len(read) < max(3, _SHARE * len(cells)) or looks_like_smiles(column):
+            return False
+        if _are_codes(read):
+            return False
+        chemical = sum(bool(_CHEMICAL.search(cell)) for cell in read)
+        return 2 * chemical >= len(read) or bool(_NAMED.search(str(column.name)))
+
+    def parse(self, cell: str) -> Amounts | None:
+        return parse_formula(cell, self.masses, self.by_weight)
+
+    def keeps_labels(self, column: pd.Series) -> bool:
+        return column.nunique() <= _FEW_LEVELS and not hardly_repeats(column)
+
+    def prepare(self, parsed: list[Amounts]) -> None:
+        self.elements = np.unique(_atoms(parsed)[0])
+
+    def describe(self, parsed: list[Amounts]) -> tuple[list[np.ndarray], list[np.ndarray]]:
+        if not self.has_data:
+            return [], []
+        elements, fractions, starts = _atoms(parsed)
+        groups = [_statistics(elements, fractions, starts)]
+        if not self.is_labelled:
+            shares = np.zeros((len(parsed), len(ELEMENTS)), np.float32)
+            shares[_owners(starts, len(elements)), elements] = fractions
+            groups.append(shares[:, self.elements])
+        return [], groups
+
+
+@cache
+def element_table() -> pd.DataFrame:
+    """The ``PROPERTIES`` of the ``ELEMENTS``, by symbol. An unknown value takes the median."""
+    fetch = import_extra("mendeleev.fetch", "formulas").fetch_table
+    table = fetch("elements").set_index("atomic_number", drop=False)
+    phases = fetch("phasetransitions").groupby("atomic_number")
+    # Carbon does not melt, but sublimes.
+    table["melting_point"] = phases["melting_point"].max().fillna(phases["boiling_point"].max())
+    ions = fetch("ionizationenergies").query("ion_charge == 0").set_index("atomic_number")
+    table["ionization_energy"] = ions["ionization_energy"]
+    table["group_id"] = table["group_id"].fillna(3)  # The lanthanides and actinides.
+    table = table.set_index("symbol").loc[ELEMENTS]
+    for shell, capacity in _CAPACITY.items():
+        # The electrons beyond the noble gas, from a configuration such as "[Xe] 4f 5d 6s2".
+        counts = table["electronic_configuration"].str.extract(rf"\d{shell}(\d*)")[0]
+        electrons = table[f"{shell}_valence"] = counts.replace("", "1").astype(float).fillna(0)
+        table[f"{shell}_unfilled"] = -electrons % capacity
+    for total in ("valence", "unfilled"):
+        table[total] = sum(table[f"{shell}_{total}"] for shell in _CAPACITY)
+    return table[PROPERTIES].astype(float).pipe(lambda known: known.fillna(known.median()))
+
+
+def _are_codes(read: dict[str, Amounts]) -> bool:
+    """Whether the cells are letters with a running number, such as B1, S12, PC07 or P1W3."""
+    if 2 * sum(bool(re.fullmatch(r"([A-Z]\d+)+", cell)) for cell in read) > len(read):
+        has_ones = any(re.search(r"[A-Z]0*1(?!\d)", cell) for cell in read)
+        if has_ones and not all({"C", "H"} <= set(amounts) for amounts in read.values()):
+            return True
+    matches = [match for cell in read if (match := _COUNTER.fullmatch(cell))]
+    is_one_element = all(len(read[match[0]]) == 1 for match in matches)
+    stems_repeat = 3 * len({match[1] for match in matches}) <= len(matches)
+    return len(matches) >= 0.8 * len(read) and (is_one_element or stems_repeat)
+
+
+def _atoms(parsed: list[Amounts]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """All the formulas' elements and fractions end to end, and where each formula starts."""
+    elements = pd.Index(ELEMENTS).get_indexer(list(chain.from_iterable(parsed)))
+    fractions = np.fromiter(chain.from_iterable(each.values() for each in parsed), float)
+    return elements, fractions, np.cumsum([0, *map(len, parsed[:-1])])
+
+
+def _owners(starts: np.ndarray, n: int) -> np.ndarray:
+    return np.repeat(np.arange(len(starts)), np.diff(starts, append=n))
+
+
+def _statistics(elements: np.ndarray, fractions: np.ndarray, starts: np.ndarray) -> np.ndarray:
+    """The ``STATISTICS`` of each property, then the number of elements and how evenly they mix."""
+    owners = _owners(starts, len(elements))
+
+    def total(values: np.ndarray) -> np.ndarray:
+        return np.add.reduceat(values, starts)
+
+    largest = np.maximum.reduceat(fractions, starts)
+    is_commonest = (fractions > largest[owners] - 1e-9).astype(float)
+    columns = []
+    for values in element_table().to_numpy().T:
+        x = values[elements]
+        mean = total(fractions * x)
+        least, most = np.minimum.reduceat(x, starts), np.maximum.reduceat(x, starts)
+        statistics = {
+            "mean": mean,
+            "deviation": total(fractions * np.abs(x - mean[owners])).round(9),
+            "least": least,
+            "most": most,
+            "range": most - least,
+            "of_commonest": total(is_commonest * x) / total(is_commonest),
+        }
+        columns += [statistics[name].astype(np.float32) for name in STATISTICS]
+    entropy = -total(fractions * np.log(fractions))
+    return np.stack([*columns, np.bincount(owners), entropy, largest], axis=1, dtype=np.float32)
