@@ -12,7 +12,7 @@ from torch.profiler import ProfilerActivity, profile
 
 from botorch_pareto_shell import Campaign, NoSkillWarning, PoolExhaustedError, read_table
 from botorch_pareto_shell import write_table as write
-from botorch_pareto_shell.features import molecules
+from botorch_pareto_shell.features.kinds import molecules
 from tests.lab import OBJECTIVES, OUTCOMES, blanked, command, reactions
 from tests.oracles import peel
 
@@ -191,8 +191,8 @@ def test_fingerprints_are_computed_once_and_a_bad_smiles_is_set_aside(lab, monke
     pytest.importorskip("rdkit")
     smiles = ["C" * (1 + i // 2) + "ON"[i % 2] for i in range(19)] + ["C1CC(("]
     table = blanked(pd.DataFrame({"smiles": smiles, "y": np.arange(20.0)}), 16, ["y"])
-    computed, original = [], molecules.morgan_counts
-    monkeypatch.setattr(molecules, "morgan_counts", lambda s: computed.extend(s) or original(s))
+    computed, original = [], molecules._describe
+    monkeypatch.setattr(molecules, "_describe", lambda s: computed.extend(s) or original(s))
     assert sorted(lab.suggest(table, 4, {"y": "max"}).smiles) == sorted(smiles[16:19])
     assert "('C1CC((')" in lab.said
     assert computed == smiles

@@ -95,7 +95,7 @@ class Sequence(Described):
         if _are_nucleotides(list(read.values())) and length >= 6:
             return True
         # THF, DCM and NMP are peptides too, but a long list of words or acronyms is not.
-        is_spelled = all(cell.upper() == cell or "-" in cell for cell in read)
+        is_spelled = all(_is_spelled(cell, letters) for cell, letters in read.items())
         return is_spelled and length >= 2 and (len(read) >= 20 or length >= 12)
 
     def parse(self, cell: str) -> str | None:
@@ -221,6 +221,11 @@ def _letters(cell: str) -> str | None:
     text = text.replace(" ", "")
     is_sequence = _PROTEIN.fullmatch(text) or _NUCLEIC.fullmatch(text)
     return text if is_sequence and text.strip("-") else None
+
+
+def _is_spelled(cell: str, letters: str) -> bool:
+    """Whether it is in capitals or in three-letter codes, unlike the alloy Fe-Ni."""
+    return letters in cell.replace(" ", "") or ("-" in cell and "-" not in letters)
 
 
 def _are_nucleotides(sequences: list[str]) -> bool:
