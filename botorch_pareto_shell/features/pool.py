@@ -330,7 +330,7 @@ def _checked(kinds: Mapping[Any, str], table: pd.DataFrame) -> dict[Hashable, st
 
 def _lines(notes: Iterable[Mapping[str, list[str]]]) -> list[str]:
     """A sentence for each heading that has cases."""
-    merged = defaultdict(list)
+    merged: dict[str, list[str]] = defaultdict(list)
     for each in notes:
         for heading, cases in each.items():
             merged[heading] += cases

@@ -25,7 +25,10 @@ def pool(cells, name="x"):
         (["acguac", "acgucc", "ucguac"], "aligned nucleotide sequence"),
         (["WT", "A2G", "A2V", "K7R", "A2G/K7R"], "aligned protein mutations"),
         (["THF", "DMF", "DCM", "NMP", "MEK"] * 3, "category"),
-        (["-".join(p) for p in itertools.permutations(["Fe", "Ni", "Al", "Ti"])], "formula"),
+        (
+            ["-".join(p) for p in itertools.combinations(["Fe", "Ni", "Al", "Ti", "Cr", "Mg"], 3)],
+            "formula",
+        ),
         (["SMALL", "LARGE", "FAST"] * 3, "category"),
     ],
 )

@@ -81,7 +81,7 @@ class Molecule(Encoder):
             return False
         if find_spec("rdkit") is None or isinstance(column.dtype, pd.CategoricalDtype):
             return hardly_repeats(column) or column.nunique() > MAX_LEVELS
-        return is_named or np.mean([each is not None for each in _parsed(cells)]) >= SHARE
+        return is_named or sum(each is not None for each in _parsed(cells)) >= SHARE * len(cells)
 
     def encode(self, column: pd.Series) -> np.ndarray:
         """The counts are all 0 for a string that does not parse."""

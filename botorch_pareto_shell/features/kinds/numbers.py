@@ -162,7 +162,7 @@ def _suits_logarithms(values: np.ndarray) -> bool:
 def _unevenness(levels: np.ndarray) -> float:
     """How far ascending levels are from equal steps, on average and as a share of their range."""
     return float(
-        np.abs(levels - np.linspace(*levels[[0, -1]], len(levels))).mean() / np.ptp(levels)
+        np.abs(levels - np.linspace(levels[0], levels[-1], len(levels))).mean() / np.ptp(levels)
     )
 
 
@@ -199,7 +199,7 @@ def _holds_units(column: pd.Series) -> bool:
         return False
     units = pd.Series([match[3] for match in matches])
     is_one_word = all(match[2] for match in matches) and units.nunique() == 1
-    return is_one_word or np.mean([bool(_UNIT.fullmatch(unit)) for unit in units]) >= 0.9
+    return is_one_word or sum(bool(_UNIT.fullmatch(unit)) for unit in units) >= 0.9 * len(units)
 
 
 def _unit_of(column: pd.Series) -> str:
