@@ -14,6 +14,7 @@ from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_R
 
 from ..errors import import_extra
 from ..features.pool import CandidatePool
+from ..features.released import had_fingerprint
 from ..planner import MethodChoice, ModelChoice
 from .engine import Settings
 from .rows import check_pool
@@ -52,11 +53,12 @@ def load_client(
             f"{fspath(source)!r} was saved without a pool strategy. Load it with Ax's Client, "
             "then call set_generation_strategy(pool_strategy(pool))."
         )
-    if node.settings.fingerprint != pool.fingerprint:
+    digest = node.settings.fingerprint
+    if digest != pool.fingerprint and not had_fingerprint(pool, digest):
         raise ValueError(
             f"{fspath(source)!r} was saved with a different table: the pool's features, their "
             f"values or the order of the rows have changed. Expected the fingerprint "
-            f"{node.settings.fingerprint[:12]}, got {pool.fingerprint[:12]}."
+            f"{digest[:12]}, got {pool.fingerprint[:12]}."
         )
     settings = replace(
         node.settings,
