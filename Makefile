@@ -41,5 +41,5 @@ lint: .venv/.installed-dev
 	$(LOWEST)/pip install --quiet --constraint constraints.txt --no-warn-conflicts \
 		hypothesis pytest pytest-xdist setuptools uv
 	$(LOWEST)/uv pip install --python $(LOWEST)/python --resolution lowest-direct \
-		--editable ".[chemistry,cluster,sql]"
+		--editable ".[chemistry,cluster,formulas,sql]"
 	touch $@

@@ -2,12 +2,11 @@
 
 from typing import TYPE_CHECKING
 
-from .lazy import exports
+from .support.lazy import exports
 
 if TYPE_CHECKING:
     from .campaign import Campaign as Campaign
     from .campaign import NoSkillWarning as NoSkillWarning
-    from .errors import PoolExhaustedError as PoolExhaustedError
     from .features.compositions import composition_features as composition_features
     from .features.pool import CandidatePool as CandidatePool
     from .files.sheet import read_table as read_table
@@ -21,6 +20,7 @@ if TYPE_CHECKING:
     from .simulation import stock as stock
     from .simulation import summarize as summarize
     from .streaming import screen_dataset as screen_dataset
+    from .support.errors import PoolExhaustedError as PoolExhaustedError
     from .tracking import ShellTracker as ShellTracker
 
 __all__, __getattr__, __dir__ = exports(__name__)

@@ -11,12 +11,12 @@ import torch
 from torch import Tensor
 
 from .assessment import Assessment, assess, unskilled
-from .errors import PoolExhaustedError, listed
 from .evidence import Evidence
 from .features.pool import CandidatePool
 from .features.selection import LABEL
 from .planner import MethodChoice, ModelChoice, Planner
-from .progress import report_progress
+from .support.errors import PoolExhaustedError, listed
+from .support.progress import report_progress
 from .tables.cells import check_table, plain_numbers
 from .tables.forecast import Forecast
 from .tables.goals import Hit

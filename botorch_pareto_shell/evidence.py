@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .rows import Rows
+from .support.rows import Rows
 
 # Every other field has a line for each measurement, and is sliced and compared with the rest.
 _OF_THE_CAMPAIGN = {"X_pending", "pending_rows", "free", "n_spent"}

@@ -6,7 +6,7 @@ from torch import Tensor
 
 from .evidence import Evidence
 from .features.pool import CandidatePool
-from .rows import blocks
+from .support.rows import blocks
 
 
 def at_random(pool: CandidatePool, evidence: Evidence, n: int, seed: int) -> Tensor:

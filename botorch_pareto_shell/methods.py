@@ -8,8 +8,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from . import models
-from .choices import Aim, check_choice
-from .lazy import load
+from .support.choices import Aim, check_choice
+from .support.lazy import load
 
 if TYPE_CHECKING:
     from botorch.acquisition import AcquisitionFunction
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
     from .models.layout import Layout
     from .objectives import TargetObjective
-    from .rows import Rows
+    from .support.rows import Rows
 
 Builder = Callable[["Situation"], "AcquisitionFunction"]
 

@@ -12,8 +12,6 @@ from botorch.models.model import Model
 from botorch.utils.sampling import manual_seed
 from torch import Tensor
 
-from . import limits
-from .choices import check_whole
 from .evidence import Evidence
 from .features.pool import CandidatePool
 from .first_batch import at_random, spread_out
@@ -25,7 +23,9 @@ from .models.hits.gaussian import as_hit_model, is_classifier
 from .models.table import MODELS, Surrogate, Task, check_model, resolve_model
 from .optim.pool import choose_rows, require_rows, score_pool
 from .posterior.marginals import InexactPosteriorError, Predictor
-from .rows import Rows
+from .support import limits
+from .support.choices import check_whole
+from .support.rows import Rows
 from .tables.goals import Goal, in_shell
 
 _SHELL = 3

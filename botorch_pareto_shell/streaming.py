@@ -12,15 +12,15 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from . import limits
 from .acquisition.frontier.shortlist import Shortlister
 from .campaign import Campaign
-from .choices import check_whole, repeatable
 from .evidence import Evidence
 from .features.encoding import MAX_LEVELS
 from .files.dataset import Dataset, joined
 from .models.table import MODELS, resolve_model
 from .planner import MethodChoice, ModelChoice, Planner
+from .support import limits
+from .support.choices import check_whole, repeatable
 from .tables.cells import check_table, find_column, name_key, plain_numbers, read_outcomes
 from .tables.goals import Goal, Hit
 from .tables.identifiers import identifiers

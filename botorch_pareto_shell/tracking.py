@@ -11,11 +11,11 @@ import torch
 from torch import Tensor
 
 from .assessment import error_or_nan, held_out
-from .choices import check_whole
-from .errors import listed
 from .evidence import Evidence
 from .pareto import as_outcomes
 from .planner import Planner
+from .support.choices import check_whole
+from .support.errors import listed
 from .tables.goals import Goal, in_shell
 
 Rows = Tensor | np.ndarray | Sequence[int]

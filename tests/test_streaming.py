@@ -62,7 +62,7 @@ def test_the_command_starts_a_results_file_and_then_avoids_its_rows(folder, tmp_
 
 def test_dask_workers_give_the_same_picks_when_one_is_lost(folder):
     distributed = pytest.importorskip("distributed")
-    from botorch_pareto_shell.progress import listener
+    from botorch_pareto_shell.support.progress import listener
 
     options = {"processes": False, "n_workers": 2, "threads_per_worker": 1}
     with distributed.Client(dashboard_address=None, **options) as client:

@@ -30,7 +30,7 @@ from ..objectives import (
 from ..pareto import pareto_front
 from ..posterior.marginals import InexactPosteriorError, Marginals, Predictor
 from ..posterior.snapshot import Snapshot
-from ..rows import Rows
+from ..support.rows import Rows
 from .frontier.probability import clearance, log_escape_bound, log_feasible, log_pnd_bound
 from .frontier.pruning import TIE, FollowedScores, screened
 from .protocol import Contenders, PoolScores

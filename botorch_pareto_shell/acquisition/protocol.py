@@ -9,8 +9,8 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
-from ..rows import Rows
-from ..top_k import Scorer, lazy_top_k
+from ..support.rows import Rows
+from ..support.top_k import Scorer, lazy_top_k
 
 # BoTorch's own classes repeat the training set for each row that they are given.
 _CHUNK_SIZE = 256

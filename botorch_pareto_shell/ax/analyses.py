@@ -12,8 +12,8 @@ from ax.analysis.plotly.plotly_analysis import PlotlyAnalysisCard, create_plotly
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
-from ..choices import Aim
 from ..plots import plot_errors, plot_progress, plot_strata
+from ..support.choices import Aim
 from ..tracking import ShellTracker, true_outcomes
 from .strategy import PoolStrategy
 

@@ -14,7 +14,7 @@ from ax.core.types import ComparisonOp
 from ax.exceptions.generation_strategy import OptimizationConfigRequired
 from ax.generators.random.uniform import UniformGenerator
 
-from ..errors import listed
+from ..support.errors import listed
 from ..tables.goals import Goal, Hit
 
 

@@ -17,8 +17,8 @@ from ax.core.parameter import (
 from ax.core.search_space import SearchSpace
 from torch import Tensor
 
-from ..errors import listed, unknown_name
 from ..features.pool import CandidatePool
+from ..support.errors import listed, unknown_name
 from ..tables.cells import as_text
 
 ROW = "row"

@@ -12,10 +12,10 @@ from ax.api.configs import StorageConfig
 from ax.storage.json_store.encoders import generation_strategy_to_dict
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
-from ..errors import import_extra
 from ..features.pool import CandidatePool
 from ..features.released import had_fingerprint
 from ..planner import MethodChoice, ModelChoice
+from ..support.errors import import_extra
 from .engine import Settings
 from .rows import check_pool
 from .strategy import PoolNode, PoolStrategy

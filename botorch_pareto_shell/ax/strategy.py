@@ -19,10 +19,10 @@ from ax.generation_strategy.generation_node import GenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.utils.common.constants import Keys
 
-from ..errors import PoolExhaustedError
 from ..evidence import Evidence
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
+from ..support.errors import PoolExhaustedError
 from .adapter import NO_POOL, adapter_of
 from .engine import Engine, Settings
 from .rows import check_pool

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from ..progress import listener
+from ..support.progress import listener
 from ..tables.wording import short
 
 if TYPE_CHECKING:

@@ -6,9 +6,9 @@ from typing import Annotated, Any, Literal
 
 from typer import Argument, BadParameter, Option
 
-from ..choices import Aim
 from ..methods import HIT_METHODS, METHODS
 from ..models.table import MODELS
+from ..support.choices import Aim
 
 
 def _listed(table: Mapping[str, Any]) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import BadParameter, Option
 
-from ..progress import report_progress
+from ..support.progress import report_progress
 from . import options
 from .console import working
 from .output import check_outputs, display_forecast

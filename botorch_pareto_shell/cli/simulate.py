@@ -65,7 +65,7 @@ def simulate(
     import joblib
 
     from .. import simulation
-    from ..errors import import_extra
+    from ..support.errors import import_extra
 
     check_outputs(output)
     known = source.campaign(Plan(None, features, ignore, categories, device=device))

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from typer import BadParameter
 
-from ..progress import report_progress
+from ..support.progress import report_progress
 from ..tables.wording import counted
 from . import options
 from .console import note

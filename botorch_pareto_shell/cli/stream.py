@@ -26,8 +26,8 @@ class Stream(Source):
     scheduler: options.Scheduler = None
 
     def campaign(self, plan: Plan) -> "Campaign":
-        from ..errors import import_extra
         from ..streaming import screen_dataset
+        from ..support.errors import import_extra
 
         address = self.scheduler
         cluster = import_extra("distributed", "cluster").Client(address) if address else None

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from ..progress import report_progress
+from ..support.progress import report_progress
 from ..tables.wording import counted
 from . import options
 from .console import note, working
@@ -77,7 +77,7 @@ def standing(campaign: "Campaign") -> str:
 
 def _refuse_known_outcomes(campaign: "Campaign") -> None:
     """A price that is listed for every row makes them all count as measured, so say that."""
-    from ..errors import PoolExhaustedError, listed
+    from ..support.errors import PoolExhaustedError, listed
 
     if campaign.counts["measured"] < sum(campaign.counts.values()):
         return

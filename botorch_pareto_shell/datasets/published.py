@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 from platformdirs import user_cache_path
 
-from ..errors import import_extra
 from ..features.compositions import composition_features, is_formula
 from ..files.delimited import write_delimited
 from ..files.replace import Draft, replace_files
 from ..pareto import shell_mask
+from ..support.errors import import_extra
 
 Folder = str | PathLike[str] | None
 

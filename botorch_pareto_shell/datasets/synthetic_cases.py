@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import expit
 
-from ..errors import unknown_name
+from ..support.errors import unknown_name
 
 _Outcomes = Callable[[np.ndarray, np.ndarray], tuple[np.ndarray, np.ndarray]]
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import pandas as pd
 
-from ..errors import import_extra, listed
+from ..support.errors import import_extra, listed
 
 
 def composition_features(formulas: pd.Series | Iterable[str], prefix: str = "x_") -> pd.DataFrame:

@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 import pandas as pd
 
-from ..errors import listed
 from ..models.layout import BlockKind
+from ..support.errors import listed
 from ..tables.cells import BLANKS, LABEL_WORDS, as_text, as_words, refuse_cells, split_numbers
 from ..tables.names import names_key
 

@@ -13,12 +13,12 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from .. import limits
-from ..errors import listed, unknown_name
 from ..models.hits.graph import NeighborGraph
 from ..models.layout import Block, Layout, fingerprint_spans
-from ..progress import report_progress
-from ..rows import Rows
+from ..support import limits
+from ..support.errors import listed, unknown_name
+from ..support.progress import report_progress
+from ..support.rows import Rows
 from ..tables.cells import check_table, find_column
 from ..tables.names import is_unnamed
 from .amounts import ingredients, with_zeros
@@ -185,7 +185,7 @@ class CandidatePool:
     @cached_property
     def graph(self) -> NeighborGraph:
         """The rows' nearest neighbours, found when a model first needs them."""
-        return NeighborGraph(self.X, self.layout)
+        return NeighborGraph(self.rows, self.layout)
 
     @cached_property
     def fingerprint(self) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from .. import limits
+from ..support import limits
 from ..tables.cells import BLANKS, FAILED, PENDING, TEXT, as_text, plain_numbers, split_numbers
 from ..tables.names import has_codes, is_unnamed, names_counter, names_date, names_key
 from .encoding import Category, Encoder, hardly_repeats, holds_numbers, sample_of

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
-from ..progress import report_progress
+from ..support.progress import report_progress
 from .parquet import as_frame
 
 # Rows that are read at a time, and that may pile up before they are sifted again.

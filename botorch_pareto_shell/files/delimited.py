@@ -13,9 +13,9 @@ import numpy as np
 import pandas as pd
 from pandas.io.common import get_handle, infer_compression
 
-from .. import limits
-from ..errors import listed
-from ..progress import report_progress
+from ..support import limits
+from ..support.errors import listed
+from ..support.progress import report_progress
 from ..tables.cells import FAILED, PENDING, TEXT, as_text
 from .grid import HEAD, Edits, Extent, find_header
 

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
-from ..errors import listed
+from ..support.errors import listed
 from ..tables.cells import FAILED, PENDING, as_text, name_key, split_numbers, trimmed
 from ..tables.names import unnamed
 

@@ -9,7 +9,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .. import limits
+from ..support import limits
 from ..tables.names import unnamed
 from .grid import Edits, Extent
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from ..errors import listed
+from ..support.errors import listed
 from ..tables.cells import PENDING, as_text, name_key, split_numbers
 from ..tables.names import names_key
 from .sheet import read_sheet

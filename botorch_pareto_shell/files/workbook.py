@@ -24,8 +24,8 @@ from openpyxl.packaging.relationship import get_dependents, get_rels_path
 from openpyxl.styles import Font
 from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundaries
 
-from ..errors import listed, unknown_name
-from ..progress import report_progress
+from ..support.errors import listed, unknown_name
+from ..support.progress import report_progress
 from ..tables.cells import TEXT, name_key
 from .grid import HEAD, Edits, Extent, find_header
 

@@ -2,7 +2,7 @@
 
 from typing import TYPE_CHECKING
 
-from ..lazy import exports
+from ..support.lazy import exports
 
 if TYPE_CHECKING:
     from .forest import fit_forest as fit_forest

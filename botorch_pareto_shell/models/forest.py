@@ -24,7 +24,7 @@ from sklearn.tree import DecisionTreeRegressor
 from torch import Tensor
 
 from ..posterior.marginals import MarginalModel
-from ..rows import Rows
+from ..support.rows import Rows
 
 _COVERAGE = 0.9  # That of the intervals which users see.
 _Z = NormalDist().inv_cdf((1 + _COVERAGE) / 2)

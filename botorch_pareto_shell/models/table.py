@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
 from .. import models
-from ..choices import Aim, check_choice
-from ..lazy import deferred
+from ..support.choices import Aim, check_choice
+from ..support.lazy import deferred
 
 if TYPE_CHECKING:
     from botorch.models.model import Model

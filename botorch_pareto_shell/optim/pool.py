@@ -18,9 +18,9 @@ from ..acquisition.protocol import (
     every_row,
     score_rows,
 )
-from ..errors import PoolExhaustedError
-from ..progress import report_progress
-from ..rows import Rows, blocks
+from ..support.errors import PoolExhaustedError
+from ..support.progress import report_progress
+from ..support.rows import Rows, blocks
 
 #: From the picks so far to ``N`` booleans: the rows that may come next.
 Eligible = Callable[[list[int]], Tensor]

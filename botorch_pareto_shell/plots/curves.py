@@ -11,7 +11,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.colors import hex_to_rgb
 
-from ..errors import unknown_name
+from ..support.errors import unknown_name
 from .style import colours, panels, require, text
 
 _LABELS = {

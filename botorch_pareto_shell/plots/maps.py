@@ -10,7 +10,7 @@ import plotly.graph_objects as go
 import torch
 from plotly.colors import sample_colorscale
 
-from ..errors import listed, unknown_name
+from ..support.errors import listed, unknown_name
 from ..tables.goals import Goal, Hit
 from .style import BLUE, GREY, RED, panels, require, text
 

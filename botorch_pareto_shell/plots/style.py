@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 from plotly.subplots import make_subplots
 
-from ..errors import unknown_name
+from ..support.errors import unknown_name
 
 # Okabe and Ito's colours, which stay apart under colour blindness.
 BLUE, RED, GREY = "#0072B2", "#D55E00", "#C8C8C8"

@@ -28,7 +28,7 @@ from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihoo
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
-from ..rows import Rows
+from ..support.rows import Rows
 from .cross_covariance import (
     CrossCovariance,
     PreparedCrossCovariance,

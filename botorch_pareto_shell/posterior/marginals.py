@@ -21,7 +21,7 @@ from linear_operator.operators import BlockDiagLinearOperator, DenseLinearOperat
 from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
 
-from ..rows import Rows, blocks
+from ..support.rows import Rows, blocks
 from .exact_gp import ExactGPs, MonotoneTransform, ShrinkingStd, is_plain_gp
 
 # A general posterior builds the covariance of all that it is given: this many values at a time.

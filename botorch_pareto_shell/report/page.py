@@ -14,9 +14,9 @@ from plotly.offline import get_plotlyjs
 
 from ..assessment import hidden_front
 from ..campaign import Campaign
-from ..errors import PoolExhaustedError
 from ..files.replace import Draft, replace_files
-from ..progress import report_progress
+from ..support.errors import PoolExhaustedError
+from ..support.progress import report_progress
 from ..tables.forecast import Forecast, described, in_full, listing
 from ..tables.wording import short
 from . import wording

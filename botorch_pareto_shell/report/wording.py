@@ -4,7 +4,7 @@ import math
 from typing import NamedTuple
 
 from ..assessment import Assessment, Estimate
-from ..errors import listed
+from ..support.errors import listed
 from ..tables.goals import Goal
 
 # A 90% interval that covers less than this of the held-out values is called too narrow.

@@ -18,10 +18,10 @@ from botorch.posteriors import Posterior, TransformedPosterior
 from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
 from torch import Tensor
 
-from ..errors import listed
 from ..methods import Builder, Situation
 from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..posterior.marginals import FastPosteriorModel
+from ..support.errors import listed
 
 _MULTI_OBJECTIVE = (
     MultiObjectiveAnalyticAcquisitionFunction,

@@ -18,11 +18,11 @@ from rich.console import Console
 from rich.progress import MofNCompleteColumn, Progress
 
 from ..campaign import Campaign
-from ..choices import check_whole, repeatable
-from ..errors import listed
 from ..features.pool import CandidatePool
 from ..methods import BASELINES
 from ..planner import MethodChoice, ModelChoice
+from ..support.choices import check_whole, repeatable
+from ..support.errors import listed
 from ..tables.cells import check_table
 from ..tables.goals import Goal, Hit
 from .baselines import stock

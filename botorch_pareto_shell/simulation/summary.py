@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from ..errors import unknown_name
+from ..support.errors import unknown_name
 
 _METRICS = (
     "n_hits",

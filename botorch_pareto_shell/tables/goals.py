@@ -13,10 +13,10 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .. import limits
-from ..choices import Aim, check_whole
 from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..pareto import strata
+from ..support import limits
+from ..support.choices import Aim, check_whole
 from .cells import Outcomes, find_column, read_outcomes
 
 _OPERATOR = re.compile(r"\s*(<=|>=|<|>|≤|≥)\s*")

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..errors import listed
+from ..support.errors import listed
 from .cells import Outcomes, as_text, find_column, name_key, refuse_cells
 
 

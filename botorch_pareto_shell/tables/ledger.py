@@ -9,8 +9,8 @@ import numpy as np
 import pandas as pd
 import torch
 
-from .. import limits
-from ..errors import listed
+from ..support import limits
+from ..support.errors import listed
 from .cells import (
     FAILED,
     LABEL_WORDS,

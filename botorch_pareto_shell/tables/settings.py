@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..errors import listed
+from ..support.errors import listed
 from .cells import BLANKS, name_key, tidy
 from .identifiers import identifiers
 from .names import names_key

@@ -20,9 +20,9 @@ from hypothesis import strategies as st
 
 from botorch_pareto_shell import Campaign, CandidatePool, ShellTracker
 from botorch_pareto_shell.ax import pool_parameters, pool_strategy
-from botorch_pareto_shell.choices import Aim
 from botorch_pareto_shell.methods import METHODS, Method
 from botorch_pareto_shell.models import MODELS
+from botorch_pareto_shell.support.choices import Aim
 
 OBJECTIVES = {"zest": "max", "alpha": "min"}
 FRONT_MODELS = [name for name, model in MODELS.items() if Aim.FRONT in model.serves]

@@ -8,7 +8,7 @@ from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
 from ...posterior.snapshot import Snapshot
-from ...rows import Rows
+from ...support.rows import Rows
 from ..protocol import PoolScores, chunk_size_of, every_row, score_rows
 
 

@@ -27,7 +27,12 @@ from ...objectives import (
 )
 from ...pareto import pareto_front
 from ...posterior.draws import seeded_sampler
-from ...posterior.marginals import FastPosteriorModel, InexactPosteriorError, Predictor
+from ...posterior.marginals import (
+    FastPosteriorModel,
+    InexactPosteriorError,
+    Predictor,
+    refuse_one_to_many,
+)
 
 # Comparisons held at a time.
 _BLOCK = 2**19
@@ -71,6 +76,7 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         margin: float = DEFAULT_MARGIN,
         tau: float = 0.01,
     ) -> None:
+        refuse_one_to_many(model)
         Y = as_baseline(Y_baseline, model.num_outputs)
         constraints = as_functions(constraints, model.num_outputs)
         super().__init__(model, sampler, objective, constraints, X_pending=as_pending(X_pending))

@@ -23,7 +23,7 @@ from ...objectives import (
 from ...pareto import is_non_dominated, pareto_front
 from ...posterior.draws import PoolDraws
 from ...posterior.snapshot import Snapshot
-from ...rows import Rows
+from ...support.rows import Rows
 from ..protocol import Contenders, PoolScores, as_mask, check_pool
 from .monte_carlo import largest_leads, soft_step
 from .shortlist import Shortlister

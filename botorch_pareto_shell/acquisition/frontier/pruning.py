@@ -17,8 +17,8 @@ import torch
 from torch import Tensor
 
 from ...posterior.marginals import Marginals
-from ...rows import Rows
-from ...top_k import lazy_top_k
+from ...support.rows import Rows
+from ...support.top_k import lazy_top_k
 from ..protocol import Contenders, PoolScores
 from .probability import log_pnd_bound
 

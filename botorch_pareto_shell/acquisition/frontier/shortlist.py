@@ -9,7 +9,7 @@ from torch import Tensor
 from ...objectives import constraint_functions, is_feasible
 from ...pareto import is_non_dominated
 from ...posterior.marginals import Marginals
-from ...rows import Rows
+from ...support.rows import Rows
 from ..protocol import every_row
 from .analytic import LogProbabilityNonDominated
 from .monte_carlo import exact_or_sampled, qProbabilityNonDominated

@@ -16,8 +16,8 @@ from torch import Tensor
 from ...models.hits.beliefs import Beliefs, HitModel, row_keys
 from ...models.hits.gaussian import as_hit_model
 from ...objectives import Bounds
-from ...rows import Rows
-from ...top_k import top_k
+from ...support.rows import Rows
+from ...support.top_k import top_k
 from ..protocol import Contenders, PoolScores, as_mask, check_pool, every_row
 from .policies import Futures, branch, expected_best, expected_best_bounds, optimal_future, rounded
 

@@ -8,7 +8,7 @@ from itertools import chain
 import numpy as np
 import pandas as pd
 
-from ...errors import import_extra
+from ...support.errors import import_extra
 from ...tables.cells import tidy
 from ..encoding import filled_sample, hardly_repeats, looks_like_smiles
 from .descriptors import Described

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed
 
-from ...errors import import_extra
 from ...files import cache
-from ...progress import report_progress
+from ...support.errors import import_extra
+from ...support.progress import report_progress
 from ...tables.cells import as_text
 from ..encoding import (
     MAX_LEVELS,

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ...errors import listed
+from ...support.errors import listed
 from ...tables.cells import as_text, read_numbers, refuse_cells, split_numbers, tidy
 from ...tables.names import names_key
 from ..encoding import Encoder, hardly_repeats, holds_numbers, sample_of

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ... import limits
+from ...support import limits
 from ..encoding import filled_sample, sample_of
 from .descriptors import Described
 

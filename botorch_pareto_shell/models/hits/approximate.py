@@ -7,7 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...progress import report_progress
+from ...support.progress import report_progress
 
 # So many cells are searched as hold this share of the true neighbours of so many rows.
 _RECALL, _TEST_ROWS = 0.95, 256

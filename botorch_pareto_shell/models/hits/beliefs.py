@@ -10,8 +10,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from ...rows import Rows, blocks
-from ...top_k import top_k
+from ...support.rows import Rows, blocks
+from ...support.top_k import top_k
 
 # A search rarely reads further than this into the ranking of the points.
 _LEADERS = 4096

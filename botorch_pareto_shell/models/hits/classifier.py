@@ -12,7 +12,7 @@ from scipy.special import ndtri
 from torch import Tensor
 
 from ...posterior.cross_covariance import covariance
-from ...rows import Rows
+from ...support.rows import Rows
 from ..gp.fit import MAX_FIT_ROWS
 from ..gp.kernel import MaternTrendKernel
 from ..gp.likelihood import MarginalLikelihood

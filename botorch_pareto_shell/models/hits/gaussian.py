@@ -31,7 +31,7 @@ from ...objectives import Bounds, as_bounds
 from ...posterior.marginals import InexactPosteriorError, Marginals, Predictor
 from ...posterior.normal import normal_within
 from ...posterior.snapshot import Snapshot
-from ...rows import Rows
+from ...support.rows import Rows
 from .beliefs import Beliefs, HitModel, Outcomes
 
 Limits = list[tuple[float, float]]

@@ -9,8 +9,8 @@ from scipy.sparse import csr_array, vstack
 from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
 
-from ...progress import report_progress
-from ...rows import Rows, blocks
+from ...support.progress import report_progress
+from ...support.rows import Rows, blocks
 from ..layout import Layout, fingerprint_spans, numeric_layout, plain_columns
 from .approximate import approximate_neighbors
 from .beliefs import row_keys

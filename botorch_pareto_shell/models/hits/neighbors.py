@@ -18,7 +18,7 @@ from linear_operator.operators import DiagLinearOperator
 from scipy.special import ndtri, softmax
 from torch import Tensor
 
-from ...rows import Rows
+from ...support.rows import Rows
 from .beliefs import Beliefs, HitModel, Outcomes
 from .graph import TIER_RANKS, NeighborGraph
 

@@ -27,7 +27,7 @@ def exports(package: str) -> tuple[list[str], Callable[[str], Any], Callable[[],
 
 def load(path: str) -> Any:
     """What a path within this package names, such as ``"models:fit_gp"``."""
-    return resolve_name(f"{__package__}.{path}")
+    return resolve_name(f"botorch_pareto_shell.{path}")
 
 
 def deferred(path: str) -> Callable[..., Any]:

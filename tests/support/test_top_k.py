@@ -5,7 +5,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botorch_pareto_shell.top_k import lazy_top_k, top_k
+from botorch_pareto_shell.support.top_k import lazy_top_k, top_k
 
 SCORES = st.lists(st.sampled_from([-math.inf, -1.0, 0.0, 0.5, 2.0, math.inf, math.nan]))
 

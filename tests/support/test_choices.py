@@ -13,9 +13,9 @@ from botorch.models.deterministic import GenericDeterministicModel
 
 from botorch_pareto_shell import Campaign, acquisition, simulate
 from botorch_pareto_shell.assessment import hidden_front
-from botorch_pareto_shell.choices import Aim
 from botorch_pareto_shell.methods import METHODS, Method, frontier
 from botorch_pareto_shell.models import MODELS, Surrogate, fit_forest
+from botorch_pareto_shell.support.choices import Aim
 
 x = np.random.default_rng(0).random(40)
 TRUTH = pd.DataFrame({"x": x, "y": 3 * x})
@@ -62,7 +62,7 @@ def test_a_function_on_tensors_is_a_model_with_no_class(monkeypatch):
 
 ADDED = """
 import sys
-from botorch_pareto_shell.choices import Aim
+from botorch_pareto_shell.support.choices import Aim
 from botorch_pareto_shell.methods import METHODS, Method, frontier
 from botorch_pareto_shell.models import MODELS, Surrogate
 
