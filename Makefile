@@ -12,8 +12,9 @@ demo: .venv/.installed
 test: lint
 	OMP_NUM_THREADS=1 $(BIN)/$(TEST)
 
+# Old libraries have warnings of their own, so here none is an error.
 test-lowest: .venv-lowest/.installed
-	OMP_NUM_THREADS=1 $(LOWEST)/$(TEST)
+	OMP_NUM_THREADS=1 $(LOWEST)/$(TEST) -W default
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .
