@@ -1,7 +1,7 @@
 """The suggest and observe loop over a table."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -15,6 +15,7 @@ from .evidence import Evidence
 from .features.pool import CandidatePool
 from .features.selection import LABEL
 from .planner import MethodChoice, ModelChoice, Planner
+from .support.choices import repeatable
 from .support.errors import PoolExhaustedError, listed
 from .support.progress import report_progress
 from .tables.cells import check_table, plain_numbers
@@ -48,6 +49,8 @@ class Campaign:
         features: The columns that describe a row; by default see ``CandidatePool``. A pool made
             from the same rows is used as it is.
         ignore: Columns to leave out of the default features.
+        kinds: For any feature, what to read it as, such as ``"log"``: see ``CandidatePool``.
+        zero_if_blank: Features in which a blank means 0.
         method: ``"auto"``, ``"pnd"``, ``"ppo"``, ``"hpi"``, ``"pje"``, ``"scv"``, ``"ehvi"``,
             ``"random"``, a schedule such as ``"hpi>pnd"``, or a function from a ``Situation`` to
             an acquisition function. For hits, ``"auto"``, ``"greedy"``, ``"lookahead"``,
@@ -75,6 +78,8 @@ class Campaign:
         on: Hashable | None = None,
         features: Iterable[Hashable] | CandidatePool | None = None,
         ignore: Iterable[Hashable] = (),
+        kinds: Mapping[Any, str] | None = None,
+        zero_if_blank: Iterable[Hashable] = (),
         method: MethodChoice = "auto",
         model: ModelChoice = "auto",
         seed: int = 0,
@@ -83,7 +88,10 @@ class Campaign:
     ) -> None:
         self._given = None
         if isinstance(features, CandidatePool):
+            if kinds or zero_if_blank:
+                raise ValueError("A pool is used as it is: give it the kinds and zero_if_blank.")
             self._given, features = features, features.features
+            kinds, zero_if_blank = self._given.kinds, self._given.zero_if_blank
             if not self._given.table.index.equals(check_table(table).index):
                 raise ValueError(
                     "Expected a pool made from the table's rows, but its index differs."
@@ -92,9 +100,14 @@ class Campaign:
             table.reindex(columns=features)
         )
         # Pools are made again when results change the candidates, and an iterator serves once.
-        features = list(features) if isinstance(features, Iterator) else features
-        ignore = list(ignore) if isinstance(ignore, Iterator) else ignore
-        self._make_pool = partial(CandidatePool, features=features, ignore=ignore, identifier=on)
+        self._make_pool = partial(
+            CandidatePool,
+            features=repeatable(features),
+            ignore=repeatable(ignore),
+            identifier=on,
+            kinds=kinds,
+            zero_if_blank=repeatable(zero_if_blank),
+        )
         self._make_planner = partial(Planner, method=method, model=model, seed=seed)
         self.callbacks = list(callbacks)
         ledger = open_ledger(

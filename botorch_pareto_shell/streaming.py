@@ -40,6 +40,8 @@ def screen_dataset(
     on: Hashable | None = None,
     features: Iterable[Hashable] | None = None,
     ignore: Iterable[Hashable] = (),
+    kinds: Mapping[Any, str] | None = None,
+    zero_if_blank: Iterable[Hashable] = (),
     method: MethodChoice = "auto",
     model: ModelChoice = "auto",
     seed: int = 0,
@@ -59,8 +61,8 @@ def screen_dataset(
         path: A Parquet file, or a folder of them.
         objectives, results, on: As for ``Campaign``. Without ``on``, the index of the results
             holds positions. The dataset may also have outcome columns of its own.
-        constraints, hit, budget, features, ignore, method, model, seed, device, callbacks: As
-            for ``Campaign``.
+        constraints, hit, budget, features, ignore, kinds, zero_if_blank, method, model, seed,
+            device, callbacks: As for ``Campaign``.
         keep: How many of the best rows to keep. It should be several times the batch.
         categories: Columns to read as labels.
         client: A Dask client, on whose workers the row groups are read and scored. They must see
@@ -74,6 +76,7 @@ def screen_dataset(
             "index of the results is ambiguous. Name an identifier column with on=."
         )
     constraints, hit, ignore, callbacks = map(repeatable, (constraints, hit, ignore, callbacks))
+    zero_if_blank = repeatable(zero_if_blank)
     goal = Goal.parse(objectives, constraints, hit=hit)
     if not callable(model):
         # Which model suits a pool of any length does not depend on the measurements.
@@ -93,6 +96,8 @@ def screen_dataset(
             on=on,
             features=features,
             ignore=ignore,
+            kinds=kinds,
+            zero_if_blank=zero_if_blank,
             method=method,
             model=model,
             seed=seed,

@@ -1,6 +1,6 @@
 """The options that several commands share."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -67,6 +67,15 @@ Categories = Annotated[
     list[str] | None,
     Option("--category", metavar="COL", help="Read this column as labels. Repeatable."),
 ]
+_KINDS = "number, log, linear, category, molecule, formula, sequence or mutations"
+Kinds = Annotated[
+    list[str] | None,
+    Option("--kind", metavar="COL=KIND", help=f"Read this column as {_KINDS}. Repeatable."),
+]
+ZeroIfBlank = Annotated[
+    list[str] | None,
+    Option("--zero-if-blank", metavar="COL", help="A blank in this column means 0. Repeatable."),
+]
 Results = Annotated[
     Path | None,
     Option(dir_okay=False, help="A file of the measurements. TABLE is then a read-only library."),
@@ -96,20 +105,32 @@ Scheduler = Annotated[
 Seed = Annotated[int, Option(min=0, help="Fixes every random choice.")]
 
 
+def assigned(
+    texts: list[str] | None, option: str, form: str, read: Callable[[str], Any] = str.strip
+) -> dict[str, Any]:
+    """Options such as ``dose=log``, as a value for each column."""
+    values: dict[str, Any] = {}
+    for text in texts or []:
+        name, _, written = (part.strip() for part in text.rpartition("="))
+        try:
+            value = read(written)
+        except ValueError:
+            name = ""
+        if not name:
+            raise BadParameter(f"expected COL={form}, got {text!r}", param_hint=option)
+        if name in values and values[name] != value:
+            raise BadParameter(f"{name!r} is given two different values", param_hint=option)
+        values[name] = value
+    return values
+
+
 def objectives_from(
     maximise: list[str] | None, minimise: list[str] | None, targets: list[str] | None
 ) -> dict[str, str | float]:
     """The objectives that the options name, as ``Campaign`` takes them."""
     stated: list[tuple[str, str | float]] = [(name, "max") for name in maximise or []]
     stated += [(name, "min") for name in minimise or []]
-    for target in targets or []:
-        name, _, value = target.rpartition("=")
-        try:
-            stated.append((name.strip(), float(value)))
-        except ValueError:
-            raise BadParameter(
-                f"expected COL=VALUE, got {target!r}", param_hint="--target"
-            ) from None
+    stated += assigned(targets, "--target", "VALUE", float).items()
     objectives = dict(stated)
     for name, way in stated:
         if objectives[name] != way:

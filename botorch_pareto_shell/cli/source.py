@@ -116,7 +116,8 @@ class Source:
         from ..campaign import Campaign
         from ..tables.cells import find_column
 
-        self.labels += plan.categories or []
+        kinds = options.assigned(plan.kinds, "--kind", "KIND")
+        self.labels += [*(plan.categories or ()), *(n for n in kinds if kinds[n] == "category")]
         table = self.library.table
         categories = [find_column(name, table.columns) for name in plan.categories or ()]
         campaign = Campaign(
@@ -134,6 +135,8 @@ class Source:
             "on": self.identifier,
             "features": plan.features or None,
             "ignore": plan.ignore or (),
+            "kinds": options.assigned(plan.kinds, "--kind", "KIND"),
+            "zero_if_blank": plan.zero_if_blank or (),
             "method": plan.method,
             "model": plan.model,
             "seed": plan.seed,
@@ -164,6 +167,8 @@ class Plan:
     features: options.Features = None
     ignore: options.Ignore = None
     categories: options.Categories = None
+    kinds: options.Kinds = None
+    zero_if_blank: options.ZeroIfBlank = None
     method: options.Method = "auto"
     model: options.Model = "auto"
     seed: options.Seed = 0

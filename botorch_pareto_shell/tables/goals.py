@@ -35,12 +35,27 @@ class Goal:
     """The front of objectives (``"max"``, ``"min"`` or a target value) within closed bounds.
 
     A search for hits is a ``HitGoal`` or a ``LabelGoal``, which say what they do differently.
-    ``budget`` is the most rows to measure in all.
+
+    Attributes:
+        bounds: The limits within which a row is feasible.
+        budget: The most rows to measure in all.
+        known: The outcomes whose cells are given beforehand, for all rows or for some. Such a
+            value is exact, and does not make its row measured. One that is given for all rows may
+            be a feature too.
+        ranges: The physical bounds, which no true value passes. An open end is an infinity.
+        noise: The standard deviation of one measurement.
+        levels: The grades of an outcome, in ascending order. Their values are 0, 1, 2 and so on.
+        yes_no: The outcomes whose values are 0 and 1. Their limit is at 0.5.
     """
 
     objectives: Mapping[Any, str | float]
     bounds: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
     budget: int | None = None
+    known: tuple[Any, ...] = ()
+    ranges: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
+    noise: Mapping[Any, float] = field(default_factory=dict)
+    levels: Mapping[Any, tuple[str, ...]] = field(default_factory=dict)
+    yes_no: tuple[Any, ...] = ()
 
     #: Which methods and models serve it.
     aim: ClassVar = Aim.FRONT
@@ -92,8 +107,24 @@ class Goal:
 
     @cached_property
     def outcomes(self) -> list[Any]:
-        """The measured columns, in the order of ``Y``: objectives, then those only constrained."""
+        """The columns of ``Y``, known ones included: objectives, then those only constrained."""
         return list({**self.objectives, **self.bounds})
+
+    @cached_property
+    def measured(self) -> list[Any]:
+        """The outcomes that are not ``known``."""
+        return [name for name in self.outcomes if name not in self.known]
+
+    def outputs(self, names: Iterable[Any]) -> list[int]:
+        """The positions in ``Y`` of these outcomes, such as ``known`` or ``yes_no``."""
+        return [self.outcomes.index(name) for name in names]
+
+    @cached_property
+    def output_ranges(self) -> dict[int, tuple[float, float]]:
+        """The physical bounds, those of grades and of yes/no included, by position in ``Y``."""
+        ranges = {name: (0.0, len(grades) - 1.0) for name, grades in self.levels.items()}
+        ranges |= dict.fromkeys(self.yes_no, (0.0, 1.0)) | dict(self.ranges)
+        return dict(zip(self.outputs(ranges), ranges.values(), strict=True))
 
     @cached_property
     def objective(self) -> TargetObjective:
