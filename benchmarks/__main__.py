@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 
-from . import discovery, hits, same, speed, studies
+from . import discovery, hits, same, spaces, speed, studies
 from .harness import Run
 
 #: A part is a function of a ``Run``. Its other parameters become its arguments and options.
@@ -19,6 +19,7 @@ PARTS: list[Callable[..., None]] = [
     discovery.arylation,
     discovery.demo,
     discovery.ax,
+    spaces.continuous,
     studies.studies,
     studies.report,
     hits.hits,
