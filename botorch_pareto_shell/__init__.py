@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from .metrics import shell_error as shell_error
     from .optim.pool import optimize_acqf_pool as optimize_acqf_pool
     from .optim.pool import score_pool as score_pool
+    from .optim.space import optimize_front as optimize_front
     from .pareto import shell_mask as shell_mask
     from .pareto import strata as strata
     from .simulation import simulate as simulate
