@@ -237,7 +237,9 @@ def _centre_and_std(
     if (model := planner.fit(evidence)) is None:
         # Too few values for a model, as in a rarely reported metric: their mean and spread.
         centre = evidence.Y.nanmean(0)
-        return centre, (evidence.Y - centre).square().nanmean(0).sqrt()
+        spread = (evidence.Y - centre).square().nanmean(0).sqrt()
+        # One value has no spread. Its error is then unknown, which to Ax is NaN, and not 0.
+        return centre, spread.where(spread > 0, torch.nan)
     median, low, high = planner.predict(evidence, X)
     if not is_classifier(model):
         with suppress(InexactPosteriorError):

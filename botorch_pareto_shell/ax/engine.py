@@ -10,6 +10,9 @@ from ..tables.goals import Goal, Hit
 from .goals import goal_of, hit_goal
 from .rows import RowSpace
 
+#: Raise this when the stored form of ``Settings`` changes, and keep reading the earlier ones.
+VERSION = 2
+
 
 @dataclass(frozen=True)
 class Settings:
@@ -21,6 +24,8 @@ class Settings:
     seed: int | None
     hit: Hit | None
     budget: int | None
+    #: Of the stored form. In 1 the fingerprint is of the encoded features, in 2 of their cells.
+    version: int = VERSION
 
 
 class Engine:
@@ -33,12 +38,14 @@ class Engine:
         self._tracking: dict[str, Planner] = {}
         # A stand-in for the experiment's goal, so that a bad setting is refused at once.
         objectives = _unnamed_goal().objectives if settings.hit is None else None
-        self._planner = self._plan(Goal.parse(objectives, hit=settings.hit, budget=settings.budget))
+        goal = Goal.parse(objectives, hit=settings.hit, budget=settings.budget)
+        self._planner = self._plan(pool, goal)
 
     def space(self, experiment: Experiment) -> RowSpace:
         """The pool within the experiment's search space."""
         if self._space is None or self._space.search_space != experiment.search_space:
             self._space = RowSpace(self.pool, experiment.search_space)
+            self._tracking.clear()
         return self._space
 
     def planner(self, experiment: Experiment) -> Planner:
@@ -52,18 +59,19 @@ class Engine:
                 "values come later, declare it with configure_tracking_metrics."
             )
         goal = replace(goal, budget=self._planner.goal.budget)
-        if goal != self._planner.goal or goal.outcomes != self._planner.goal.outcomes:
-            self._planner = self._plan(goal)
+        pool, last = self.space(experiment).pool, self._planner
+        if goal != last.goal or goal.outcomes != last.goal.outcomes or pool is not last.pool:
+            self._planner = self._plan(pool, goal)
         return self._planner
 
     def tracking_planner(self, metric: str) -> Planner:
         """A planner that only predicts one metric outside the goal."""
         if metric not in self._tracking:
-            self._tracking[metric] = Planner(self.pool, _unnamed_goal(), seed=self._seed)
+            self._tracking[metric] = Planner(self._planner.pool, _unnamed_goal(), seed=self._seed)
         return self._tracking[metric]
 
-    def _plan(self, goal: Goal) -> Planner:
-        return Planner(self.pool, goal, self.settings.method, self.settings.model, self._seed)
+    def _plan(self, pool: CandidatePool, goal: Goal) -> Planner:
+        return Planner(pool, goal, self.settings.method, self.settings.model, self._seed)
 
 
 def _unnamed_goal() -> Goal:

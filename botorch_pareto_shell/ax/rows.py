@@ -46,6 +46,7 @@ class RowSpace:
     """A pool as a search space sees it. Each parameter is a column, or the row's position.
 
     Attributes:
+        pool: The pool, with its numbers on a log scale where their parameters are.
         allowed: Marks the rows that lie in the search space. Ax knows an arm by its parameters, so
             of several rows with the same ones only the first is allowed.
     """
@@ -58,6 +59,7 @@ class RowSpace:
         self._text = [n for n, p in free.items() if p.parameter_type == ParameterType.STRING]
         self._numbers = [name for name in free if name not in self._text]
         self._points = pd.DataFrame({n: _cells_as(p, self._column(p)) for n, p in free.items()})
+        self.pool = pool.with_kinds({n: "log" for n, p in free.items() if self._takes_log(p)})
         keys = self._keys(self._points)
         self._row_of = dict(zip(reversed(keys), reversed(range(len(keys))), strict=True))
         first = np.array([self._row_of[key] for key in keys])
@@ -114,6 +116,12 @@ class RowSpace:
             same = column == value if name in self._text else _rounded(column) == _rounded(value)
             mask &= same
         return mask
+
+    def _takes_log(self, parameter: Parameter) -> bool:
+        """Whether Ax has it on a log scale, and the pool was not told another."""
+        name = parameter.name
+        is_log = isinstance(parameter, RangeParameter | ChoiceParameter) and parameter.log_scale
+        return is_log and self.pool.kinds.get(name) == "number" and self._points[name].min() >= 0
 
     def _column(self, parameter: Parameter) -> pd.Series:
         table, name = self.pool.table, parameter.name

@@ -16,12 +16,9 @@ from ..features.pool import CandidatePool
 from ..features.released import had_fingerprint
 from ..planner import MethodChoice, ModelChoice
 from ..support.errors import import_extra
-from .engine import Settings
+from .engine import VERSION, Settings
 from .rows import check_pool
 from .strategy import PoolNode, PoolStrategy
-
-#: Raise this when the stored form of ``Settings`` changes, and keep reading the earlier ones.
-VERSION = 1
 
 
 def load_client(
@@ -54,14 +51,16 @@ def load_client(
             "then call set_generation_strategy(pool_strategy(pool))."
         )
     digest = node.settings.fingerprint
-    if digest != pool.fingerprint and not had_fingerprint(pool, digest):
+    is_first = node.settings.version == 1
+    if not (had_fingerprint(pool, digest) if is_first else digest == pool.fingerprint):
         raise ValueError(
             f"{fspath(source)!r} was saved with a different table: the pool's features, their "
-            f"values or the order of the rows have changed. Expected the fingerprint "
-            f"{digest[:12]}, got {pool.fingerprint[:12]}."
+            "values or the order of the rows have changed."
         )
     settings = replace(
         node.settings,
+        fingerprint=pool.fingerprint,
+        version=VERSION,
         method=method or _restored("method", node.settings.method),
         model=model or _restored("model", node.settings.model),
     )
@@ -109,16 +108,16 @@ def _restored(option: str, choice: Any) -> Any:
 
 def _node_to_dict(node: PoolNode) -> dict[str, Any]:
     settings = {name: _stored(value) for name, value in vars(node.settings).items()}
-    return {"__type": "ParetoShellNode", "version": VERSION, **settings}
+    return {"__type": "ParetoShellNode", **settings}
 
 
 def _node_from_dict(version: int, **settings: Any) -> PoolNode:
-    if version != VERSION:
+    if version not in range(1, VERSION + 1):
         raise ValueError(
-            f"Expected a strategy stored in version {VERSION}, got version {version}. "
+            f"Expected a strategy stored in a version up to {VERSION}, got version {version}. "
             "Upgrade botorch-pareto-shell."
         )
-    return PoolNode(Settings(**settings))
+    return PoolNode(Settings(version=version, **settings))
 
 
 def _strategy_to_dict(strategy: PoolStrategy) -> dict[str, Any]:

@@ -57,6 +57,8 @@ def test_outcome_constraints_are_further_conditions_of_a_hit(make_lab, table):
     assert table.iloc[lab.run(4)].eval(f"{HIT} and zest >= 103").sum() >= 3
 
 
+# Ax's own diagnostics divide by each measured value, and a label may be 0.
+@pytest.mark.filterwarnings("ignore:divide by zero:RuntimeWarning:ax.utils.stats.model_fit_stats")
 def test_the_tracker_and_the_cards_count_hits(make_lab, table):
     lab = make_lab(table, "active", hit="active", budget=20)
     lab.metrics = ["active"]

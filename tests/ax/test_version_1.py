@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from ax.api.client import Client
 
 from botorch_pareto_shell import CandidatePool
 from botorch_pareto_shell.ax import load_client, sqlite_storage
@@ -80,3 +81,15 @@ def test_it_goes_on_and_opens_again(saved):
     done = trials[trials.trial_status == "COMPLETED"]
     assert len(done) == 10
     assert done.leak.tolist() == pytest.approx(saved.table.leak[done.row].tolist(), 1e-12, 0)
+
+
+def test_it_is_saved_again_with_the_digest_of_the_cells(tmp_path):
+    saved = Saved("logarithmic", "json", tmp_path)
+    # Without the table Ax has no other digest to write than the one that it read.
+    Client.load_from_json_file(str(saved.path)).save_to_json_file(saved.path)
+    assert '"version": 1' in saved.path.read_text()
+    client = saved.open(saved.table)
+    client.save_to_json_file(saved.path)
+    text = saved.path.read_text()
+    assert '"version": 2' in text
+    assert client._generation_strategy.planner.pool.fingerprint in text
