@@ -2,7 +2,7 @@
 
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option, echo
 
@@ -20,6 +20,8 @@ _METHODS = (
     f"A method to replay, as for suggest, or {' or '.join(BASELINES)}. "
     "Repeatable; by default auto and random."
 )
+_INITIAL = "Start from these rows, not random ones: row numbers, or names with --id. Repeatable."
+_REACH = "Report the picks needed to find so many front rows or hits: 1, 50% or all."
 
 
 @grouped
@@ -29,15 +31,22 @@ def simulate(
     features: options.Features = None,
     ignore: options.Ignore = None,
     categories: options.Categories = None,
+    kinds: options.Kinds = None,
+    zero_if_blank: options.ZeroIfBlank = None,
     methods: Annotated[list[str] | None, Option("--method", metavar="NAME", help=_METHODS)] = None,
     model: options.Model = "auto",
     n_initial: Annotated[int, Option(min=0, help="Random rows to start from.")] = 10,
     initial_hits: Annotated[int, Option(min=0, help="In a search, the least hits in those.")] = 1,
+    initial: Annotated[list[str] | None, Option(metavar="ROW,ROW", help=_INITIAL)] = None,
+    keep_initial: Annotated[
+        bool, Option("--keep-initial", help="Write the initial rows to -o too, as step 0.")
+    ] = False,
     n_steps: Annotated[
         int | None, Option(min=1, help="Rows to pick: by default the rest of the budget, or 100.")
     ] = None,
     batch_size: Annotated[int, Option(min=1, help="Rows picked at a time.")] = 1,
     repeats: Annotated[int, Option(min=1, help="Sets of initial rows.")] = 20,
+    reach: Annotated[str | None, Option(metavar="N|N%|all", help=_REACH)] = None,
     shell: Annotated[int, Option(min=1, help="Strata that the shell error covers.")] = 3,
     timing: Annotated[bool, Option("--timing", help="Report CPU seconds too.")] = False,
     seed: options.Seed = 0,
@@ -68,7 +77,9 @@ def simulate(
     from ..support.errors import import_extra
 
     check_outputs(output)
-    known = source.campaign(Plan(None, features, ignore, categories, device=device))
+    target = None if reach is None else _target(reach)
+    plan = Plan(None, features, ignore, categories, kinds, zero_if_blank, device=device)
+    known = source.campaign(plan)
     with ExitStack() as stack:
         if scheduler:
             stack.enter_context(import_extra("distributed", "cluster").Client(scheduler))
@@ -82,6 +93,8 @@ def simulate(
             model=model,
             n_initial=n_initial,
             initial_hits=initial_hits,
+            initial=_labels(known.table, initial, source.identifier) if initial else None,
+            keep_initial=keep_initial,
             n_steps=n_steps,
             batch_size=batch_size,
             repeats=repeats,
@@ -99,7 +112,7 @@ def simulate(
         page = plot_progress(runs).to_html().encode()
         pages.append(Draft(plot, lambda file: file.write(page)))
     source.write(runs, output, *pages)
-    summary = simulation.summarize(runs)
+    summary = simulation.summarize(runs, target=target)
     note(f"Mean and standard error after {runs['step'].max()} picks, over {repeats} repeats:")
     if is_terminal():
         show(_readable(summary))
@@ -107,10 +120,34 @@ def simulate(
         echo(summary.to_csv(), nl=False)
 
 
+def _target(text: str) -> int | float | str:
+    """``--reach`` as ``summarize`` takes it, checked before the study and not after."""
+    from ..simulation.summary import check_target
+
+    try:
+        share = float(text[:-1]) / 100 if text.endswith("%") else None
+        target = text if text == "all" else share or int(text)
+        check_target(target)
+    except ValueError:
+        raise BadParameter(f"expected 1, 50% or all, got {text!r}", param_hint="--reach") from None
+    return target
+
+
+def _labels(table: "pd.DataFrame", texts: list[str], identifier: str | None) -> list[Any]:
+    """The index labels of the rows that ``--initial`` names. One that is unknown stays as it is."""
+    from ..tables.identifiers import identifiers
+
+    names = table.index.astype(str) if identifier is None else identifiers(table, identifier)
+    labels = dict(zip(names, table.index, strict=True))
+    # A name may have commas of its own, as 1,4-dioxane has.
+    given = [part for text in texts for part in ([text] if text in labels else text.split(","))]
+    return [labels.get(name.strip(), name) for name in given]
+
+
 def _readable(summary: "pd.DataFrame") -> "pd.DataFrame":
     """A line a metric and a column a method, which fits a terminal."""
     metrics = [name for name in summary if f"{name}_se" in summary]
-    cells = summary[metrics].map(short)
+    cells = summary[[*metrics, *summary.filter(["picks_median"])]].map(short)
     for name in metrics:
         cells[name] += [f" ± {se:.2g}" if se == se else "" for se in summary[f"{name}_se"]]
     return cells.T.reset_index(names="")

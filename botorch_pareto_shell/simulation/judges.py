@@ -32,14 +32,17 @@ class FrontJudge:
         affordable = front.shape[1] <= _MAX_HYPERVOLUME_OBJECTIVES
         self._full = self._hypervolume(np.flatnonzero(self.wanted)) if affordable else None
 
-    def discovery(self, initial: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
-        """One line for each of the picked ``rows``, with the errors left to fill in."""
-        steps = range(1, len(rows) + 1)
-        lines = pd.DataFrame([self._card.discovery(rows[:step]) for step in steps])
+    def discovery(self, rows: np.ndarray, steps: np.ndarray) -> pd.DataFrame:
+        """One line for each of the ``rows``, with the errors left to fill in.
+
+        The initial rows come first, with a step of 0.
+        """
+        initial, picks = rows[steps == 0], rows[steps > 0]
+        lines = pd.DataFrame([self._card.discovery(picks[:step]) for step in steps])
         lines.insert(0, "stratum", self._strata[rows])
         # The initial rows count here: a method rightly avoids the volume that they cover.
         shares = [
-            self._hypervolume(np.append(initial, rows[:step])) / self._full
+            self._hypervolume(np.append(initial, picks[:step])) / self._full
             if self._full
             else np.nan
             for step in steps
@@ -70,9 +73,10 @@ class HitJudge:
         if not self.wanted.any():
             raise ValueError("No row of the table is a hit, so there is nothing to find.")
 
-    def discovery(self, initial: np.ndarray, rows: np.ndarray) -> pd.DataFrame:
-        """One line for each of the picked ``rows``."""
-        return pd.DataFrame({"hit": self.wanted[rows], "n_hits": self.wanted[rows].cumsum()})
+    def discovery(self, rows: np.ndarray, steps: np.ndarray) -> pd.DataFrame:
+        """One line for each of the ``rows``. Those with a step of 0 were not picked."""
+        hit = self.wanted[rows]
+        return pd.DataFrame({"hit": hit, "n_hits": (hit & (steps > 0)).cumsum()})
 
     def errors(self, campaign: Campaign) -> dict[str, float]:
         return {}

@@ -29,6 +29,7 @@ class Protocol:
     batch_size: int
     error_every: int | None
     seed: int
+    starts: tuple[list[int], ...] = ()  # given initial rows: for all repeats, or for each
 
 
 @dataclass(frozen=True)
@@ -42,13 +43,16 @@ class Replay:
     protocol: Protocol
 
     def run(self, method: MethodChoice, repeat: int) -> pd.DataFrame:
-        """One line a pick. ``row`` is a position, and ``seconds`` the CPU time so far."""
+        """One line an initial row, with ``step`` 0, and one a pick.
+
+        ``row`` is a position, and ``seconds`` the CPU time so far.
+        """
         protocol = self.protocol
         rng = np.random.default_rng([protocol.seed, repeat])
         seed = int(rng.integers(2**31))
         with _alone():
             campaign = Campaign(self.blank, method=method, seed=seed, **self.options)
-            initial = self._initial_rows(campaign, rng)
+            initial = self._initial_rows(campaign, repeat, rng)
             if len(initial):
                 campaign.observe(self.answers.iloc[initial])
             rows: list[int] = []
@@ -68,12 +72,22 @@ class Replay:
                 rows += picks.tolist()
             if protocol.error_every:
                 errors[len(rows)] = self.judge.errors(campaign)
-        lines = pd.DataFrame({"step": np.arange(len(rows)) + 1, "row": rows})
-        lines = lines.join(self.judge.discovery(initial, np.array(rows)))
-        lines.update(pd.DataFrame(errors.values(), index=[step - 1 for step in errors]))
-        return lines.assign(seconds=np.cumsum(seconds))
+        steps = np.maximum(np.arange(-len(initial), len(rows)) + 1, 0)
+        measured = np.append(initial, rows)
+        lines = pd.DataFrame({"step": steps, "row": measured})
+        lines = lines.join(self.judge.discovery(measured, steps))
+        lines.update(pd.DataFrame(errors.values(), [len(initial) + step - 1 for step in errors]))
+        # A row that is set aside can never be picked, so it is not left to find.
+        left = self.judge.wanted & campaign.pool.usable.numpy(force=True)
+        left[initial] = False
+        lines["n_left"] = left.sum() - left[measured].cumsum()
+        return lines.assign(seconds=np.cumsum([0.0] * len(initial) + seconds))
 
-    def _initial_rows(self, campaign: Campaign, rng: np.random.Generator) -> np.ndarray:
+    def _initial_rows(
+        self, campaign: Campaign, repeat: int, rng: np.random.Generator
+    ) -> np.ndarray:
+        if starts := self.protocol.starts:
+            return np.array(starts[repeat % len(starts)], int)
         order = rng.permutation(np.flatnonzero(campaign.pool.usable.numpy(force=True)))
         hits = order[self.judge.wanted[order]][: self.protocol.initial_hits]
         return np.concatenate([hits, order[~np.isin(order, hits)]])[: self.protocol.n_initial]

@@ -29,9 +29,10 @@ from .baselines import stock
 from .checkpoint import Checkpoint
 from .judges import FrontJudge, HitJudge
 from .replay import Protocol, Replay
+from .starts import given_starts
 
 Entry = MethodChoice | type[AcquisitionFunction]
-_DEFAULT_STEPS = 100
+_DEFAULT_STEPS, _DEFAULT_REPEATS = 100, 20
 
 
 def simulate(
@@ -41,8 +42,10 @@ def simulate(
     methods: Entry | Iterable[Entry] | Mapping[str, Entry] | None = None,
     n_initial: int = 10,
     initial_hits: int = 1,
+    initial: Iterable[Any] | None = None,
+    keep_initial: bool = False,
     n_steps: int | None = None,
-    repeats: int = 20,
+    repeats: int | None = None,
     batch_size: int = 1,
     shell: int = 3,
     error_every: int | None = 1,
@@ -57,6 +60,8 @@ def simulate(
     on: Hashable | None = None,
     features: Iterable[Hashable] | CandidatePool | None = None,
     ignore: Iterable[Hashable] = (),
+    kinds: Mapping[Any, str] | None = None,
+    zero_if_blank: Iterable[Hashable] = (),
     method: Entry | None = None,
     model: ModelChoice = "auto",
     device: str | torch.device | None = None,
@@ -74,8 +79,11 @@ def simulate(
             ``Situation``; a mapping labels them. By default ``auto`` and ``random``.
         n_initial: How many random rows a repeat starts from.
         initial_hits: In a search for hits, at least this many of those rows are hits.
+        initial: Your own rows to start from, in place of random ones: index labels or a mask, or
+            a list of such lists with one for each repeat.
+        keep_initial: Add a line for each initial row, with ``step`` 0.
         n_steps: How many rows it then picks. By default the rest of ``budget``, or else 100.
-        repeats: How many sets of initial rows.
+        repeats: How many runs of each method: by default 20, or one for each list in ``initial``.
         batch_size: How many rows are picked before their outcomes are revealed.
         shell: The shell error is taken over this many strata.
         error_every: The errors are taken at every so many steps and at the last, or never.
@@ -87,16 +95,22 @@ def simulate(
         checkpoint: A folder that keeps each finished repeat, for the same call to go on from.
         progress: Show a progress bar, in a terminal or a notebook.
         budget: As for ``Campaign``, and by default ``n_initial + n_steps``.
-        constraints, hit, on, features, ignore, method, model, device, callbacks: As for
-            ``Campaign``.
+        constraints, hit, on, features, ignore, kinds, zero_if_blank, method, model, device,
+            callbacks: As for ``Campaign``.
 
     Returns:
         One line a pick: ``method``, ``repeat`` (from 0), ``step`` (from 1), ``row`` (its index
         label), ``stratum``, ``n_front``, ``mean_stratum``, ``hypervolume``, ``global_error`` and
         ``shell_error``; for hits, ``hit`` and ``n_hits`` in place of the last six. The counts
-        cover the picks, not the initial rows.
+        cover the picks, not the initial rows. ``n_left`` is the front rows or hits still to find.
     """
+    starts = () if initial is None else given_starts(check_table(table).index, initial)
+    if repeats is None:
+        repeats = len(starts) if len(starts) > 1 else _DEFAULT_REPEATS
     check_whole(1, repeats=repeats, batch_size=batch_size, shell=shell)
+    if 1 < len(starts) < repeats:
+        raise ValueError(f"Expected initial rows for {repeats} repeats, got {len(starts)} lists.")
+    n_initial = max(map(len, starts), default=n_initial)
     check_whole(
         0, n_initial=n_initial, initial_hits=initial_hits, seed=seed, error_every=error_every or 0
     )
@@ -106,12 +120,13 @@ def simulate(
     constraints, hit, callbacks = map(repeatable, (constraints, hit, callbacks))
     goal = Goal.parse(objectives, constraints, check_table(table).columns, hit=hit, budget=budget)
     Y = _known_outcomes(table, goal)
-    judge = HitJudge(Y, goal) if goal.seeks_hits else FrontJudge(Y, goal, shell)
     blank = table.copy()
     blank[goal.outcomes] = np.nan
     options: dict[str, Any] = {"objectives": objectives, "constraints": constraints, "hit": hit}
     options |= {"on": on, "model": model, "device": device, "callbacks": callbacks}
-    pool = options["features"] = Campaign(blank, features=features, ignore=ignore, **options).pool
+    columns: dict[str, Any] = {"ignore": ignore, "kinds": kinds, "zero_if_blank": zero_if_blank}
+    pool = options["features"] = Campaign(blank, features=features, **columns, **options).pool
+    judge = HitJudge(Y, goal) if goal.seeks_hits else FrontJudge(Y, goal, shell)
     n_steps = _steps_that_fit(n_steps, n_initial, int(pool.usable.sum()), goal.budget)
     options["budget"] = goal.budget or n_initial + n_steps
     # A campaign for each method refuses a wrong name now, and not after hours of the others.
@@ -120,16 +135,19 @@ def simulate(
     if planners[0].surrogate(Y[: n_initial + n_steps]).needs_graph:
         _ = pool.graph
     hits = initial_hits if goal.seeks_hits else 0
-    protocol = Protocol(n_initial, hits, n_steps, batch_size, error_every, seed)
+    protocol = Protocol(n_initial, hits, n_steps, batch_size, error_every, seed, starts)
     replay = Replay(blank, table[goal.outcomes], options, judge, protocol)
 
     store = None
     if checkpoint is not None:
-        stated = {**options, "features": pool.fingerprint, "callbacks": None}
+        stated = {**options, "features": [pool.fingerprint, pool.kinds, pool.zero_if_blank]}
+        stated["callbacks"] = None
         store = Checkpoint(checkpoint, [Y, shell, astuple(protocol), sorted(stated.items())])
     finished = _run_all(replay, entries, repeats, n_jobs, store, progress)
     ordered = {(name, i): finished[name, i] for name in entries for i in range(repeats)}
     runs = pd.concat(ordered, names=["method", "repeat"]).reset_index(["method", "repeat"])
+    if not keep_initial:
+        runs = runs[runs["step"] > 0].copy()
     runs["row"] = table.index.to_flat_index()[runs["row"]]
     return runs.drop(columns=[] if timing else "seconds").reset_index(drop=True)
 

@@ -1,4 +1,6 @@
 import logging
+import warnings
+from contextlib import contextmanager
 
 import numpy as np
 import pandas as pd
@@ -60,6 +62,20 @@ class Lab:
         Y = self.table.iloc[list(rows)][["zest", "alpha"]].to_numpy() * [1, -1]
         beaten = [((y <= Y).all(1) & (y < Y).any(1)).any() for y in Y]
         return {row for row, lost in zip(rows, beaten, strict=True) if not lost}
+
+
+@pytest.fixture
+def warns():
+    """As ``pytest.warns``, which would turn off the filters of Ax's own warnings."""
+
+    @contextmanager
+    def expect(pattern):
+        with warnings.catch_warnings(record=True) as seen:
+            warnings.filterwarnings("always", f".*{pattern}", UserWarning)
+            yield
+        assert seen, f"Expected a warning like {pattern!r}."
+
+    return expect
 
 
 @pytest.fixture

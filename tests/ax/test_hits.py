@@ -36,7 +36,9 @@ def test_every_method_picks_what_a_campaign_picks(make_lab, table, hit, options)
     assert predicted[1] >= 0
 
 
-def test_every_trial_counts_against_the_budget_also_after_a_reload(make_lab, table, tmp_path):
+def test_every_trial_counts_against_the_budget_also_after_a_reload(
+    make_lab, table, tmp_path, warns
+):
     lab = make_lab(table, "-alpha", hit=HIT, budget=9)
     lab.attach(range(4))
     failed, abandoned, _ = lab.ask(3)
@@ -45,7 +47,7 @@ def test_every_trial_counts_against_the_budget_also_after_a_reload(make_lab, tab
     lab.client.save_to_json_file(tmp_path / "run.json")
     lab.client = load_client(tmp_path / "run.json", lab.pool)
     assert lab.strategy.planner.goal.conditions() == ["alpha ≤ 1.5"]
-    with pytest.warns(UserWarning, match="Only 2 of the 5"):
+    with warns("Only 2 of the 5"):
         assert len(lab.ask(5)) == 2
     with pytest.raises(SearchSpaceExhausted, match="budget of 9"):
         lab.ask()
@@ -83,11 +85,11 @@ def test_a_bad_label_an_unrelated_objective_and_a_misspelt_metric_are_named(make
         make_lab(table, "-alpha", hit=[HIT, "zets > 1"]).run(1, 1)
 
 
-def test_a_smiles_string_that_does_not_parse_is_set_aside(make_lab):
+def test_a_smiles_string_that_does_not_parse_is_set_aside(make_lab, warns):
     pytest.importorskip("rdkit")
     smiles = ["C" * n + "O" for n in range(1, 7)] + ["C(("]
     table = pd.DataFrame({"smiles": smiles, "zest": range(7), "alpha": np.arange(7.0)})
-    with pytest.warns(UserWarning, match=r"C\(\("):
+    with warns(r"C\(\("):
         lab = make_lab(table, "-alpha", hit=HIT)
     assert sorted(lab.run(3, 3)) == list(range(6))
     with pytest.raises(SearchSpaceExhausted):

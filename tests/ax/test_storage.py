@@ -180,10 +180,10 @@ def test_a_custom_model_loads_and_goes_on(make_lab, table, path):
     assert next_rows(loaded) == lab.run(2)
 
 
-def test_a_custom_model_says_that_it_does_not_get_the_known_noise(make_lab, table):
+def test_a_custom_model_says_that_it_does_not_get_the_known_noise(make_lab, table, warns):
     lab = make_lab(table, model=unfitted_gp)
     lab.client.complete_trial(*lab.ask(), {"zest": (1.0, 0.1), "alpha": 1.0})
-    with pytest.warns(UserWarning, match="sem"):
+    with warns("sem"):
         lab.ask()
 
 

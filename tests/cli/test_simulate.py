@@ -34,6 +34,20 @@ def test_it_prints_the_summary_and_writes_the_runs_of_the_library(tmp_path):
     assert "Front rows found" in (tmp_path / "curves.html").read_text()
 
 
+@pytest.mark.parametrize("rows", ["--initial 2,5 --initial 9", "--id name --initial s0,s3,s7"])
+def test_own_rows_kinds_and_a_target_are_those_of_the_library(rows):
+    table = TABLE.assign(name=[f"s{i}" for i in range(60)], x1=TABLE["x1"].abs().mask(TABLE.x2 > 0))
+    table.to_csv("known.csv", index=False)
+    more = "--keep-initial --reach 10% --kind x1=log --zero-if-blank x1 --method pnd -o runs.csv"
+    result = run(f"{SMALL} {rows} {more}")
+    options = {"kinds": {"x1": "log"}, "zero_if_blank": ["x1"], "initial": [0, 3, 7]}
+    options |= {"methods": "pnd", "n_steps": 4, "repeats": 2, "keep_initial": True}
+    runs = simulate(table, {"y1": "max", "y2": "min"}, **options)
+    pd.testing.assert_frame_equal(pd.read_csv("runs.csv"), runs.assign(row=runs["row"] + 2))
+    printed = pd.read_csv(io.StringIO(result.stdout), index_col=0)
+    pd.testing.assert_frame_equal(printed, summarize(runs, target=0.1))
+
+
 def test_a_terminal_gets_means_with_their_errors(monkeypatch):
     command = import_module("botorch_pareto_shell.cli.simulate")
     monkeypatch.setattr(command, "is_terminal", lambda: True)
@@ -71,6 +85,8 @@ def test_it_runs_on_a_dask_scheduler_that_is_named():
         (f"{SMALL} -o known.csv", "replace the table"),
         (f"{SMALL} -o nowhere/runs.csv", "no folder"),
         (f"{SMALL} --method pdn", "'pnd'"),
+        (f"{SMALL} --reach 0.5", "50%"),
+        (f"{SMALL} --initial 2,999", "no initial row '999'"),
     ],
 )
 def test_mistakes_are_refused_before_any_repeat_runs(arguments, message):
