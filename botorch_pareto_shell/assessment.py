@@ -1,6 +1,7 @@
 """Whether to trust the model, and when to stop: all from the measured rows alone."""
 
 from copy import copy
+from dataclasses import replace
 from math import nan, sqrt
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -53,20 +54,25 @@ class Assessment(NamedTuple):
 
 
 def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment | None:
-    """Cross-validate the planner's model. The shell is that of the measured rows."""
+    """Cross-validate the planner's model. The shell is that of the measured rows.
+
+    Here and below, ``Planner.outliers`` are left out. Known outcomes have no verdict on skill.
+    """
     if planner.fit(evidence) is None:
         return None
-    goal, Y = planner.goal, evidence.Y
+    goal, evidence = planner.goal, _trusted(planner, evidence)
     prediction = held_out(planner, evidence)
+    Y = _as_scored(evidence, prediction.median)
     true, predicted = goal.compared(Y), goal.compared(prediction.median)
     known = ~(true + predicted).isnan().any(-1)
     near = known & in_shell(goal.strata(Y), shell)
-    inside = ((prediction.low <= Y) & (prediction.high >= Y))[~(Y + prediction.low).isnan()]
+    exact = ~(Y + prediction.low).isnan() & ~evidence.is_known & ~_is_censored(evidence)
+    inside = ((prediction.low <= Y) & (prediction.high >= Y))[exact]
     return Assessment(
         prediction,
         _bootstrapped_error(true[known], predicted[known]),
         _bootstrapped_error(true[near], predicted[near], _SHELL_WIDENING),
-        _skill(goal.outcomes, Y, prediction.median),
+        _skill(goal.outcomes, evidence, prediction.median),
         float(inside.double().mean()) if goal.quantities else nan,
     )
 
@@ -85,8 +91,8 @@ def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
     last, names = _checked.get(planner, (0, []))
     if not last <= n < _SKILL_GROWTH * last:
         some = np.sort(np.random.default_rng(planner.seed).permutation(n)[:_SKILL_ROWS])
-        evidence = evidence[some]
-        skill = _skill(planner.goal.outcomes, evidence.Y, held_out(planner, evidence).median)
+        evidence = _trusted(planner, evidence)[some]
+        skill = _skill(planner.goal.outcomes, evidence, held_out(planner, evidence).median)
         names = [name for name, skilled in skill.items() if skilled is False]
         _checked[planner] = (n, names)
     return names
@@ -96,25 +102,33 @@ def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
 def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
     """How many of the free and pending rows are on the front of the whole table.
 
-    Their measurements are drawn from the model, and the front is counted in each draw.
+    Their measurements are drawn from the model, some failing if runs have failed, and the front is
+    counted in each draw. It is NaN while the outcomes have hardly varied.
     """
-    goal, X = planner.goal, planner.pool.rows
+    goal, pool = planner.goal, planner.pool
     if goal.seeks_hits:
         raise ValueError("A search for hits has no front: sum the rows' p_hit instead.")
     unmeasured = evidence.free.clone()
     unmeasured[evidence.pending_rows[evidence.pending_rows >= 0]] = True
-    unmeasured &= planner.pool.usable
+    unmeasured[evidence.rows[evidence.complete & (evidence.rows >= 0)]] = False
+    unmeasured &= pool.usable
     if not unmeasured.any():
         return Estimate(0.0, 0.0, 0.0)
-    if (model := planner.fit(evidence)) is None:
+    if (trusted := _trusted(planner, evidence)) is not evidence:
+        planner = copy(planner)
+    if (fit := planner.learn(trusted)) is None or fit.lessons.show_too_little:
         return Estimate()
-    Y = evidence.Y[goal.feasible(evidence.Y)]
+    model, X, Y = fit.whole, fit.inputs(pool.rows, evidence.known), fit.baseline[1]
+    Y = Y[goal.feasible(Y)]
     options = {"objective": goal.objective, "constraints": goal.constraints}
     rows = Shortlister(model, Y, X[:1], planner.seed, **options)(X, unmeasured, _CONTENDERS)[0]
     draws = PoolDraws(model, X[rows[:_ANCHORS]], _DRAWS, planner.seed, observation_noise=True)
     others = [draws.at(X[chunk], together=True) for chunk in rows.split(_ANCHORS)[1:]]
     samples = torch.cat([draws.values, *others], 1)
     constraints, measured = constraint_functions(goal.constraints), pareto_front(goal.objective(Y))
+    if (chances := planner.success_probability(evidence, pool.take(rows))) is not None:
+        luck = chances.new_tensor(np.random.default_rng(planner.seed).random(samples.shape[:2]))
+        constraints.append(lambda _: luck - chances)
 
     def counted(outcomes: Tensor) -> list[float]:
         values = feasible_objectives(outcomes, goal.objective, constraints)
@@ -122,7 +136,8 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
         return counts.quantile(counts.new_tensor([0.5, 0.05, 0.95])).tolist()
 
     middle, low, high = counted(samples)
-    if not torch.equal(tied := _with_ties(samples, evidence.Y), samples):
+    seen = fit.lessons.candidates.Y.masked_fill(evidence.is_known, torch.nan)
+    if not torch.equal(tied := _with_ties(samples, seen), samples):
         # A common value may be a ceiling or only the best so far, so the interval allows both.
         middle, *ends = counted(tied)
         low, high = min(low, ends[0]), max(high, ends[1])
@@ -150,7 +165,8 @@ def held_out(planner: Planner, evidence: Evidence) -> Prediction:
     # A copy, so that the planner keeps the fit that it will need for the next suggestion.
     planner, parts = copy(planner), evidence.Y.new_empty(3, *evidence.Y.shape)
     for fold in folds(evidence.X):
-        prediction = planner.predict(evidence[~fold], evidence.X[fold])
+        known = evidence.Y[fold].where(evidence.is_known, torch.nan)
+        prediction = planner.predict(evidence[~fold], evidence.X[fold], known)
         parts[:, fold] = torch.stack(prediction).to(parts)
     return Prediction(*parts)
 
@@ -163,7 +179,28 @@ def folds(X: Tensor) -> list[Tensor]:
     return [fold == k for k in fold.unique()]
 
 
-def _skill(outcomes: list[Any], Y: Tensor, predicted: Tensor) -> dict[Any, bool | None]:
+def _trusted(planner: Planner, evidence: Evidence) -> Evidence:
+    """The evidence without its outliers, or the same object if it has none."""
+    outliers = planner.outliers(evidence)
+    return (
+        replace(evidence, Y=evidence.Y.masked_fill(outliers, nan)) if outliers.any() else evidence
+    )
+
+
+def _is_censored(evidence: Evidence) -> Tensor:
+    sides = torch.zeros_like(evidence.Y) if evidence.censored is None else evidence.censored
+    return sides.abs() > 0
+
+
+def _as_scored(evidence: Evidence, predicted: Tensor) -> Tensor:
+    """The values, with the prediction in place of a bound that it is rightly beyond."""
+    if evidence.censored is None:
+        return evidence.Y
+    return predicted.where((predicted - evidence.Y) * evidence.censored > 0, evidence.Y)
+
+
+def _skill(outcomes: list[Any], evidence: Evidence, predicted: Tensor) -> dict[Any, bool | None]:
+    Y = evidence.Y.masked_fill(evidence.is_known, nan)
     columns = zip(outcomes, Y.T.numpy(force=True), predicted.T.numpy(force=True), strict=True)
     return {name: _beats_the_mean(y, guess) for name, y, guess in columns}
 

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from statistics import NormalDist
 from typing import NamedTuple
 
@@ -11,15 +12,22 @@ import torch
 from botorch.models.model import Model
 from botorch.utils.sampling import manual_seed
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .evidence import Evidence
 from .features.pool import CandidatePool
 from .first_batch import at_random, spread_out
+from .learning.censoring import uncensored
+from .learning.choice import caution, doubtful, likely, new_recipes, within_limits
+from .learning.lessons import Fit, Lessons
+from .learning.outliers import find_outliers, tempered
+from .learning.replicates import FitGP, found_chances, merged
 from .methods import Builder, Situation, find_method
 from .models import fit_gp
 from .models.custom import Custom
 from .models.hits.beliefs import HitModel
 from .models.hits.gaussian import as_hit_model, is_classifier
+from .models.success import Success
 from .models.table import MODELS, Surrogate, Task, check_model, resolve_model
 from .optim.pool import choose_rows, require_rows, score_pool
 from .posterior.marginals import InexactPosteriorError, Predictor
@@ -72,27 +80,41 @@ class Planner:
                 f"The method {method!r} needs a budget: how many rows to measure in all."
             )
         check_whole(0, seed=seed)
-        pool.refuse_outcomes(goal.outcomes)
+        pool.refuse_outcomes(goal.measured)
         self.pool, self.goal, self.model, self.seed = pool, goal, model, int(seed)
-        self._fitted: tuple[Evidence, Model] | None = None
+        self._fitted: tuple[Evidence, Fit | None] | None = None
+        self._succeeded: tuple[Evidence, Success] | None = None
         self._all_usable = bool(pool.usable.all())
 
     def fit(self, evidence: Evidence) -> Model | None:
-        """The model of the measurements, fitted again only when they have changed."""
+        """The model of the measurements. An outcome that is known for every row is not in it."""
+        return None if (fit := self.learn(evidence)) is None else fit.model
+
+    def learn(self, evidence: Evidence) -> Fit | None:
+        """The model with what it was fitted to, made again only when the results have changed."""
         evidence = self._usable(evidence)
-        if (~evidence.Y.isnan()).sum(0).min() < self.goal.min_observations:
-            return None
-        limits.OBSERVATIONS.check(len(evidence.X))
         if self._fitted is None or not evidence.measures_as(self._fitted[0]):
+            limits.OBSERVATIONS.check(len(evidence.X))
             with torch.enable_grad():
                 self._fitted = (evidence, self._fit(evidence))
         return self._fitted[1]
 
-    def suggest(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
-        """The positions of the next ``n`` rows, and their values: NaN where no criterion chose."""
+    def suggest(self, evidence: Evidence, n: int, repeats: int = 0) -> tuple[Tensor, Tensor]:
+        """The positions of the next ``n`` rows, and their values: NaN where no criterion chose.
+
+        They are new recipes while there are any, within the known limits, and likely to succeed.
+        The last ``repeats`` of them are measured rows whose place on the front, or among the hits,
+        is most in doubt. If fewer than that are measured and not pending, new rows make it up.
+        """
         check_whole(1, n=n)
+        check_whole(0, repeats=repeats)
+        if repeats > n:
+            raise ValueError(f"Expected at most {n} repeats in a batch of {n}, got {repeats}.")
         evidence, budget = self._usable(evidence), self.goal.budget
-        left, reason = int(evidence.free.sum()), "each is measured, pending or failed"
+        again = self._doubtful(evidence, repeats) if repeats else evidence.rows[:0]
+        left, reason = int(evidence.free.sum()) + len(again), "each is measured, pending or failed"
+        if evidence.known is not None and self.goal.bounds:
+            reason += ", or outside a limit on a known column"
         if budget is not None and budget - evidence.n_spent < left:
             left = max(0, budget - evidence.n_spent)
             reason = (
@@ -100,38 +122,132 @@ class Planner:
             )
         require_rows(left, n, reason)
         limits.BATCH.check(n := min(n, left))
-        with manual_seed(self._step_seed(evidence)):
-            if (step := self._situation(evidence, evidence.X_pending)) and self.method.build:
-                return choose_rows(self.method.build(step), step.X, n, evidence.free)
-        draw = at_random if self.method.build is None else spread_out
-        return draw(self.pool, evidence, n, self.seed), evidence.X.new_full((n,), torch.nan)
+        again = again[:n]
+        rows, values = self._choose(evidence, n - len(again))
+        return torch.cat([rows, again]), pad(values, (0, len(again)), value=torch.nan)
 
-    def score(self, evidence: Evidence, X: Tensor) -> Tensor:
-        """The criterion's value at ``n x d`` rows, given the measurements but no pending row."""
+    def score(self, evidence: Evidence, X: Tensor, known: Tensor | None = None) -> Tensor:
+        """The criterion's value at ``n x d`` rows, given the measurements but no pending row.
+
+        Here and below, ``known`` holds the rows' ``n x m`` known values, as ``Evidence.known_at``
+        gives them. What depends on one that is neither there nor modelled is NaN.
+        """
         evidence = self._usable(evidence)
+        alone = replace(evidence, X_pending=X[:0], pending_rows=evidence.rows[:0])
         with manual_seed(self._step_seed(evidence)):
-            if (step := self._situation(evidence, X[:0])) and self.method.build:
-                return self._blanked(score_pool(self.method.build(step), X), X)
+            step = self._situation(replace(alone, free=self._preferred(evidence, 1)))
+            if step and self.method.build and (fit := self.learn(evidence)):
+                scores = score_pool(self.method.build(step), fit.inputs(X, known))
+                return self._blanked(scores.masked_fill(fit.lacks(X, known), torch.nan), X)
         return X.new_full((len(X),), torch.nan)
 
     @torch.no_grad()
-    def hit_probability(self, evidence: Evidence, X: Tensor) -> Tensor:
-        """In a search for hits, the chance that each of ``n x d`` rows is one, or else NaN."""
-        if len(X) == 0 or (model := self.fit(evidence)) is None:
+    def hit_probability(self, evidence: Evidence, X: Tensor, known: Tensor | None = None) -> Tensor:
+        """In a search, the chance that each of ``n x d`` rows is a hit if it succeeds, or NaN."""
+        if len(X) == 0 or (fit := self.learn(evidence)) is None:
             return X.new_full((len(X),), torch.nan)
-        return self._blanked(self.hits(model).hit_probability(X), X)
+        p = self.hits(fit.whole).hit_probability(fit.inputs(X, known))
+        if fit.lessons.constant:
+            # Laplace's rule of succession: equal values rule out nothing more surely than this.
+            least = 1 / (len(fit.lessons.candidates.Y) + 2)
+            p = p.clamp(least, 1 - least)
+        if known is not None:
+            p = p * within_limits(known, self.goal)
+        return self._blanked(p.masked_fill(fit.lacks(X, known), torch.nan), X)
 
     @torch.no_grad()
-    def predict(self, evidence: Evidence, X: Tensor) -> Prediction:
-        """Predict measurements at ``n x d`` rows, in the outcomes' own units.
+    def predict(self, evidence: Evidence, X: Tensor, known: Tensor | None = None) -> Prediction:
+        """Predict measurements at ``n x d`` rows, in the outcomes' own units and physical bounds.
 
-        For a label it is the probability of a hit that is predicted, with its own interval.
+        For a label it is the probability of a hit that is predicted, with its own interval. For a
+        yes/no outcome the median is the chance of a yes.
         """
-        return Prediction(*(self._blanked(part, X) for part in self._predict(evidence, X)))
+        if len(X) == 0 or (fit := self.learn(evidence)) is None:
+            parts = X.new_full((3, len(X), len(self.goal.outcomes)), torch.nan)
+            return Prediction(*(parts if known is None else known.expand_as(parts)))
+        parts = fit.lessons.completed(*self._predict(fit, X), known)
+        return Prediction(*(self._blanked(part, X) for part in parts))
 
-    def _predict(self, evidence: Evidence, X: Tensor) -> Prediction:
-        if len(X) == 0 or (model := self.fit(evidence)) is None:
-            return Prediction(*X.new_full((3, len(X), len(self.goal.outcomes)), torch.nan))
+    @torch.no_grad()
+    def success_probability(self, evidence: Evidence, X: Rows) -> Tensor | None:
+        """The chance that a run at each of ``n x d`` rows gives a result. None if none failed."""
+        evidence = self._usable(evidence)
+        if evidence.X_failed is None:
+            return None
+        if self._succeeded is None or not evidence.measures_as(self._succeeded[0]):
+            success = Success(evidence.X, evidence.X_failed, self.pool.layout, self.seed)
+            self._succeeded = (evidence, success)
+        return self._succeeded[1](X)
+
+    def least_chance(self, evidence: Evidence) -> float:
+        """The chance of success that a row needs to be chosen at this step."""
+        evidence = self._usable(evidence)
+        chances = self.success_probability(evidence, evidence.X) if len(evidence.X) else None
+        return 0.0 if chances is None else caution(evidence) * float(chances.max())
+
+    @torch.no_grad()
+    def outliers(self, evidence: Evidence) -> Tensor:
+        """Which of the ``n x m`` values are far from all others and from their prediction.
+
+        So is one that is far from all of its two or more replicates. The model takes such a value
+        as merely the most extreme, and ``assessment`` leaves it out.
+        """
+        usable, found = self.pool.is_usable(evidence.X), torch.zeros_like(evidence.Y).bool()
+        found[usable] = find_outliers(evidence[usable], self._fit_gp)
+        return found
+
+    @torch.no_grad()
+    def front_probability(self, evidence: Evidence) -> Tensor | None:
+        """For each of the ``n`` measurements, the chance that its candidate is truly on the front.
+
+        That is the front of the measured candidates, or in a search the hits. It is None if no
+        noise is known, from replicates, ``Yvar`` or the goal, and nothing is censored. It is NaN
+        for a candidate whose only value of an outcome is an outlier.
+        """
+        usable, outliers = self.pool.is_usable(evidence.X), self.outliers(evidence)
+        trusted = replace(evidence, Y=evidence.Y.masked_fill(outliers, torch.nan))[usable]
+        candidates = uncensored(merged(trusted, self.goal), self._fit_gp)
+        if candidates.Yvar is None or not (candidates.Yvar > 0).any():
+            return None
+        at = trusted.candidates
+        own = found_chances(candidates, self.goal, self._fit_gp, self.seed)
+        own[at[(outliers[usable] & candidates.Y[at].isnan()).any(1)]] = torch.nan
+        return own.new_full((len(usable),), torch.nan).masked_scatter(usable, own[at])
+
+    def surrogate(self, Y: Tensor) -> Surrogate:
+        """How the model of these ``n x m`` measurements is fitted."""
+        if callable(self.model):
+            return Custom(self.model)
+        return MODELS[resolve_model(self.model, self.goal.aim, len(self.pool), Y)]
+
+    def hits(self, model: Model) -> HitModel:
+        """A fitted model, read as one of the goal's hits."""
+        return as_hit_model(model, None if is_classifier(model) else self.goal.constraints, True)
+
+    def _fit(self, evidence: Evidence) -> Fit | None:
+        goal, pool = self.goal, self.pool
+        surrogate = self.surrogate(evidence.Y[:, ~evidence.is_known])
+        if goal.quantities:
+            evidence = tempered(evidence, find_outliers(evidence, self._fit_gp), goal)
+            evidence = uncensored(merged(evidence, goal), self._fit_gp)
+        classifies = surrogate.classifies or goal.labels
+        lessons = Lessons.of(evidence, goal, pool.rows, classifies, self.seed)
+        if not lessons.suffice:
+            return None
+        shell = None
+        if surrogate.chooses_scale and not self.method.gaussian:
+            shell = in_shell(goal.strata(evidence.Y), _SHELL)
+            shell = pad(shell, (0, len(lessons.taught.Y) - len(shell)))
+        task = Task(goal.aim, lessons.bounds, pool.layout, self.seed, lambda: pool.graph, shell)
+        return Fit(lessons, surrogate.learn(lessons.taught, task))
+
+    @property
+    def _fit_gp(self) -> FitGP:
+        return partial(fit_gp, layout=self.pool.layout, seed=self.seed)
+
+    def _predict(self, fit: Fit, X: Tensor) -> Prediction:
+        """The predictions of the modelled outcomes."""
+        model, seen = fit.model, fit.lessons.taught
         if not self.goal.quantities:
             hits = self.hits(model)
             p, (_, *ends) = hits.hit_probability(X), _QUANTILES
@@ -139,8 +255,7 @@ class Planner:
             return Prediction(p[:, None], low.minimum(p)[:, None], high.maximum(p)[:, None])
         if is_classifier(model):
             # It knows the chance of a hit, but not the value.
-            seen = self._usable(evidence)
-            model = fit_gp(seen.X, seen.Y, seen.Yvar, self.pool.layout, self.seed)
+            model = self._fit_gp(seen.X, seen.Y, seen.Yvar)
         with suppress(InexactPosteriorError):
             marginals = Predictor(model)(X, observation_noise=True)
             if marginals.gaussian:
@@ -151,48 +266,80 @@ class Planner:
             chunks = [_sampled_quantiles(model, chunk) for chunk in X.split(256)]
         return Prediction(*torch.cat(chunks, 1))
 
-    def surrogate(self, Y: Tensor) -> Surrogate:
-        """How the model of these ``n x m`` measurements is fitted."""
-        if callable(self.model):
-            return Custom(self.model)
-        return MODELS[resolve_model(self.model, self.goal.aim, len(self.pool), Y)]
+    def _choose(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
+        """``n`` of the free rows. When the new recipes run out, the rest follow them."""
+        rows, values = evidence.rows[:0], evidence.X.new_empty(0)
+        while len(rows) < n:
+            among = replace(evidence, free=self._preferred(evidence, n - len(rows)))
+            size = min(n - len(rows), int(among.free.sum()))
+            new, own = self._choose_among(among, size)
+            rows, values = torch.cat([rows, new]), torch.cat([values, own])
+            if len(new) < size:
+                break
+            evidence = replace(
+                evidence,
+                X_pending=torch.cat([evidence.X_pending, self.pool.take(new)]),
+                pending_rows=torch.cat([evidence.pending_rows, new]),
+                free=evidence.free.index_fill(0, new, False),
+                n_spent=evidence.n_spent + size,
+            )
+        return rows, values
 
-    def _fit(self, evidence: Evidence) -> Model:
-        goal, pool, surrogate = self.goal, self.pool, self.surrogate(evidence.Y)
-        warps = surrogate.chooses_scale and not self.method.gaussian
-        shell = in_shell(goal.strata(evidence.Y), _SHELL) if warps else None
-        task = Task(goal.aim, goal.constraints, pool.layout, self.seed, lambda: pool.graph, shell)
-        return surrogate.learn(evidence, task)
+    def _choose_among(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
+        with manual_seed(self._step_seed(evidence)):
+            if (step := self._situation(evidence)) and self.method.build:
+                return choose_rows(self.method.build(step), step.X, n, evidence.free)
+        if evidence.X_failed is not None:
+            # A first batch keeps as far from failures as from other runs.
+            tried = torch.cat([evidence.X_pending, evidence.X_failed])
+            evidence = replace(evidence, X_pending=tried)
+        draw = at_random if self.method.build is None else spread_out
+        return draw(self.pool, evidence, n, self.seed), evidence.X.new_full((n,), torch.nan)
 
-    def _situation(self, evidence: Evidence, X_pending: Tensor) -> Situation | None:
+    def _preferred(self, evidence: Evidence, n: int) -> Tensor:
+        """The free rows that a batch of ``n`` is chosen among."""
+        fresh = new_recipes(self.pool, evidence, self.goal)
+        free = fresh if fresh.any() else evidence.free
+        if self.method.build is None or not free.any():
+            return free
+        chances = self.success_probability(evidence, self.pool.rows)
+        return free if chances is None else likely(free, chances, self.least_chance(evidence), n)
+
+    def _doubtful(self, evidence: Evidence, k: int) -> Tensor:
+        """The positions of up to ``k`` rows to measure again."""
+        candidates, at = merged(evidence, self.goal), evidence.candidates
+        found = self.goal.found(candidates.Y)
+        chances = found.to(candidates.Y)
+        if (known := self.front_probability(evidence)) is not None:
+            chances[at] = known.nan_to_num(0.5)
+        chances[at[self.outliers(evidence).any(1) & (at.bincount()[at] == 1)]] = 0.5
+        return doubtful(candidates, chances, found, at.bincount(), k)
+
+    def _situation(self, evidence: Evidence) -> Situation | None:
         """What the criterion is built from, or None if there is no criterion yet."""
-        complete = evidence.complete
-        if self.method.build is None or not (
-            complete.any() or self.goal.seeks_hits or self.method.plans_pool
-        ):
+        if self.method.build is None or (fit := self.learn(evidence)) is None:
             return None
-        if (model := self.fit(evidence)) is None:
+        X_baseline, Y_baseline = fit.baseline
+        if not (len(Y_baseline) or self.goal.seeks_hits or self.method.plans_pool):
             return None
-        budget = self.goal.budget
+        budget, known = self.goal.budget, evidence.known_at(evidence.pending_rows)
+        kept = ~fit.lacks(evidence.X_pending, known)
+        X_pending = fit.inputs(evidence.X_pending, known)[kept]
         return Situation(
-            model=model,
-            X_baseline=evidence.X[complete],
-            Y_baseline=evidence.Y[complete],
+            model=fit.whole,
+            X_baseline=X_baseline,
+            Y_baseline=Y_baseline,
             objective=self.goal.objective,
             constraints=self.goal.constraints,
             X_pending=X_pending if len(X_pending) else None,
-            X=self._choices(model),
+            X=fit.inputs(self._choices(fit.model), evidence.known),
             free=evidence.free,
             seed=self._step_seed(evidence),
-            pending_rows=evidence.pending_rows[: len(X_pending)],
+            pending_rows=evidence.pending_rows[kept],
             progress=None if budget is None else min(1.0, evidence.n_spent / budget),
             budget=None if budget is None else max(1, budget - evidence.n_spent) + len(X_pending),
             layout=self.pool.layout,
         )
-
-    def hits(self, model: Model) -> HitModel:
-        """A fitted model, read as one of the goal's hits."""
-        return as_hit_model(model, None if is_classifier(model) else self.goal.constraints, True)
 
     def _choices(self, model: Model) -> Rows:
         """The pool's rows. Only an exact GP reads them in blocks as fast as in one tensor."""
@@ -200,7 +347,10 @@ class Planner:
         return self.pool.rows if in_blocks else self.pool.X
 
     def _usable(self, evidence: Evidence) -> Evidence:
-        """The evidence without the rows that the pool has set aside."""
+        """The evidence without the rows that the pool has set aside or a known limit rules out."""
+        if evidence.known is not None:
+            within = within_limits(evidence.known, self.goal)
+            evidence = replace(evidence, free=evidence.free & within)
         if self._all_usable:
             return evidence
         kept, pending = map(self.pool.is_usable, (evidence.X, evidence.X_pending))

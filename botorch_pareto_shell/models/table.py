@@ -45,6 +45,8 @@ class Surrogate:
     serves: Collection[Aim] = (Aim.FRONT, Aim.HITS)
     #: Whether it needs the graph of the whole pool, and so cannot be used on a stream of rows.
     needs_graph: bool = False
+    #: Whether it learns which rows are hits, and not the outcomes' values.
+    classifies: bool = False
 
     def learn(self, evidence: Evidence, task: Task) -> Model:
         """The model of the evidence."""
@@ -84,6 +86,7 @@ MODELS = {
         help="nearest neighbours",
         serves=[Aim.HITS, Aim.LABELS],
         needs_graph=True,
+        classifies=True,
     ),
 }
 

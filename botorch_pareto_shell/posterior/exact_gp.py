@@ -150,6 +150,11 @@ class ExactPosterior:
         factor = self._factor()
         return factor.alpha.squeeze(-2) / factor.L_inverse.norm(dim=-2)
 
+    def precision(self) -> tuple[Tensor, Tensor]:
+        """``(L L^T)^-1`` (``m x n x n``) and ``alpha`` (``m x n``)."""
+        factor = self._factor()
+        return factor.L_inverse.mT @ factor.L_inverse, factor.alpha.squeeze(-2)
+
     def _inputs(self, X: Tensor) -> Tensor:
         width = self.model.train_inputs[0].shape[-1]
         if not hasattr(self.model, "input_transform") and X.shape[-1] != width:

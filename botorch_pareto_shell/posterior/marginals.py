@@ -23,6 +23,7 @@ from torch import Tensor
 
 from ..support.rows import Rows, blocks
 from .exact_gp import ExactGPs, MonotoneTransform, ShrinkingStd, is_plain_gp
+from .known import KnownOutcomes
 
 # A general posterior builds the covariance of all that it is given: this many values at a time.
 _JOINT_VALUES = 512
@@ -123,8 +124,8 @@ class Predictor:
     """What any model predicts: marginals given pending rows, and covariances.
 
     It keeps nothing but the model, so it costs nothing to make and follows every change to that.
-    Plain exact GPs take the way of ``ExactGPs``, and a ``MarginalModel`` is asked directly. Any
-    other goes through ``model.posterior`` in flat chunks.
+    Plain exact GPs take the way of ``ExactGPs``, ``KnownOutcomes`` that of the model within, and a
+    ``MarginalModel`` is asked directly. Any other goes through ``model.posterior`` in flat chunks.
     """
 
     def __init__(self, model: Model, posterior_transform: PosteriorTransform | None = None) -> None:
@@ -137,6 +138,10 @@ class Predictor:
         """Predict ``N x d`` rows, as if the ``pending`` rows had been seen at their mean."""
         if pending is not None and len(pending) == 0:
             pending = None
+        if known := self._known():
+            seen = None if pending is None else known.features(pending)
+            inner = Predictor(known.model)(known.features(X), seen, observation_noise)
+            return known.marginals(inner, X)
         if gps := self.exact():
             mean, variance = gps.marginals(X, pending)
             return _rescaled(gps, mean, variance + gps.noise() if observation_noise else variance)
@@ -158,6 +163,9 @@ class Predictor:
 
     def cautious(self, X: Rows) -> Marginals | None:
         """The means, with deviations that are never too small. ``None`` if that saves no time."""
+        if known := self._known():
+            inner = Predictor(known.model).cautious(known.features(X))
+            return None if inner is None else known.marginals(inner, X)
         gps = self.exact()
         return _rescaled(gps, *gps.marginals(X, prior_variance=True)) if gps else None
 
@@ -172,6 +180,9 @@ class Predictor:
 
         It is on the scale of ``Marginals``, and holds while the model stays as it is.
         """
+        if known := self._known():
+            inner = Predictor(known.model).covariance_with(known.features(B))
+            return lambda A: known.covariance(inner(known.features(A)), A, B)
         if gps := self.exact():
             latent = gps.covariance_with(B)
             return lambda A: latent(A) * gps.scale[..., None] ** 2
@@ -203,6 +214,10 @@ class Predictor:
         members = self._members() or [self.model]
         is_plain = self.posterior_transform is None and all(map(is_plain_gp, members))
         return ExactGPs(members) if is_plain else None
+
+    def _known(self) -> KnownOutcomes | None:
+        is_plain = self.posterior_transform is None
+        return self.model if is_plain and isinstance(self.model, KnownOutcomes) else None
 
     def _members(self) -> list[Model]:
         """The independent models of a list, each of which can take its own way."""
@@ -341,6 +356,8 @@ class FastPosteriorModel(Model):
 
     def posterior(self, X: Tensor, *args: Any, **options: Any) -> Posterior:
         asked = any(value is not None and value is not False for value in options.values())
+        if isinstance(known := self.model, KnownOutcomes) and not (args or asked):
+            return known.completed(FastPosteriorModel(known.model).posterior(known.features(X)), X)
         if args or asked or not (gps := Predictor(self.model).exact()):
             return self.model.posterior(X, *args, **options)
         mean, covariance = (
