@@ -1,12 +1,15 @@
 """Rows to measure when there is no criterion to choose them."""
 
 import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
 from .evidence import Evidence
 from .features.pool import CandidatePool
 from .support.rows import blocks
+
+_MOST_LEVELS = 200
 
 
 def at_random(pool: CandidatePool, evidence: Evidence, n: int, seed: int) -> Tensor:
@@ -19,20 +22,49 @@ def at_random(pool: CandidatePool, evidence: Evidence, n: int, seed: int) -> Ten
 
 
 def spread_out(pool: CandidatePool, evidence: Evidence, n: int, seed: int) -> Tensor:
-    """Draw each row in proportion to its squared distance from those taken, as k-means++ does.
+    """Cover each factor's levels as evenly as can be, and the rest of the table by distance.
 
-    That covers the table without running to its outliers, as the farthest rows would.
+    Among the rows whose levels are the least used, each is drawn in proportion to its squared
+    distance from those taken, as k-means++ does. That does not run to the table's outliers, as the
+    farthest rows would.
     """
-    X, free = pool.rows, evidence.free.clone()
+    X, free, factors = pool.rows, evidence.free.numpy(force=True).copy(), _factors(pool)
     nearest = evidence.X.new_full((len(X),), torch.inf)
     new, picks = torch.cat([evidence.X, evidence.X_pending]), []
+    taken = [row for row in torch.cat([evidence.rows, evidence.pending_rows]).tolist() if row >= 0]
     size = max(256, 2**20 // X.shape[-1])
     for spent in range(evidence.n_spent, evidence.n_spent + n):
         for block, near in zip(blocks(X, size), nearest.split(size), strict=True):
             for rows in new.split(16) if len(new) else ():
                 near.clamp_(max=torch.cdist(block, rows).amin(-1).square())
-        weights = ((nearest.nan_to_num(posinf=1.0) + 1e-12) * free).numpy(force=True)
+        used = np.zeros(len(X))
+        for levels in factors:
+            counts = np.bincount(levels[taken + picks], minlength=levels.max() + 1)
+            used += (counts * len(counts))[levels]  # A level's count, over its even share.
+        least_used = free & (used == used[free].min())
+        weights = (nearest.nan_to_num(posinf=1.0) + 1e-12).numpy(force=True) * least_used
         rng = np.random.default_rng([seed, 2, spent])
         picks.append(int(rng.choice(len(X), p=weights / weights.sum())))
         free[picks[-1]], new = False, X[picks[-1:]]
     return torch.tensor(picks, device=X.device)
+
+
+def _factors(pool: CandidatePool) -> list[np.ndarray]:
+    """Each row's level, for each feature that is a factor.
+
+    That is text that repeats, or a number that was set to a few values about equally often.
+    """
+    factors = []
+    numbers = {block.name for block in pool.layout if block.kind == "number"}
+    for name in pool.features:
+        cells = pd.factorize(pool.table[name], use_na_sentinel=False)[0]
+        if cells.max() >= min(_MOST_LEVELS, len(cells) / 2):
+            continue
+        # Levels are told apart by their features, so that a stray spelling is none.
+        own = [i for b in pool.layout if b.name == str(name) for i in range(b.start, b.stop)]
+        features = pool.take(np.unique(cells, return_index=True)[1])[:, own].numpy(force=True)
+        levels = np.unique(features, axis=0, return_inverse=True)[1].ravel()[cells]
+        counts = np.bincount(levels)
+        if str(name) not in numbers or 4 * counts.min() >= counts.mean():
+            factors.append(levels)
+    return factors

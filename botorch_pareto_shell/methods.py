@@ -88,14 +88,12 @@ def frontier(exact: str, sampled: str | None = None) -> Builder:
 _pnd = frontier("ProbabilityNonDominated", "qProbabilityNonDominated")
 
 
-def _ppo(s: Situation) -> AcquisitionFunction:
-    from .acquisition import ProbabilityParetoOptimal
-
+def _of_pool(name: str, s: Situation) -> AcquisitionFunction:
+    """The criterion of this name, which compares the pool's rows with each other."""
     if not s.free.any():
-        return _pnd(s)  # With no rival left, the two are the same.
-    return ProbabilityParetoOptimal(
-        s.model, s.Y_baseline, s.X, unobserved=s.free, seed=s.seed, **s.options
-    )
+        return _pnd(s)  # With no rival left, only the measurements remain to beat.
+    criterion = load(f"acquisition:{name}")
+    return criterion(s.model, s.Y_baseline, s.X, unobserved=s.free, seed=s.seed, **s.options)
 
 
 def _scv(s: Situation) -> AcquisitionFunction:
@@ -105,9 +103,19 @@ def _scv(s: Situation) -> AcquisitionFunction:
 
 
 METHODS = {
-    "auto": Method(_ppo, help="to suit the table", plans_pool=True, shortlists=True),
+    "auto": Method(
+        partial(_of_pool, "ExpectedFrontGain"),
+        help="front rows and hypervolume",
+        plans_pool=True,
+        shortlists=True,
+    ),
     "pnd": Method(_pnd, help="probability non-dominated", shortlists=True),
-    "ppo": Method(_ppo, help="probability Pareto-optimal", plans_pool=True, shortlists=True),
+    "ppo": Method(
+        partial(_of_pool, "ProbabilityParetoOptimal"),
+        help="probability Pareto-optimal",
+        plans_pool=True,
+        shortlists=True,
+    ),
     "hpi": Method(
         frontier("HyperplaneProbabilityOfImprovement"),
         gaussian=True,

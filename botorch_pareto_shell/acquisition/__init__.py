@@ -10,6 +10,7 @@ from .frontier.analytic import (
     ProbabilityOfJointExceedance,
     SumOfCoefficientsOfVariation,
 )
+from .frontier.front_gain import ExpectedFrontGain
 from .frontier.hypervolume import PoolExpectedHypervolumeImprovement
 from .frontier.monte_carlo import qProbabilityNonDominated, qProbabilityOfJointExceedance
 from .frontier.pareto_optimal import ProbabilityParetoOptimal
@@ -17,6 +18,7 @@ from .search.criteria import BatchRollout, Lookahead, ProbabilityOfHit
 
 __all__ = [
     "BatchRollout",
+    "ExpectedFrontGain",
     "FastPosteriorModel",
     "HyperplaneProbabilityOfImprovement",
     "InexactPosteriorError",

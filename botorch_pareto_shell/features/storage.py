@@ -14,7 +14,7 @@ STEPS = 255
 class PackedRows:
     """``Rows`` kept as bytes, and unpacked as they are read."""
 
-    def __init__(self, values: Tensor, layout: Layout) -> None:
+    def __init__(self, values: Tensor, layout: Layout = ()) -> None:
         self._values, self.shape, self.device = values, values.shape, values.device
         self._spans = _descriptor_spans(layout)
 

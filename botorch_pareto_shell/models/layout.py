@@ -5,6 +5,8 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 BlockKind = Literal["number", "category", "fingerprint", "descriptors"]
+#: The standard deviation of each column of a block of descriptors, over the distinct cells.
+DESCRIPTOR_SPREAD = 1 / 6
 
 
 class Block(NamedTuple):

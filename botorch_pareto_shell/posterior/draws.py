@@ -16,6 +16,9 @@ from torch import Tensor
 from .exact_gp import ExactGPs
 from .marginals import Predictor, unwarp
 
+# Correlations are shrunk as if this many uncorrelated rows had been seen too.
+_UNCORRELATED_ROWS = 10
+
 
 def seeded_sampler(posterior: Posterior, n_samples: int, seed: int | None = None) -> MCSampler:
     """BoTorch's sampler for a posterior, with a seed of its own for each member of a list.
@@ -31,18 +34,34 @@ def seeded_sampler(posterior: Posterior, n_samples: int, seed: int | None = None
     return sampler
 
 
+def error_correlation(errors: Tensor) -> Tensor:
+    """The ``m x m`` correlation of ``n x m`` held-out errors, shrunk towards none."""
+    errors = torch.nn.functional.normalize(errors, dim=0)
+    trust = len(errors) / (len(errors) + _UNCORRELATED_ROWS)
+    return (trust * errors.T @ errors).fill_diagonal_(1.0)
+
+
 class PoolDraws:
     """``S`` joint draws of the outcomes at ``L x d`` anchor rows, and draws elsewhere to match.
+
+    If ``correlated``, exact GPs of the same rows err together as their held-out errors do. Along a
+    trade-off, a row that turns out better than predicted in one way is mostly worse in another.
 
     Attributes:
         values: ``S x L x m`` outcomes at the anchors.
     """
 
     def __init__(
-        self, model: Model, anchors: Tensor, S: int, seed: int, observation_noise: bool = False
+        self,
+        model: Model,
+        anchors: Tensor,
+        S: int,
+        seed: int,
+        observation_noise: bool = False,
+        correlated: bool = False,
     ) -> None:
         self._model, self._anchors, self._S, self._seed = model, anchors, S, seed
-        self._noisy = observation_noise
+        self._noisy, self._correlated = observation_noise, correlated
         self._gps = Predictor(model).exact()
         self._generator = torch.Generator(anchors.device).manual_seed(seed)
         with torch.no_grad():
@@ -80,6 +99,13 @@ class PoolDraws:
         self._root = torch.cat([psd_safe_cholesky(K, max_tries=6) for K in covariance.split(sizes)])
         normals = [(self._normals(m, L), self._normals(m, 1)) for m in sizes]
         self._at_anchors, self._own = map(torch.cat, zip(*normals, strict=True))
+        rows = [part.model.train_inputs[0] for part in gps.parts]
+        if self._correlated and all(torch.equal(rows[0], other) for other in rows[1:]):
+            errors = torch.cat([part.held_out_errors() for part in gps.parts])
+            mix = torch.linalg.cholesky(error_correlation(errors.T))
+            self._at_anchors, self._own = (
+                torch.tensordot(mix, each, 1) for each in (self._at_anchors, self._own)
+            )
         return _outcomes(gps, mean[..., None] + self._root @ self._at_anchors)
 
     @cached_property

@@ -142,4 +142,5 @@ def test_descriptors_that_add_nothing_are_dropped_and_a_giant_squeezes_no_other(
     scaled = Scale(values)(values)
     assert scaled.shape == (100, 2)
     assert 0.5 < scaled[98, 0] < scaled[99, 0] == 1
-    assert scaled[:, 1].tolist() == (x == 5).tolist()
+    assert scaled[:, 0].std() == pytest.approx(1 / 6, abs=0.01)
+    assert (scaled[:, 1] > 0.5).tolist() == (x == 5).tolist()

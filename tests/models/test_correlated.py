@@ -34,6 +34,8 @@ def test_each_outcome_keeps_the_prediction_of_its_own_gp(shell, noisy):
 
 def test_single_precision_gives_the_same_correlation():
     X, Y = outcomes(1)
-    single, double = fit_correlated(X.float(), Y.float()), fit_correlated(X, Y)
+    with pytest.warns(Warning, match="double precision"):
+        single = fit_correlated(X.float(), Y.float())
+    double = fit_correlated(X, Y)
     assert_close(single.correlation, double.correlation, atol=0.05, rtol=0)
     assert single.posterior(X[:2].float()).mean.isfinite().all()

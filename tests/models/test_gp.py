@@ -10,6 +10,8 @@ from torch.testing import assert_close
 from botorch_pareto_shell.models import fit_gp
 from botorch_pareto_shell.models.gp.kernel import MaternTrendKernel
 from botorch_pareto_shell.models.gp.likelihood import MarginalLikelihood
+from botorch_pareto_shell.models.gp.warp import rank_warp
+from botorch_pareto_shell.models.layout import Block
 from botorch_pareto_shell.posterior.marginals import Predictor
 from tests.oracles import trade_off
 
@@ -28,7 +30,7 @@ def test_the_kernel_is_gpytorchs_matern_plus_its_linear_kernel():
     kernel = MaternTrendKernel(centre, lengthscales, 1.7, 0.4)
     for other in (a, b):
         expected = 1.7 * gpytorch_matern(lengthscales, a, other)
-        expected += linear(a - centre, other - centre).to_dense()
+        expected += linear((a - centre) / lengthscales, (other - centre) / lengthscales).to_dense()
         assert_close(kernel(a, other).to_dense(), expected)
         assert_close(kernel(a, other, diag=True), expected.diagonal())
 
@@ -36,11 +38,12 @@ def test_the_kernel_is_gpytorchs_matern_plus_its_linear_kernel():
 @pytest.mark.parametrize("known_noise", [None, np.linspace(0.1, 0.2, 12)])
 def test_the_likelihood_and_its_gradient_are_right(known_noise):
     rng = np.random.default_rng(0)
-    X, y, theta = rng.random((12, 3)), rng.normal(size=12), rng.normal(size=6) / 2
-    likelihood = MarginalLikelihood(X, np.array([0, 1, 1]), (X @ X.T)[None], y, known_noise)
+    X, y, theta = rng.random((12, 3)), rng.normal(size=12), rng.normal(size=7) / 2
+    likelihood = MarginalLikelihood(X, np.array([0, 1, 1]), (X @ X.T)[None], y, known_noise, True)
     value, gradient, found = likelihood.evaluate(theta)
     K = gpytorch_matern(torch.tensor(found.lengthscales), *[torch.tensor(X)] * 2).numpy()
     K = found.amplitude * K + found.variances[0] * X @ X.T + found.noise * np.eye(12)
+    K += found.slope * (X / found.lengthscales**2) @ X.T
     K += 0 if known_noise is None else np.diag(known_noise)
     expected = multivariate_normal.logpdf(y, np.full(12, found.mean), K)
     assert value - 6 * np.log(2 * np.pi) == pytest.approx(expected)
@@ -86,3 +89,29 @@ def test_only_a_skewed_outcome_is_ranked_and_its_warp_reaches_beyond_the_data():
     warp, wide = model.outcome_transform, torch.linspace(-1e8, 1e8, 101).double()
     assert (warp.to_latent(wide).diff() > 0).all()
     assert_close(warp.from_latent(warp.to_latent(wide)), wide)
+
+
+def test_an_outcome_learns_from_another_which_features_matter():
+    X = torch.rand(25, 12, dtype=torch.double)
+    clear = torch.sin(4 * X[:, :1])
+    faint = clear + 2 * torch.randn(25, 1).double()
+    alone, together = fit_gp(X, faint), fit_gp(X, torch.cat([faint, clear], 1))
+    rates = [gps.models[0].covar_module.rates for gps in (alone, together)]
+    relevance = [each[0] / each[1:].median() for each in rates]
+    assert relevance[1] > 1.5 * relevance[0]
+
+
+def test_a_hundred_idle_descriptors_do_not_drown_a_number():
+    X = torch.cat([torch.rand(230, 1), 0.5 + torch.randn(230, 100) / 6], 1).double()
+    Y, layout = (
+        torch.sin(5 * X[:, :1]),
+        (Block("t", "number", 0, 1), Block("m", "descriptors", 1, 101)),
+    )
+    error = fit_gp(X[:30], Y[:30], layout=layout).posterior(X[30:]).mean - Y[30:]
+    assert error.std() < 0.3 * Y.std()
+
+
+def test_the_warp_does_not_blow_up_the_noise_on_a_floor():
+    y = torch.cat([0.01 * torch.randn(40), torch.linspace(1, 10, 10)]).double()
+    z = rank_warp(y).to_latent(y)
+    assert z[:40].max() - z[:40].min() < z[40:].max() - z[40:].min()

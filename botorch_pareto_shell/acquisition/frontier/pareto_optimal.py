@@ -33,7 +33,7 @@ _BLOCK = 2**20
 # In a batch, a draw counts this much less for each pending row that is on its front.
 _HEDGE = 0.8
 # The objectives of an infeasible draw, which anything feasible dominates.
-_INFEASIBLE = -1e150
+INFEASIBLE = -1e150
 
 
 class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
@@ -61,6 +61,8 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
     """
 
     pool_chunk_size = 256
+    # Whether it draws measurements near the predicted front, or else values beyond the measured.
+    _as_measured = False
     X_pending: Tensor | None
 
     def __init__(
@@ -102,14 +104,16 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         """Make the shortlist, and draw it jointly with the pending rows."""
         X_pool, X_pending, self.X_pending = self.X_pool, self.X_pending, None
         self._shortlist = Shortlister(self.model, self._Y, X_pool[:1], self.seed, **self._options)
-        self._rows, self._pnd = self._shortlist(X_pool, self._free, self.shortlist)
+        shortlist = self._shortlist.near_front if self._as_measured else self._shortlist
+        self._rows, self._pnd = shortlist(X_pool, self._free, self.shortlist)
         listed = X_pool[self._rows]
         rivals = listed if X_pending is None else torch.cat([listed, X_pending])
         self._places: dict[bytes, int] = {}
         slots = [self._places.setdefault(key, len(self._places)) for key in row_keys(rivals)]
         self._slots = self._rows.new_tensor(slots[: len(listed)])
         anchors = rivals[np.unique(slots, return_index=True)[1].tolist()]
-        self._draws = PoolDraws(self.model, anchors, self.n_samples, self.seed)
+        noisy = correlated = self._as_measured
+        self._draws = PoolDraws(self.model, anchors, self.n_samples, self.seed, noisy, correlated)
         self._values = feasible_objectives(self._draws.values, self.objective, self.constraints)
         self._on_front = on_front(self._values, self._measured)
         self._listed = self._values[:, self._slots]
@@ -189,7 +193,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         order = order[:, : max(1, int(self._on_front.sum(1).max()))]
         fronts = self._values.gather(1, order[..., None].expand(-1, -1, M))
         fronts = torch.cat([fronts, self._measured.expand(S, -1, -1)], 1)
-        feasible = values[..., :1] > _INFEASIBLE
+        feasible = values[..., :1] > INFEASIBLE
         # The middle of a row's feasible draws stands in for the others, to give their spread.
         middle = values.where(feasible, torch.nan).detach().nanmedian(0).values.nan_to_num()
         values = values.where(feasible, middle)
@@ -210,7 +214,7 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
             reach = margins(
                 row.quantile(0.75, 0, interpolation="higher"), self._observed, self.margin
             )
-            apart &= ((values - row[:, None]).abs() > reach).any(-1) | (row[:, :1] == _INFEASIBLE)
+            apart &= ((values - row[:, None]).abs() > reach).any(-1) | (row[:, :1] == INFEASIBLE)
         return apart
 
 
@@ -219,14 +223,14 @@ def feasible_objectives(
     objective: MCMultiOutputObjective,
     constraints: Sequence[Callable[[Tensor], Tensor]] | None,
 ) -> Tensor:
-    """The objectives of ``... x m`` outcomes, ``_INFEASIBLE`` where a constraint fails."""
+    """The objectives of ``... x m`` outcomes, ``INFEASIBLE`` where a constraint fails."""
     values = objective(samples)
     if not constraints:
         return values
-    return values.masked_fill(~is_feasible(samples, constraints).unsqueeze(-1), _INFEASIBLE)
+    return values.masked_fill(~is_feasible(samples, constraints).unsqueeze(-1), INFEASIBLE)
 
 
 def on_front(values: Tensor, measured: Tensor) -> Tensor:
     """Which of ``S x N x M`` draws are feasible, and on the front with ``P x M`` measurements."""
     best = is_non_dominated(torch.cat([values, measured.expand(len(values), -1, -1)], 1))
-    return best[:, : values.shape[1]] & (values[..., 0] > _INFEASIBLE)
+    return best[:, : values.shape[1]] & (values[..., 0] > INFEASIBLE)

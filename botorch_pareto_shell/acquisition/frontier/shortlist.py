@@ -7,12 +7,14 @@ from botorch.models.model import Model
 from torch import Tensor
 
 from ...objectives import constraint_functions, is_feasible
-from ...pareto import is_non_dominated
+from ...pareto import is_non_dominated, pareto_front
 from ...posterior.marginals import Marginals
 from ...support.rows import Rows
+from ...support.top_k import lazy_top_k
 from ..protocol import every_row
 from .analytic import LogProbabilityNonDominated
 from .monte_carlo import exact_or_sampled, qProbabilityNonDominated
+from .probability import clearance, log_feasible
 
 # If even the last row of a shortlist has this PND, the measurements do not tell rows apart.
 _SATURATED = 0.9
@@ -20,6 +22,8 @@ _SATURATED = 0.9
 _ROWS_IN_MANY_OBJECTIVES = 2000
 # A part of a pool keeps its predicted front whole, up to this many times a shortlist.
 _SPREAD = 4
+# So many rows stand for the predicted front, and so many for a first look at each row.
+_RIVALS, _FEW_RIVALS = 128, 16
 _CHUNK_SIZE = 2048
 
 
@@ -66,6 +70,31 @@ class Shortlister:
                 acq.set_X_pending(None)
 
     @torch.no_grad()
+    def near_front(self, X: Rows, free: Tensor, k: int) -> tuple[Tensor, Tensor]:
+        """As a call, for the ``k`` rows that are likeliest to pass the predicted front too.
+
+        While the measured front is poor, PND favours rows that others would clearly beat.
+        """
+        rows, acq = free.nonzero().squeeze(-1), self._pnd
+        if not isinstance(acq, LogProbabilityNonDominated) or len(rows) <= k:
+            return self(X, free, k)
+        marginals = acq.marginals(X, None)
+        ahead = marginals[self._predicted_front(rows, marginals, _RIVALS, strata=1)].quantile(0.0)
+        front = pareto_front(torch.cat([acq.front, acq.objective(ahead)]))
+
+        def log_chance(at: Tensor, points: Tensor = front) -> Tensor:
+            some = marginals[rows[at]]
+            clear = clearance(some, acq.axes, points)
+            return torch.special.log_ndtr(clear) + log_feasible(some, acq.other_bounds)
+
+        # Escaping a few of the points is likelier than escaping them all.
+        blocks = torch.arange(len(rows), device=rows.device).split(4 * _CHUNK_SIZE)
+        bounds = torch.cat([log_chance(at, _thinned(front, _FEW_RIVALS)) for at in blocks])
+        best = rows[lazy_top_k(bounds, log_chance, k, first=2 * k)[0]]
+        best, scores = acq.contenders(best, marginals[best]).top(k)
+        return best, scores.exp()
+
+    @torch.no_grad()
     def contenders(self, X: Rows, k: int) -> Tensor:
         """Those of ``N x d`` rows that can be among the best ``k`` of any pool that holds them."""
         rows, acq = torch.arange(len(X), device=X.device), self._pnd
@@ -75,7 +104,9 @@ class Shortlister:
         best = acq.contenders(rows, marginals).top(k)[0]
         return torch.cat([best, self._predicted_front(rows, marginals, _SPREAD * k)]).unique()
 
-    def _predicted_front(self, rows: Tensor, marginals: Marginals, k: int) -> Tensor:
+    def _predicted_front(
+        self, rows: Tensor, marginals: Marginals, k: int, strata: int = 4
+    ) -> Tensor:
         """At most ``k`` rows, evenly along the first few strata of the predictions."""
         acq = self._pnd
         if len(acq.axes) > 3:
@@ -83,7 +114,7 @@ class Shortlister:
         predicted = marginals[rows].quantile(0.0)
         left = is_feasible(predicted, constraint_functions(acq.bounds))
         values, found = acq.objective(predicted), rows[:0]
-        for _ in range(4):
+        for _ in range(strata):
             front = left.nonzero().squeeze(-1)
             front = front[is_non_dominated(values[front])]
             left[front] = False

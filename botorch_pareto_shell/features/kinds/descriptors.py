@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
+from ...models.layout import DESCRIPTOR_SPREAD
 from ...tables.cells import as_words, refuse_cells
 from ..encoding import NOTHING, Encoder
 
@@ -16,8 +17,9 @@ _SAMPLE = 20_000
 class Scale:
     """Puts each column of a group of descriptors on [0, 1], and drops those that add nothing.
 
-    The range ends one span of the central 90% beyond those, so that one giant molecule does not
-    squeeze the rest together. An unknown value takes the median.
+    The range is three standard deviations each way from the mean, so that all columns count alike.
+    Both are taken with values cut off one span of the central 90% beyond those, so that one giant
+    molecule does not squeeze the rest together. An unknown value takes the median.
 
     Args:
         values: ``n x p`` descriptors of a column's distinct cells, with NaN where unknown.
@@ -35,6 +37,8 @@ class Scale:
             reach = last - first if last - first > 1e-6 * np.ptp(known) else np.inf
             low, high = max(known.min(), first - reach), min(known.max(), last + reach)
             filled = np.where(np.isfinite(column), column, median).clip(low, high)
+            inside = known.clip(low, high)
+            low, high = inside.mean() + np.array([-0.5, 0.5]) * inside.std() / DESCRIPTOR_SPREAD
             scaled = (filled - low) / (high - low)
             # A column and its mirror image are the same. They are rounded at an unlikely point.
             shapes = (np.floor(x * 1e4 + 0.318).tobytes() for x in (scaled, 1 - scaled))

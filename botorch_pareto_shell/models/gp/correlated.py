@@ -9,13 +9,11 @@ from gpytorch.distributions import MultitaskMultivariateNormal
 from linear_operator.operators import DenseLinearOperator
 from torch import Tensor
 
+from ...posterior.draws import error_correlation
 from ...posterior.exact_gp import ExactGPs, ExactPosterior
 from ...posterior.marginals import warped_posterior
 from ..layout import Layout
 from .fit import fit_gp
-
-# The correlations are shrunk towards 0 as if this many uncorrelated rows had been seen too.
-_PRIOR_ROWS = 10
 
 
 class CorrelatedGP(Model):
@@ -81,7 +79,4 @@ def fit_correlated(
     errors = torch.zeros_like(Y, dtype=torch.double)
     for i, gp in enumerate(gps.models):
         errors[measured[:, i], i] = ExactPosterior(gp).held_out_errors()[0]
-    errors = errors[measured.all(-1)]
-    errors = torch.nn.functional.normalize(errors, dim=0)
-    trust = len(errors) / (len(errors) + _PRIOR_ROWS)
-    return CorrelatedGP(gps, (trust * errors.T @ errors).fill_diagonal_(1.0))
+    return CorrelatedGP(gps, error_correlation(errors[measured.all(-1)]))

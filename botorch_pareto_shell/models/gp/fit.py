@@ -1,7 +1,8 @@
 """A GP for each outcome: a Matern 3/2 kernel plus a linear trend, and its like for molecules."""
 
+from typing import NamedTuple
+
 import numpy as np
-import torch
 from botorch.models import ModelListGP, SingleTaskGP
 from botorch.models.transforms.outcome import OutcomeTransform, Standardize
 from gpytorch.constraints import GreaterThan
@@ -9,16 +10,25 @@ from gpytorch.kernels import Kernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
 from torch import Tensor
 
-from ..layout import Layout, fingerprint_spans, numeric_layout, plain_columns
+from ..layout import DESCRIPTOR_SPREAD, Layout, fingerprint_spans, numeric_layout, plain_columns
 from .kernel import MaternTrendKernel
-from .likelihood import MIN_NOISE, Hyperparameters, MarginalLikelihood
+from .likelihood import (
+    FACTOR_SPREAD,
+    MIN_NOISE,
+    Hyperparameters,
+    MarginalLikelihood,
+    maximise_together,
+)
 from .tanimoto import FingerprintKernel, FingerprintTerms
 from .warp import rank_warp
 
 # Hyperparameters come from at most this many rows. Predictions use them all.
 MAX_FIT_ROWS = 400
-# Values replace ranks if their error is lower by this factor, on a shell of at least so many rows.
+# Plain values win if their error is lower by this factor, on a shell of at least so many rows.
 _CLEARLY, _FEWEST_IN_SHELL = 1.2, 5
+# The standard deviation of a number with a few levels on [0, 1].
+_NUMBER_SPREAD = 0.1**0.5
+_DESCRIPTOR_FACTOR_SPREAD = 0.4
 
 
 def fit_gp(
@@ -38,78 +48,129 @@ def fit_gp(
         Yvar: Known noise variances. An outcome with a NaN among them has its noise fitted.
         layout: The columns of one category share a length scale. By default all are numbers.
         seed: Chooses the rows for the hyperparameters, past ``MAX_FIT_ROWS``.
-        shell: ``n`` booleans. If given, each outcome is modelled by its rank unless its plain value
-            predicts these rows clearly better. By default it is modelled by its value.
+        shell: ``n`` booleans. If given, each outcome is modelled halfway between its rank and its
+            value, unless the value alone predicts these rows clearly better. By default it is
+            modelled by its value.
     """
     layout = numeric_layout(X.shape[-1]) if layout is None else layout
-    models, design = [], None
-    for i, measured in enumerate(~Y.isnan().T):
-        if design is None or not torch.equal(design.measured, measured):
-            design = _Design(X, measured, layout, seed)
-        noise = None if Yvar is None else Yvar[measured, i : i + 1]
-        known = None if noise is None or noise.isnan().any() else noise
-        models.append(_fit_one(design, Y[measured, i : i + 1], known, shell))
-    return ModelListGP(*models).eval().requires_grad_(False)
+    measured, models = ~Y.isnan().T, {}
+    for first, rows in enumerate(measured):
+        if first not in models:
+            alike = (measured == rows).all(-1).nonzero()[:, 0].tolist()
+            outcomes = [_Outcome.of(Y, Yvar, rows, i) for i in alike]
+            near = None if shell is None else shell[rows]
+            fitted = _fit_together(_Design(X[rows], layout, seed), outcomes, near)
+            models.update(zip(alike, fitted, strict=True))
+    return ModelListGP(*(models[i] for i in range(len(models)))).eval().requires_grad_(False)
+
+
+class _Outcome(NamedTuple):
+    Y: Tensor  # n x 1
+    Yvar: Tensor | None
+
+    @classmethod
+    def of(cls, Y: Tensor, Yvar: Tensor | None, rows: Tensor, i: int) -> "_Outcome":
+        noise = None if Yvar is None else Yvar[rows, i : i + 1]
+        return cls(Y[rows, i : i + 1], None if noise is None or noise.isnan().any() else noise)
+
+    @property
+    def varies(self) -> bool:
+        return bool((self.Y[0] != self.Y).any())
+
+    def plain(self) -> Standardize:
+        return Standardize(1, min_stdv=0.0 if self.varies else 1.0)
+
+
+def column_priors(layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The plain columns' weights and features, and how freely each feature's length scale varies.
+
+    A category is one feature. Descriptors are one each, but are held close together, and ``w`` of
+    them weigh as much as ``sqrt(w)`` numbers.
+    """
+    weights, features, spreads = [], [], []
+    for block in layout:
+        width = block.stop - block.start
+        if block.kind == "descriptors":
+            weights += [_NUMBER_SPREAD / DESCRIPTOR_SPREAD / width**0.25] * width
+            features += range(len(spreads), len(spreads) + width)
+            spreads += [_DESCRIPTOR_FACTOR_SPREAD] * width
+        elif block.kind != "fingerprint":
+            weights += [1.0] * width
+            features += [len(spreads)] * width
+            spreads += [FACTOR_SPREAD]
+    return np.array(weights), np.array(features, dtype=int), np.array(spreads)
 
 
 class _Design:
     """What the likelihood needs of the features, for all outcomes measured on the same rows."""
 
-    def __init__(self, X: Tensor, measured: Tensor, layout: Layout, seed: int) -> None:
-        self.X, self.measured = X[measured], measured
-        self.rows = np.sort(np.random.default_rng(seed).permutation(len(self.X))[:MAX_FIT_ROWS])
-        self.columns = plain_columns(layout)
-        self.molecules = FingerprintTerms(fingerprint_spans(layout), self.X)
-        widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
-        self.centre, some = self.X[:, self.columns].mean(0), self.X[self.rows]
+    def __init__(self, X: Tensor, layout: Layout, seed: int) -> None:
+        self.X, self.columns = X, plain_columns(layout)
+        self.rows = np.sort(np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS])
+        self.molecules = FingerprintTerms(fingerprint_spans(layout), X)
+        self.weights, features, self._spreads = column_priors(layout)
+        self.centre, some = X[:, self.columns].mean(0), X[self.rows]
         centred = (some[:, self.columns] - self.centre).numpy(force=True)
-        # The trend's variance is fitted as that of the outcome which it explains.
-        self.spread = centred.var(0).sum() or 1.0
-        similarities = [K.numpy(force=True) for K in self.molecules(some, some)]
-        grams = np.stack([centred @ centred.T / self.spread, *similarities])
-        self._features = (centred, np.repeat(np.arange(len(widths)), widths), grams)
+        grams = [K.numpy(force=True) for K in self.molecules(some, some)]
+        shape = (-1, len(some), len(some))
+        self._features = (centred * self.weights, features, np.reshape(grams, shape))
 
-    def likelihood(self, targets: Tensor, known: Tensor | None) -> MarginalLikelihood:
-        noise = None if known is None else known[self.rows, 0].numpy(force=True)
-        return MarginalLikelihood(*self._features, targets[self.rows, 0].numpy(force=True), noise)
-
-
-def _choose_scale(
-    design: _Design, Y: Tensor, Yvar: Tensor | None, shell: Tensor | None
-) -> tuple[OutcomeTransform, Hyperparameters]:
-    """Values or ranks, by the leave-one-out error on the shell, with the best hyperparameters."""
-    varies = bool((Y[0] != Y).any())
-    plain = Standardize(1, min_stdv=0.0 if varies else 1.0)
-    values = design.likelihood(*plain(Y, Yvar))
-    if shell is None or not varies:
-        return plain, values.maximise()
-    warp = rank_warp(Y[:, 0])
-    ranks = design.likelihood(*warp(Y, Yvar))
-    best = ranks.maximise()
-    near = shell[design.measured][design.rows].numpy(force=True)
-    near = near if near.sum() >= _FEWEST_IN_SHELL else np.ones_like(near)
-    order = ranks.y.argsort()
-
-    def error(scale: MarginalLikelihood) -> float:
-        """In normal scores, where no outlier decides. One fit's covariance serves both scales."""
-        predicted = np.interp(best.held_out(scale.y), scale.y[order], ranks.y[order])
-        return float(np.square(predicted - ranks.y)[near].sum())
-
-    return (plain, values.maximise()) if _CLEARLY * error(values) < error(ranks) else (warp, best)
+    def likelihood(self, transform: OutcomeTransform, outcome: _Outcome) -> MarginalLikelihood:
+        y, noise = (
+            None if values is None else values[self.rows, 0].numpy(force=True)
+            for values in transform(*outcome)
+        )
+        return MarginalLikelihood(*self._features, y, noise, True, self._spreads)
 
 
-def _fit_one(design: _Design, Y: Tensor, Yvar: Tensor | None, shell: Tensor | None) -> SingleTaskGP:
-    transform, best = _choose_scale(design, Y, Yvar, shell)
-    X, spans, known = design.X, design.molecules.spans, transform(Y, Yvar)[1]
+def _fit_together(
+    design: _Design, outcomes: list[_Outcome], shell: Tensor | None
+) -> list[SingleTaskGP]:
+    """Fit on the warped scale if there is a shell, then again where values are clearly better."""
+    transforms = [
+        rank_warp(outcome.Y[:, 0]) if shell is not None and outcome.varies else outcome.plain()
+        for outcome in outcomes
+    ]
+    likelihoods = list(map(design.likelihood, transforms, outcomes))
+    models = []
+    for outcome, transform, warped, best in zip(
+        outcomes, transforms, likelihoods, maximise_together(likelihoods), strict=True
+    ):
+        if shell is not None and outcome.varies:
+            values = design.likelihood(plain := outcome.plain(), outcome)
+            if _is_clearly_better(values.y, warped.y, best, shell[design.rows].numpy(force=True)):
+                transform, best = plain, values.maximise()
+        models.append(_model(design, outcome, transform, best))
+    return models
+
+
+def _is_clearly_better(
+    values: np.ndarray, warped: np.ndarray, fit: Hyperparameters, shell: np.ndarray
+) -> bool:
+    """Whether plain values predict the shell's rows better, when each is left out."""
+    near, order = shell if shell.sum() >= _FEWEST_IN_SHELL else slice(None), warped.argsort()
+
+    def error(y: np.ndarray) -> float:
+        """On the warped scale, where no outlier decides. One fit's covariance serves both."""
+        predicted = np.interp(fit.held_out(y), y[order], warped[order])
+        return float(np.square(predicted - warped)[near].sum())
+
+    return _CLEARLY * error(values) < error(warped)
+
+
+def _model(
+    design: _Design, outcome: _Outcome, transform: OutcomeTransform, best: Hyperparameters
+) -> SingleTaskGP:
+    X, Y, spans, known = design.X, outcome.Y, design.molecules.spans, transform(*outcome)[1]
     kernel: Kernel = MaternTrendKernel(
         design.centre,
-        X.new_tensor(best.lengthscales),
+        X.new_tensor(best.lengthscales / design.weights),
         best.amplitude,
-        best.variances[0] / design.spread,
+        best.slope,
         active_dims=design.columns.tolist() if spans else None,
     )
     if spans:
-        molecular = FingerprintKernel(design.molecules, best.variances[1:].tolist())
+        molecular = FingerprintKernel(design.molecules, best.variances.tolist())
         # Over no column the Matern kernel is a constant, for which the fitted mean stands in.
         kernel = kernel + molecular if len(design.columns) else molecular
     if known is None:

@@ -3,14 +3,17 @@
 GPyTorch's autograd gives the same numbers, as the tests check, at many times the cost. The
 covariance of ``n`` standardised outcomes is::
 
-    K = amplitude * Matern32(X / lengthscales) + sum(variances * grams) + noise * I + known_noise
+    K = amplitude * Matern32(Z) + slope * Z Z^T + sum(variances * grams) + (noise + known_noise) I
 
-All parameters are logarithms, under normal priors. The length scales are a common value times one
-factor for each feature, so that with few rows and many features they stay near the common one.
+with ``Z = X / lengthscales``. All parameters are logarithms, under normal priors. The length scales
+are a common value times one factor for each feature, so that with few rows and many features they
+stay near the common one. Outcomes that are fitted together share a part of each factor: what bears
+on one property of a thing tends to bear on its others.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -25,12 +28,15 @@ _LENGTHSCALE_PRIOR = (1.5, 1.0)  # in units of the typical distance between two 
 _AMPLITUDE_PRIOR = (0.7, 1.2)
 _VARIANCE_PRIOR = (0.2, 1.5)
 _NOISE_PRIOR = (0.02, 1.5)
-_FACTOR_SPREAD = 0.7
+FACTOR_SPREAD = 0.7
+# The share of a factor's prior variance that is common to the outcomes.
+_SHARED = 0.6
 
 
 class Hyperparameters(NamedTuple):
     lengthscales: np.ndarray  # one for each column
     amplitude: float
+    slope: float
     variances: np.ndarray  # one for each Gram matrix
     noise: float
     mean: float
@@ -49,45 +55,33 @@ class MarginalLikelihood:
     grams: np.ndarray  # g x n x n: kernels with no parameter but their variance
     y: np.ndarray  # n
     known_noise: np.ndarray | None = None  # n
+    trend: bool = False  # whether there is a slope
+    factor_spread: np.ndarray | float = FACTOR_SPREAD  # of the prior, for each feature
 
     def maximise(self) -> Hyperparameters:
-        """The most probable hyperparameters, by L-BFGS from the prior's medians."""
-        centre, spread = self._prior()
-
-        def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
-            value, gradient, _ = self.evaluate(centre + spread * z)
-            return z @ z / 2 - value, z - spread * gradient
-
-        # Threads only slow down matrices of this size.
-        with _thread_pools().limit(limits=1, user_api="blas"):
-            z = minimize(
-                loss,
-                np.zeros_like(centre),
-                jac=True,
-                method="L-BFGS-B",
-                options={"maxiter": 40, "ftol": 1e-4},
-            ).x
-            return self.evaluate(centre + spread * z)[2]
+        """The most probable hyperparameters."""
+        return maximise_together([self])[0]
 
     def evaluate(self, theta: np.ndarray) -> tuple[float, np.ndarray, Hyperparameters]:
         """The log likelihood at its best constant mean, its gradient, and what ``theta`` means.
 
         ``theta`` holds the logarithms of the common length scale, the amplitude, the noise, the
-        Gram matrices' variances and the features' factors, in that order.
+        variance that the trend explains, the Gram matrices' variances and the features' factors.
         """
         n, g = len(self.y), len(self.grams)
         values = np.exp(theta.clip(-30, 15))
-        common, amplitude, noise = values[:3]
-        variances, lengthscales = values[3 : 3 + g], common * values[3 + g :][self.feature]
+        common, amplitude, noise, explained = values[:4]
+        variances, lengthscales = values[4 : 4 + g], common * values[4 + g :][self.feature]
         noise *= self.known_noise is None
+        slope = self.trend * explained * common**2 / self._spread
 
         Z = self.X / lengthscales
-        squares = Z * Z
+        squares, products = Z * Z, Z @ Z.T
         norms = squares.sum(1)
-        r = np.sqrt(3 * np.maximum(norms[:, None] + norms - 2 * Z @ Z.T, 0))
+        r = np.sqrt(3 * np.maximum(norms[:, None] + norms - 2 * products, 0))
         decay = amplitude * np.exp(-r)
         matern = (1 + r) * decay
-        K = matern + (variances @ self.grams.reshape(g, n * n)).reshape(n, n)
+        K = matern + slope * products + (variances @ self.grams.reshape(g, n * n)).reshape(n, n)
         K.flat[:: n + 1] += MIN_NOISE + (noise if self.known_noise is None else self.known_noise)
 
         L, failed = dpotrf(K, lower=True)
@@ -95,7 +89,7 @@ class MarginalLikelihood:
             return (
                 -1e12,
                 np.zeros_like(theta),
-                Hyperparameters(lengthscales, 1, variances, 1, 0, np.eye(n)),
+                Hyperparameters(lengthscales, 1, 0, variances, 1, 0, np.eye(n)),
             )
         inverse = dpotri(L, lower=True)[0]
         inverse += inverse.T - np.diag(inverse.diagonal())
@@ -106,31 +100,64 @@ class MarginalLikelihood:
 
         W = (np.outer(alpha, alpha) - inverse) / 2  # d value / d K
         A = W * decay  # d K / d log lengthscale = 3 decay (z - z')^2
-        columns = 6 * (A.sum(0) @ squares - np.einsum("ij,ij->j", Z, A @ Z))
+        bump = 6 * A.sum(0) @ squares
+        columns = bump - np.einsum("ij,ij->j", Z, (6 * A + 2 * slope * W) @ Z)
+        trend = slope * np.vdot(W, products)  # which the common length scale leaves as it is
         gradient = np.concatenate(
             [
-                [columns.sum(), np.vdot(W, matern), noise * W.trace()],
+                [columns.sum() + 2 * trend, np.vdot(W, matern), noise * W.trace(), trend],
                 variances * (self.grams.reshape(g, n * n) @ W.ravel()),
                 np.bincount(self.feature, columns),
             ]
         )
         found = Hyperparameters(
-            lengthscales, amplitude, variances, noise + MIN_NOISE, mean, inverse
+            lengthscales, amplitude, slope, variances, noise + MIN_NOISE, mean, inverse
         )
         return value, gradient, found
 
-    def _prior(self) -> tuple[np.ndarray, np.ndarray]:
-        distance = np.sqrt(2 * self.X.var(0).sum()) or 1.0
+    @cached_property
+    def _spread(self) -> float:
+        return self.X.var(0).sum() or 1.0
+
+    def prior(self) -> tuple[np.ndarray, np.ndarray]:
+        """The means and the standard deviations of ``theta``."""
+        distance, factors = np.sqrt(2 * self._spread), self.feature.max(initial=-1) + 1
         medians, spreads = np.transpose(
             [
                 (_LENGTHSCALE_PRIOR[0] * distance, _LENGTHSCALE_PRIOR[1]),
                 _AMPLITUDE_PRIOR,
                 _NOISE_PRIOR,
-                *[_VARIANCE_PRIOR] * len(self.grams),
-                *[(1.0, _FACTOR_SPREAD)] * (self.feature.max(initial=-1) + 1),
+                *[_VARIANCE_PRIOR] * (1 + len(self.grams)),
+                *[(1.0, spread) for spread in np.broadcast_to(self.factor_spread, factors)],
             ]
         )
         return np.log(medians), spreads
+
+
+def maximise_together(outcomes: Sequence[MarginalLikelihood]) -> list[Hyperparameters]:
+    """The most probable hyperparameters of outcomes with the same features, by L-BFGS.
+
+    It starts from the prior's medians. Its variables are standard normal under the prior: a line
+    for each outcome, and a last one for what they share.
+    """
+    centre, spread = outcomes[0].prior()
+    share = _SHARED * (np.arange(len(centre)) >= 4 + len(outcomes[0].grams))
+    own, common = spread * np.sqrt(1 - share), spread * np.sqrt(share)
+
+    def evaluate(z: np.ndarray) -> list[tuple[float, np.ndarray, Hyperparameters]]:
+        *lines, shared = z.reshape(-1, len(centre))
+        thetas = centre + own * lines + common * shared
+        return [outcome.evaluate(theta) for outcome, theta in zip(outcomes, thetas, strict=True)]
+
+    def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
+        values, gradients, _ = zip(*evaluate(z), strict=True)
+        return z @ z / 2 - sum(values), z - np.append(own * gradients, common * sum(gradients))
+
+    start, options = np.zeros((len(outcomes) + 1) * len(centre)), {"maxiter": 40, "ftol": 1e-4}
+    # Threads only slow down matrices of this size.
+    with _thread_pools().limit(limits=1, user_api="blas"):
+        z = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
+        return [found for *_, found in evaluate(z)]
 
 
 @cache

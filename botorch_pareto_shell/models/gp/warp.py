@@ -39,18 +39,30 @@ class Warp(MonotoneTransform):
 
 
 def rank_warp(y: Tensor) -> Warp:
-    """Map ``n`` values, not all equal, to their normal scores.
+    """Map ``n`` values, not all equal, halfway to their normal scores.
 
+    Ranks alone tame outliers, but take the noise on a floor or a plateau for large differences.
     Beyond the data it keeps the mean slope of the last standard deviation, as the slope between
     the last two values is mostly chance.
     """
     values, counts = y.unique(return_counts=True)
-    scores = torch.special.ndtri((counts.cumsum(0) - counts / 2).to(y) / len(y))
+    ranks = torch.special.ndtri((counts.cumsum(0) - counts / 2).to(y) / len(y))
+    scores = (ranks + _most_normal(values, counts.to(y) / len(y), ranks)) / 2
     step = min(1.0, float(scores[-1] - scores[0])) * y.new_tensor([1.0, -1.0])
     ends = [0, -1]
     low, high = (2 * values[ends] - _interpolate(scores[ends] + step, scores, values)).split(1)
     before, after = (scores[ends] - step).split(1)
     return Warp(torch.cat([low, values, high]), torch.cat([before, scores, after]))
+
+
+def _most_normal(values: Tensor, shares: Tensor, ranks: Tensor) -> Tensor:
+    """The values, their roots or their logarithms, standardised: whichever suit the ranks."""
+    scales = torch.stack([values, values.sqrt(), values.log()]) if values[0] > 0 else values[None]
+    scales = scales - (scales @ shares)[:, None]
+    scales = (scales / (scales.square() @ shares).sqrt()[:, None]).nan_to_num()
+    # Each step away from the plain values has to gain some correlation.
+    handicap = 0.02 * torch.arange(len(scales), device=values.device)
+    return scales[(scales @ (shares * ranks) - handicap).argmax()]
 
 
 def _mapped_variance(
