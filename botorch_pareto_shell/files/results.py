@@ -1,70 +1,121 @@
-"""Results that were typed into a file of suggestions, and that replacing it would erase."""
+"""What was typed into a file of ours, or kept in another, and replacing it would erase."""
 
+import re
 import warnings
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
 from ..support.errors import listed
-from ..tables.cells import PENDING, as_text, name_key, split_numbers
+from ..tables.cells import as_text, name_key, split_numbers
 from ..tables.names import names_key
+from ..tables.vocabulary import OPEN_STATES, PLACEHOLDERS
 from .sheet import read_sheet
+
+# The columns that the commands add to a table's own. They gain a "_" where the name is taken.
+_FIGURES = re.compile(r"(acq_value|p_hit|p_front|stratum|n|.+_(pred|low|high))_*")
+_MARKS = re.compile(r"(acq_value|stratum)_*")
+_SILENT = [*PLACEHOLDERS, *OPEN_STATES]
 
 
 def refuse_erasing(
     path: Path,
-    tables: Iterable[pd.DataFrame],
+    tables: Sequence[pd.DataFrame],
     outcomes: Sequence[Hashable],
     identifier: Hashable | None,
 ) -> None:
-    """Raise if the file has a result, or a failure, that none of the tables has for that row."""
+    """Raise if the file has a cell that is no figure of ours, and that no table has for its row.
+
+    ``tables`` are the inputs and, last, what is to be written.
+    """
     if not path.exists() or not path.stat().st_size:
         return
     labels = [] if identifier is None else [name_key(identifier)]
     try:
-        with warnings.catch_warnings(action="ignore"):
-            old = read_sheet(path, wanted=outcomes, labels=labels, decimal=".").table
+        old = _sole_table(path, outcomes, labels)
     except ValueError as error:
         raise ValueError(
             f"{path} is not replaced, as it may hold results. Delete it, or give -o another name. "
             f"({error})"
         ) from error
-    old, keys = old.rename(columns=name_key), set(map(name_key, outcomes))
-    old = old.loc[:, ~old.columns.duplicated()]
-    tables = [table.rename(columns=name_key) for table in tables]
-    for outcome in (name for name in old if name in keys):
-        lacking = old[~_comparable(old[outcome]).isin(["", PENDING])]
-        for table in tables:
-            if len(lacking) and outcome in table:
-                lacking = _not_in(table, lacking, outcome, keys, labels)
-        if len(lacking):
-            raise ValueError(
-                f"{path} holds results that the table lacks: {outcome} in row "
-                f"{listed(lacking.index)}. Copy them to the table, or else delete {path} or give "
-                "-o another name."
-            )
+    tables, keys = list(map(_with_keys, tables)), set(map(name_key, outcomes))
+    ours = set(tables[-1]).difference(*tables[:-1])
+    if any(map(_MARKS.fullmatch, old)):
+        ours |= set(filter(_FIGURES.fullmatch, old)).difference(*tables[:-1])
+    old = old[[name for name in old if name in keys or name not in ours]]
+    lacking = ~old.apply(_is_silent).astype(bool)
+    old = old.loc[:, lacking.any()]
+    for table in tables:
+        for name, is_held in _held(old, table, keys, labels).items():
+            lacking[name] &= ~is_held
+    for name in lacking.columns[lacking.any()]:
+        raise ValueError(
+            f"{path} holds results that the table lacks: {name} in row "
+            f"{listed(old.index[lacking[name]])}. Copy them to the table, or else delete {path} "
+            "or give -o another name."
+        )
 
 
-def _not_in(
-    table: pd.DataFrame,
-    rows: pd.DataFrame,
-    outcome: str,
-    outcomes: set[str],
-    labels: Sequence[Hashable],
-) -> pd.DataFrame:
-    """Rows are known by an identifier, or else by all that both tables say of them."""
-    table = table.loc[as_text(table[outcome]).to_numpy() != "", ~table.columns.duplicated()]
-    shared = [n for n in rows if n in table and n not in outcomes and as_text(rows[n]).ne("").all()]
+def _sole_table(path: Path, outcomes: Sequence[Hashable], labels: Sequence[str]) -> pd.DataFrame:
+    """The file's table. Raises if there is more in the file than that."""
+    with warnings.catch_warnings(action="ignore"):
+        sheet = read_sheet(path, wanted=outcomes, labels=labels, decimal=".")
+        if path.suffix.lower() == ".xlsx":
+            from openpyxl import load_workbook  # which takes a quarter of a second to load
+
+            with closing(load_workbook(path, read_only=True)) as book:
+                if len(book.sheetnames) > 1:
+                    raise ValueError(f"It has the sheets {listed(book.sheetnames)}.")
+    if sheet.next_row > len(sheet.table) + 2:
+        raise ValueError("It has rows that are no part of its table.")
+    return _with_keys(sheet.table)
+
+
+def _with_keys(table: pd.DataFrame) -> pd.DataFrame:
+    table = table.rename(columns=lambda name: name_key(name).removeprefix("'"))
+    return table.loc[:, ~table.columns.duplicated()]
+
+
+def _held(
+    old: pd.DataFrame, table: pd.DataFrame, outcomes: set[str], labels: Sequence[str]
+) -> dict[str, np.ndarray]:
+    """For each column that both have, which of the old cells the table has for the same row."""
+    shared = [name for name in old if name in table]
+    if not shared or table.empty:
+        return {}
+    # Rows are known by an identifier, or else by as many other columns as tell them apart.
     names = [name for name in shared if name in labels]
-    names += [name for name in shared if names_key(name) and table[name].is_unique]
-    columns = [*(names[:1] or shared), outcome]
-    here, there = (pd.MultiIndex.from_frame(t[columns].apply(_comparable)) for t in (rows, table))
-    return rows[~here.isin(there)]
+    names += [name for name in shared if names_key(name) and table[name].nunique() > len(table) / 2]
+    others = sorted(set(shared) - outcomes, key=lambda n: (_is_silent(table[n]).any(), n))
+    groups = np.zeros(len(old) + len(table), int)
+    for name in names[:1] or others or shared:
+        codes = pd.factorize(np.concatenate([_spelt(old[name]), _spelt(table[name])]))[0]
+        groups = pd.factorize(groups * (codes.max() + 1) + codes)[0]
+        if len(pd.unique(groups[len(old) :])) == len(table):
+            break
+    here, there = (pd.DataFrame({"group": g}).reset_index() for g in np.split(groups, [len(old)]))
+    i, j = here.merge(there, on="group")[["index_x", "index_y"]].to_numpy().T
+    held = {}
+    for name in shared:
+        (x, words), (y, theirs) = _read(old[name]), _read(table[name])
+        is_same = np.isclose(x[i], y[j], 1e-14, 0, equal_nan=True) & (words[i] == theirs[j])
+        held[name] = np.isin(np.arange(len(old)), i[is_same])
+    return held
 
 
-def _comparable(cells: pd.Series) -> pd.Series:
+def _read(cells: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    return split_numbers(as_text(cells).str.removeprefix("'"))
+
+
+def _is_silent(cells: pd.Series) -> pd.Series:
+    """Which cells are empty, or say only that the row is yet to be made."""
+    return as_text(cells).str.lower().isin(_SILENT)
+
+
+def _spelt(cells: pd.Series) -> np.ndarray:
     """One text for a cell, whatever the format of its file. A workbook keeps 16 digits."""
-    numbers, words = split_numbers(as_text(cells).str.removeprefix("'"))
-    return pd.Series(np.where(np.isnan(numbers), words, np.char.mod("%.16g", numbers)), cells.index)
+    numbers, words = _read(cells)
+    return np.where(np.isnan(numbers), words, np.char.mod("%.16g", numbers)).astype(object)

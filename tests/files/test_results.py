@@ -1,0 +1,45 @@
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+
+from botorch_pareto_shell import write_table
+from botorch_pareto_shell.files.results import refuse_erasing
+
+TABLE = pd.DataFrame({"id": list("abcd"), "x": np.arange(4) / 7, "status": "todo"})
+TABLE = TABLE.assign(y=[1.5, None, None, None], cost=[2, None, None, None])
+PICKS = TABLE[1:3].assign(acq_value=0.5, y_pred=1.25, y_low=1, y_high=2)
+
+
+@pytest.fixture(params=["next.csv", "next.xlsx", "next.parquet"])
+def path(tmp_path, request):
+    return tmp_path / request.param
+
+
+@pytest.mark.parametrize("dropped", [[], ["id"]])
+@pytest.mark.parametrize(
+    "typed", [{"y": [50, None]}, {"notes": ["cloudy", ""]}, {"x": [65, 2 / 7]}]
+)
+def test_what_was_typed_is_kept_whatever_the_goal_until_the_table_has_it(path, typed, dropped):
+    table, picks = TABLE.drop(columns=dropped), PICKS.drop(columns=dropped).assign(**typed)
+    write_table(picks, path)
+    with pytest.raises(ValueError, match=r"holds results that the table lacks: \w+ in row \d\."):
+        refuse_erasing(path, [table, table[3:]], ["cost"], None)
+    table = table.assign(**picks[list(typed)], status="done")
+    refuse_erasing(path, [table, table[3:]], ["cost"], None)
+
+
+def test_our_own_output_is_replaced_after_the_table_has_moved_on(path):
+    write_table(PICKS, path)
+    table = TABLE.assign(y=3.0, cost=1.0, status="done")
+    refuse_erasing(path, [table, table[:1].assign(stratum=1)], ["cost"], None)
+
+
+@pytest.mark.parametrize("sheet", ["results", None])
+def test_another_sheet_or_a_remark_is_kept(tmp_path, sheet):
+    write_table(PICKS, path := tmp_path / "next.xlsx")
+    book = openpyxl.load_workbook(path)
+    (book.create_sheet(sheet) if sheet else book.active).append(["Note: b gave 50"])
+    book.save(path)
+    with pytest.raises(ValueError, match="is not replaced, as it may hold results"):
+        refuse_erasing(path, [TABLE, PICKS], ["y"], None)
