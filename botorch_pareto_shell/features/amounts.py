@@ -15,7 +15,7 @@ from .kinds.stoichiometry import ELEMENTS
 _SAMPLE, _SHARE = 2000, 0.9
 _MOST_COLUMNS = 300
 _AMOUNT = re.compile(
-    r"[\W_]((?:wt|mol|at|vol)[\W_]*(?:%|pct)?|%|pct|eq|equiv|phr|parts|[mk]?g|[muμ]?l|mmol|mm)\W*$"
+    r"[\W_]((?i:(?:wt|mol|at|vol)[\W_]*(?:%|pct)?|eq|equiv|phr|parts|[mk]?g|[muμ]?l|mmol)|mM)\W*$"
 )
 
 
@@ -78,8 +78,8 @@ def _named_amounts(amounts: Mapping[Hashable, np.ndarray]) -> list[Hashable]:
     """Three or more columns such as ``NaCl_g`` or ``Cr`` that are blank often, and never 0."""
     groups = defaultdict(list)
     for name, values in amounts.items():
-        match = _AMOUNT.search(str(name).casefold())
-        unit = "element" if name in ELEMENTS else match and match[1]
+        match = _AMOUNT.search(str(name))
+        unit = "element" if name in ELEMENTS else match and match[1].casefold()
         if unit and np.isnan(values).mean() >= 0.2 and not (values == 0).any():
             groups[unit].append(name)
     # Properties that are not known for some rows are blank together, and ingredients are not.
@@ -87,5 +87,6 @@ def _named_amounts(amounts: Mapping[Hashable, np.ndarray]) -> list[Hashable]:
         name
         for names in groups.values()
         if len({np.isnan(amounts[name]).tobytes() for name in names}) >= 3
+        and any(len(str(name)) > 1 for name in names)  # P, V and I need be no elements.
         for name in names
     ]

@@ -12,6 +12,7 @@ from ..models.layout import BlockKind
 from ..support.errors import listed
 from ..tables.cells import BLANKS, LABEL_WORDS, as_text, as_words, refuse_cells, split_numbers
 from ..tables.names import names_key
+from ..tables.vocabulary import SMILES
 
 MAX_LEVELS = 1000
 #: How a cell says that there is none of a thing, in lower case. "Na" is sodium.
@@ -21,7 +22,6 @@ _SLIP = 4
 # Numbers in a notation that is not read, such as (1.5), 1.5-, 1,5 and <0.1.
 _NEARLY_NUMBER = r"[(<>~≈]?\s*[+-]?\d+([.,]\d+)?\s*[)%-]?"
 _NEARLY_FRACTION = r"\(?-?\d+[.,]\d+[)%-]?"
-_SMILES = re.compile(r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*\d%()=#$:/\\.+-])+")
 # A branch, a bond, a bracket atom, an aromatic ring or a chain, which "NO" and "B" are without.
 _STRUCTURE = re.compile(r"[(=#\[]|c\d|CC")
 # A column is judged by so many of its distinct cells, of which this share must be of the kind.
@@ -59,6 +59,11 @@ class Encoder(ABC):
     def encode(self, column: pd.Series) -> np.ndarray:
         """A row of features for each cell."""
 
+    def note_slips(self, slips: dict[str, str]) -> None:
+        self.notes["Stray spellings"] = [
+            f"{slip!r} read as {level!r} in {self.name}" for slip, level in slips.items()
+        ]
+
 
 class Category(Encoder):
     """One column of 0 or 1 for each level. An empty cell is a level of its own."""
@@ -67,23 +72,18 @@ class Category(Encoder):
 
     def __init__(self, column: pd.Series) -> None:
         super().__init__(column)
-        codes, words = as_words(column)
-        counts = pd.Series(np.bincount(codes), words).groupby(level=0).sum()
         is_smiles = looks_like_smiles(column)
-        is_exact = is_smiles or isinstance(column.dtype, pd.CategoricalDtype)
-        self.slips = {} if is_exact else _slips(counts)
-        self.levels = pd.Index(sorted(set(words) - set(self.slips)))
+        self.slips = {} if is_smiles else stray_spellings(column)
+        self.levels = pd.Index(sorted(set(as_words(column)[1]) - set(self.slips)))
         if len(self.levels) > MAX_LEVELS:
             raise ValueError(
                 f"Expected at most {MAX_LEVELS:,} categories in the feature {self.name!r}, "
                 f"got {len(self.levels):,}. Describe them by numbers, or leave the column out."
             )
         self.blocks = [("category", len(self.levels))]
-        if "" in counts:
-            self.notes["Gaps kept as a category"] = [f"{self.name} ({counts['']})"]
-        self.notes["Stray spellings"] = [
-            f"{slip!r} read as {level!r} in {self.name}" for slip, level in self.slips.items()
-        ]
+        if gaps := (as_text(column) == "").sum():
+            self.notes["Gaps kept as a category"] = [f"{self.name} ({gaps})"]
+        self.note_slips(self.slips)
         if is_smiles and find_spec("rdkit") is None:
             heading = "These look like SMILES, which RDKit (the 'chemistry' extra) would describe"
             self.notes[heading] = [str(self.name)]
@@ -135,13 +135,17 @@ def looks_like_smiles(column: pd.Series) -> bool:
     """Whether the cells read as SMILES strings, as far as can be told without RDKit."""
     cells = [] if isinstance(column.dtype, pd.CategoricalDtype) else sample_of(column)
     cells = [cell for cell in cells if cell.casefold() not in NOTHING]
-    matching = [cell for cell in cells if _SMILES.fullmatch(cell)]
+    matching = [cell for cell in cells if SMILES.fullmatch(cell)]
     structured = sum(bool(_STRUCTURE.search(cell)) for cell in matching)
     return len(matching) >= SHARE * len(cells) and 2 * structured >= len(cells) > 0
 
 
-def _slips(counts: pd.Series) -> dict[str, str]:
+def stray_spellings(column: pd.Series) -> dict[str, str]:
     """The spellings that differ from a more common one only in letter case or a full stop."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return {}
+    codes, words = as_words(column)
+    counts = pd.Series(np.bincount(codes), words).groupby(level=0).sum()
     usual: dict[str, tuple[str, int]] = {}
     slips = {}
     for word, count in counts.sort_values(ascending=False, kind="stable").items():

@@ -39,6 +39,7 @@ from .storage import PackedRows, pack
 
 # Rows that are encoded at a time, on their way to being packed.
 _BLOCK = 4096
+ASKED = "as asked"
 
 
 class CandidatePool:
@@ -94,7 +95,7 @@ class CandidatePool:
         asked, zeros = _checked(kinds or {}, table), _found(zero_if_blank, table)
         self.left_out: dict[Hashable, str] = {}
         if features is None:
-            self.left_out = dict.fromkeys(ignore, "as asked")
+            self.left_out = dict.fromkeys(ignore, ASKED)
             key = self._identifier
             if key is not None and key not in asked and not KINDS[kind_of(table[key])].is_structure:
                 self.left_out[key] = IDENTIFIER

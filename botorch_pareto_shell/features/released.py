@@ -1,25 +1,28 @@
 """The digest that version 0.1 saved with an Ax experiment, which was one of the encoded features.
 
-Saved files fix all that is here: it does not follow changes to the kinds of column.
+Saved files fix all that is here: it does not ask what kind a column is taken for today.
 """
 
 import hashlib
+import re
 from collections.abc import Hashable, Iterator
 from functools import cache
-from itertools import combinations
+from importlib.util import find_spec
+from itertools import chain, combinations, islice
 
 import numpy as np
 import pandas as pd
 
-from ..tables.cells import as_text, read_numbers, split_numbers
-from .encoding import Category
-from .kinds.molecules import HYDROGEN, Molecule, describe_molecules, is_named_smiles
+from ..tables.cells import as_text, as_words, read_numbers, split_numbers
+from ..tables.vocabulary import SMILES
+from .encoding import MAX_LEVELS, hardly_repeats, sample_of, stray_spellings
+from .kinds.molecules import HYDROGEN, describe_molecules, is_named_smiles
 from .kinds.numbers import holds_quantities
-from .pool import CandidatePool
-from .selection import LABEL, UNSHARED, parsed_columns
+from .pool import ASKED, CandidatePool
+from .selection import parsed_columns
 
 # The choices of features double with each column in doubt.
-_MOST_IN_DOUBT = 8
+_MOST_CHOICES = 256
 
 
 def had_fingerprint(pool: CandidatePool, fingerprint: str) -> bool:
@@ -44,23 +47,20 @@ def had_fingerprint(pool: CandidatePool, fingerprint: str) -> bool:
 
 
 def _choices_of_features(pool: CandidatePool) -> Iterator[list[Hashable]]:
-    """The pool's features, then those without what was left out then, or with what is now."""
+    """The pool's features, then those with other columns of labels, the fewest changes first."""
+    yield pool.features
     table, is_open = pool.table, pool.roles.candidates
-    dropped = [name for name, why in pool.left_out.items() if why in (UNSHARED, LABEL)]
-    names = [n for n in table if n in pool.features or n in dropped] if dropped else pool.features
+    names = [n for n in table if n in pool.features or pool.left_out.get(n, ASKED) != ASKED]
     some = table[is_open] if is_open.any() else table
     mostly_empty = {name for name in names if _is_blank(some[name]).mean() > 0.5}
-    was_text = [
-        name
-        for name in pool.features
-        if pool.kinds[name] not in ("molecule", "category") and not holds_quantities(table[name])
-    ]
-    in_doubt = (was_text + dropped)[:_MOST_IN_DOUBT]
-    for count in range(len(in_doubt) + 1):
-        for changed in combinations(in_doubt, count):
-            chosen = [name for name in names if (name in pool.features) != (name in changed)]
-            fewer = [name for name in chosen if name not in mostly_empty]
-            yield from filter(None, [chosen] if fewer == chosen else [chosen, fewer])
+    labels = [n for n in names if not holds_quantities(table[n]) and not _held_molecules(table[n])]
+    likely = [n for n in pool.features if n not in labels or not hardly_repeats(table[n])]
+    labels = [name for name in labels if table[name].nunique() <= MAX_LEVELS]
+    changes = chain.from_iterable(combinations(labels, k) for k in range(len(labels) + 1))
+    for changed in islice(changes, _MOST_CHOICES):
+        chosen = [name for name in names if (name in likely) != (name in changed)]
+        fewer = [name for name in chosen if name not in mostly_empty]
+        yield from filter(None, [chosen] if fewer == chosen else [chosen, fewer])
 
 
 def _is_blank(column: pd.Series) -> np.ndarray:
@@ -70,14 +70,35 @@ def _is_blank(column: pd.Series) -> np.ndarray:
     return np.isnan(numbers) & (words == "")
 
 
+def _looked_like_smiles(column: pd.Series) -> bool:
+    cells = [] if column.dtype == "category" else sample_of(column)
+    matching = [cell for cell in cells if SMILES.fullmatch(cell)]
+    structured = sum(bool(re.search(r"[(=#\[]|c\d|CC", cell)) for cell in matching)
+    return len(matching) >= 0.8 * len(cells) and 2 * structured >= len(cells) > 0
+
+
+def _held_molecules(column: pd.Series) -> bool:
+    cells, is_named = sample_of(column), is_named_smiles(column.name)
+    if not cells or not (is_named or _looked_like_smiles(column)):
+        return False
+    if find_spec("rdkit") is None:
+        return hardly_repeats(column)
+    return is_named or describe_molecules(cells)[0].any(1).mean() >= 0.8
+
+
 def _encoded(column: pd.Series) -> np.ndarray:
     text, is_named = as_text(column), is_named_smiles(column.name)
-    if Molecule.recognises(text if is_named and column.dtype == "category" else column):
+    if _held_molecules(column):
         codes, strings = pd.factorize(text if is_named else text.mask(text == "", HYDROGEN))
         counts = describe_molecules(strings)[0]
         return np.pad(counts[:, counts.max(0) > 0], ((0, 0), (0, 1)))[codes]
     if not holds_quantities(column):
-        return Category(column).encode(column)
+        codes, words = as_words(column)
+        slips = {} if _looked_like_smiles(column) else stray_spellings(column)
+        levels, found = np.unique([slips.get(word, word) for word in words], return_inverse=True)
+        if len(levels) > MAX_LEVELS:
+            raise ValueError(column.name)
+        return found[codes, None] == np.arange(len(levels))
     values = read_numbers(column)
     known = values[~np.isnan(values)]
     values[np.isnan(values)] = np.median(known)

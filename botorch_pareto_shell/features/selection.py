@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from ..support import limits
-from ..tables.cells import BLANKS, FAILED, PENDING, TEXT, as_text, plain_numbers, split_numbers
+from ..tables.cells import FAILED, PENDING, TEXT, as_text, plain_numbers, split_numbers
 from ..tables.names import has_codes, is_unnamed, names_counter, names_date, names_key
+from ..tables.vocabulary import ENDED_STATES, OPEN_STATES, PLACEHOLDERS
 from .encoding import Category, Encoder, hardly_repeats, holds_numbers, sample_of
-from .identity import first_equal_rows
 from .kinds.formulas import Formula
 from .kinds.molecules import Molecule, is_named_smiles
 from .kinds.numbers import Number
@@ -19,13 +19,12 @@ from .kinds.numbers import Number
 IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
 ONLY_MEASURED = "filled only for measured rows"
 MOSTLY_EMPTY = "mostly empty for the candidates"
-UNSHARED = "no open row shares a level with a measured one"
+STATUS, UNSHARED = "a status", "no open row shares a level with a measured one"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
 # With so many numbers that follow from a formula or a sequence, the user has described it.
 _OWN_DESCRIPTORS = 20
-_PLACEHOLDERS = {*BLANKS, "-", "?", "tbd", "#div/0!", "#num!", "#value!"}
-_OPEN_STATES = {"planned", "ordered", "queued", "open", "waiting", "running", "in progress", "todo"}
+_STATUS_NAME = re.compile(r"status|progress|\bround|(done|made|measured|tested|complete)\W?$")
 # The years 2010 to 2034, in days from 1900.
 _DAYS = (40_179, 49_309)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -65,8 +64,8 @@ def reasons_to_leave_out(
         kind = kinds[name]
         if kind is Formula and has_molecules and _are_organic(column):
             reasons[name] = "the formula of a molecule"
-        elif kind is Category and _is_status(column, kept, roles):
-            reasons[name] = UNSHARED
+        elif kind is Category and (status := _status(column, roles)):
+            reasons[name] = status
         elif kind is not Molecule and name not in numbers:
             is_label = names_key(name) or column.nunique() > _MANY_LEVELS
             fewest = _OWN_DESCRIPTORS if kind.is_structure else 2
@@ -96,7 +95,7 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
     """Whether measured rows have a value, and the candidates nothing but a placeholder.
 
     With ``words``, "planned" is one too, if many candidates have it and no measured row does.
-    So is 0, which a spreadsheet's formula makes of an empty outcome.
+    So is any one word beside numbers, and 0, which a formula makes of an empty outcome.
     """
     if not roles.candidates.any() or not roles.measured.any():
         return False
@@ -108,8 +107,10 @@ def is_only_measured(column: pd.Series, roles: Roles, words: bool = True) -> boo
             filled &= values != 0
         return not filled[roles.candidates].any() and filled[roles.measured].any()
     waiting = set(as_text(column[roles.candidates]).str.lower().unique()[:20].tolist())
-    others = waiting - _PLACEHOLDERS - (_OPEN_STATES if allowed else set())
+    others = waiting - PLACEHOLDERS - (OPEN_STATES if allowed else set())
     if len(others) > allowed or any(map(str.isdigit, "".join(others))):
+        return False
+    if others and not holds_numbers(column[roles.measured]):  # The last level of a factor.
         return False
     done = set(as_text(column[roles.measured]).str.lower())
     return bool(done - waiting) and not done & (waiting - {""})
@@ -178,22 +179,20 @@ def _is_identifier(column: pd.Series, filled: np.ndarray, numbers: np.ndarray | 
     return (is_whole or names_key(name)) and distinct > (0.5 if is_key else 0.8) * count
 
 
-def _is_status(column: pd.Series, columns: Mapping[Hashable, pd.Series], roles: Roles) -> bool:
-    """Whether the levels only tell the measured rows from the open ones, as "done" and "to do".
+def _status(column: pd.Series, roles: Roles) -> str | None:
+    """Why a column is no factor, if its name or its words say that it tells how far the work is.
 
-    A factor of which the first levels have been run in full looks the same. But it is crossed
-    with the other columns, which without it would not tell the rows apart.
+    That measured and open rows share no level shows nothing: a factor may be run level by level.
     """
-    done = set(as_text(column[roles.measured]))
-    if not roles.candidates.any() or not 0 < 3 * len(done) <= roles.measured.sum():
-        return False
-    if as_text(column[roles.candidates]).isin(done).any():
-        return False
-    if re.search("status|progress", str(column.name), re.IGNORECASE):
-        return True
-    others = (other for other in columns.values() if other is not column)
-    like = first_equal_rows(others, np.zeros(len(column), int))
-    return len(np.unique(like)) > 0.75 * len(like)
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return None
+    text = as_text(column).str.lower()
+    levels, done = set(text.unique()) - PLACEHOLDERS, set(text[roles.measured])
+    states, waiting = levels & (OPEN_STATES | ENDED_STATES), text[roles.candidates]
+    is_named = _STATUS_NAME.search(str(column.name).lower())
+    if (is_named or states) and done and len(waiting) and not waiting.isin(done).any():
+        return UNSHARED
+    return STATUS if 2 * len(states) > len(levels) else None
 
 
 def _are_organic(formulas: pd.Series) -> bool:

@@ -41,6 +41,13 @@ HALIDES = [m + x for m in ("Li", "Na", "K", "Rb", "Cs") for x in ("F", "Cl", "Br
             (text, {"Si": 7, "Na": 6, "O": 17})
             for text in ("70SiO2-30Na2O", "70SiO2·30Na2O", "70SiO2 30Na2O", "SiO2(70)Na2O(30)")
         ],
+        ("Al2O3/20SiO2", {"Al": 160, "Si": 20, "O": 280}),
+        ("Al2O3/5SiO2", {"Al": 190, "Si": 5, "O": 295}),
+        ("Ti6Al4V", {"Ti": 90 / 48, "Al": 6 / 27, "V": 4 / 51}),
+        ("Nd2Fe14B", {"Nd": 2, "Fe": 14, "B": 1}),
+        ("ZnO:Al", {"Zn": 99, "O": 99, "Al": 1}),
+        ("Y2O3:Eu³⁺", {"Y": 198, "O": 297, "Eu": 1}),
+        ("Fe:Ni", {"Fe": 1, "Ni": 1}),
         ("SiO2-0.3Na2O", {"Si": 7, "Na": 6, "O": 17}),
     ],
 )
@@ -71,6 +78,12 @@ def test_any_text_gives_fractions_or_nothing(text):
         ("SiO2 TiO2 BN ZSM-5 MgO", "formula"),
         ("H2O CO2 NH3 CH4", "formula"),
         ("Fe50Ni50 Fe60Ni40 Fe70Ni30", "formula"),
+        ("V1W99 V2W98 V3W97", "formula"),
+        ("V2O5 B2O3 Y2O3", "formula"),
+        ("Co1-B1 Co1-B2 Co2-B1", "category"),
+        ("B23K4 B24K7 C23K9", "category"),
+        ("S1.1 S1.2 S2.1", "category"),
+        ("HeLa CHO HEK293 U2OS K562 PC3 HCC1937", "category"),
         ("B1 S12 K3", "category"),
         ("Co1 Co2 Ni1", "category"),
         ("PC12 PC13 PC14", "category"),
@@ -144,3 +157,20 @@ def test_descriptors_that_add_nothing_are_dropped_and_a_giant_squeezes_no_other(
     assert 0.5 < scaled[98, 0] < scaled[99, 0] == 1
     assert scaled[:, 0].std() == pytest.approx(1 / 6, abs=0.01)
     assert (scaled[:, 1] > 0.5).tolist() == (x == 5).tolist()
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_formulas_that_differ_keep_different_features(repeats):
+    phases = [f"{phase}-{salt}" for phase in "\u03b1\u03b2\u03b3" for salt in HALIDES]
+    cells = [*phases, "BuOH", "tBuOH", "EtOEt"]
+    pool = CandidatePool(pd.DataFrame({"solid": cells * repeats}))
+    assert (pool.kinds, len(pool.X.unique(dim=0))) == ({"solid": "formula"}, len(cells))
+    assert pool.encode(pool.table[::-1]).equal(pool.X.flip(0))
+    assert pool.encode(pd.DataFrame({"solid": ["MgO"]})).isfinite().all()
+
+
+def test_a_stray_spelling_joins_its_formula_unless_it_is_another():
+    cells = ["k2co3", "NaOH.", "Co", *["K2CO3", "NaOH", "CO"] * 5]
+    pool = CandidatePool(pd.DataFrame({"base": cells}))
+    assert (pool.X[:3] == pool.X[3:6]).all(1).tolist() == [True, True, False]
+    assert "'k2co3' read as 'K2CO3' in base" in pool.report

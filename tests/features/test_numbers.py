@@ -71,7 +71,7 @@ def test_a_typing_error_is_named_and_moves_no_other_row(values, typo):
     with pytest.warns(UserWarning, match=f"{typo} in x, row {len(values)}"):
         made = pool([*values, typo])
     assert made.X[:-1].equal(pool(values).X)
-    assert made.X[-1, 0] in (0, 1)
+    assert 0 < (made.X[-1, 0] - 0.5) * np.sign(typo - values[0]) - 0.5 < 2.5
     assert made.encode(made.table).equal(made.X)
 
 
@@ -92,10 +92,26 @@ def test_numbers_with_one_unit_are_numbers(form):
 def test_mixed_units_are_named():
     with pytest.raises(ValueError, match=r"mixes units: h \(as in row 1\), min \(as in row 0\)"):
         pool(["30 min", "1 h", "2 h"] * 3)
+    with pytest.raises(ValueError, match=r"mixes units.*kinds=\{'x': 'category'\}"):
+        pool(["1mM", "2M", "3mM"] * 3)
 
 
 @pytest.mark.parametrize(
-    "levels", [["1a", "2a", "3a"], ["1g", "1h", "1i"], ["60 °C", "80 °C", "rt"]]
+    "units",
+    ["day,days,d", "h,hr,hours", "uM,µM,μM", "°C,° C,ºC", "mg/ml,mg / mL,mg/mL", "eq,equiv.,eq."],
+)
+def test_spellings_of_one_unit_are_one_unit(units):
+    cells = [f"{number} {unit}" for number, unit in enumerate(units.split(","), 1)]
+    assert pool(cells).X[:, 0].tolist() == [0, 0.5, 1]
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        *map(str.split, ["1a 2a 3a", "1g 1h 1i", "1d 1g 1h 1m", "2K 5K 10K 400", "2F 3F 4F"]),
+        ["2 Me", "3 Me", "4 Me"],
+        ["60 °C", "80 °C", "rt"],
+    ],
 )
 def test_labels_that_start_with_a_number_are_labels(levels):
     assert pool(levels * 3).kinds == {"x": "category"}
@@ -131,3 +147,21 @@ def test_a_blank_is_no_known_amount_unless_the_user_says_that_it_is_0():
     assert len(unknown.X.unique(dim=0)) == 8
     assert not unknown.zero_if_blank
     assert CandidatePool(table, zero_if_blank="additive").X.equal(CandidatePool(table.fillna(0)).X)
+
+
+def test_a_true_extreme_is_learnt_apart_from_the_other_rows():
+    grid = [*itertools.product([1, 2, 3, 4], range(40, 140, 2)), (24, 80), (24, 100)]
+    table = pd.DataFrame(grid, columns=["hours", "T"])
+    y = (4 * table.hours + table["T"] / 20)[(table.index % 13 == 0) | (table.hours == 24)]
+    with pytest.warns(UserWarning, match="24 in hours"):
+        campaign = Campaign(table.assign(y=y), {"y": "max"})
+    rows = pd.DataFrame({"hours": [4, 5, 12, 16, 24, 48], "T": 90})
+    assert (campaign.pool.encode(rows)[:, 0].diff() > 0).all()
+    assert campaign.predict(rows).y_pred[[0, 4]].tolist() == pytest.approx([20.5, 100.5], abs=3)
+
+
+@pytest.mark.parametrize("names", ["P V I", "a_mm b_mm c_mm", "purity_% humidity_% porosity_%"])
+def test_a_property_that_is_blank_is_unknown(names):
+    values = np.where(RNG.random((90, 3)) < 0.35, np.nan, RNG.uniform(20, 90, (90, 3)))
+    assert not CandidatePool(pd.DataFrame(values, columns=names.split())).zero_if_blank
+    assert CandidatePool(pd.DataFrame(values, columns=["Cr", "V", "Mo"])).zero_if_blank

@@ -35,3 +35,20 @@ def test_a_released_fingerprint_is_recognised_although_the_features_have_changed
     assert had_fingerprint(CandidatePool(TABLE, features, outcomes=["y"]), saved)
     for other in (TABLE[::-1], TABLE.assign(dose=TABLE.dose.replace(10, 20))):
         assert not had_fingerprint(CandidatePool(other, features, outcomes=["y"]), saved)
+
+
+LATER = pd.DataFrame(
+    {
+        "x": ROWS,
+        "solvent": ["CC(C)O", "CC(=O)O", "c1ccccc1", "none"] * 6,
+        "time": ["30 min", "1 h", "2 h"] * 8,
+        "stage": ["done", "to do"] * 12,
+    }
+)
+
+
+def test_columns_that_were_labels_are_digested_as_labels_whatever_they_are_now():
+    saved = "11b424002da8a948237510fec4a303f50646eb62ffb9635a40ecfe1fd45d24c4"
+    pool = CandidatePool(LATER, kinds={"time": "category"})
+    assert (pool.kinds["solvent"], pool.left_out) == ("molecule", {"stage": "a status"})
+    assert had_fingerprint(pool, saved)

@@ -2,7 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from botorch_pareto_shell import CandidatePool
+from botorch_pareto_shell import Campaign, CandidatePool
 
 N, MEASURED = 60, 40
 ROWS, VALUES = np.arange(N), np.random.default_rng(0).random(N)
@@ -27,6 +27,10 @@ def pool(name, cells, **options):
             "filled only for measured rows",
         ),
         ("Sample #", ROWS + 1, "an identifier"),
+        ("well", [f"{i + 1}C" for i in ROWS], "an identifier"),
+        ("product", [f"{i // 2}{'gh'[i % 2]}" for i in ROWS], "an identifier"),
+        ("purity", np.where(DONE, VALUES.astype(str), "later"), "filled only for measured rows"),
+        ("stage", np.where(ROWS < 30, "done", "to do"), "a status"),
         ("Trial", ROWS + 1, "an identifier"),
         ("operator", np.where(DONE, "AB", "n/a"), "filled only for measured rows"),
         ("status", np.where(DONE, "done", "planned"), "filled only for measured rows"),
@@ -101,8 +105,20 @@ def test_a_factor_stays_when_only_its_first_level_has_been_measured(name, levels
     assert CandidatePool(table, outcomes=["y"]).features == [name, "temp"]
 
 
-@pytest.mark.parametrize("name", ["status", "round"])
+@pytest.mark.parametrize("name", ["status", "round", "Made?"])
 def test_a_column_that_only_tells_measured_rows_from_open_ones_is_left_out(name):
     made = pool(name, np.where(DONE, "first", np.resize(["second", "third", "on hold"], N)))
     assert made.left_out == {name: "no open row shares a level with a measured one"}
     assert pool(name, made.table[name], kinds={name: "category"}).features == ["x", name]
+
+
+@pytest.mark.parametrize("done", [15, 30, 45])
+def test_a_factor_that_is_run_level_by_level_stays_as_the_campaign_goes_on(done):
+    ligands = np.repeat(["XPhos", "SPhos", "RuPhos", "dppf"], 15)
+    truth = pd.DataFrame({"ligand": ligands, "T": VALUES, "y": VALUES + 4 * (ligands == "SPhos")})
+    table = truth.assign(y=truth.y[:done], status=np.where(done > ROWS, "done", "todo"))
+    campaign = Campaign(table, {"y": "max"})
+    campaign.observe(truth.iloc[[done, done + 1, -1]])
+    resumed = Campaign(campaign.table, {"y": "max"})
+    assert campaign.pool.features == resumed.pool.features == ["ligand", "T"]
+    assert campaign.pool.X.equal(resumed.pool.X)

@@ -72,3 +72,27 @@ def test_a_model_learns_the_charge_of_peptides_of_any_length():
     assert campaign.predict()["y_pred"][40:].corr(charge[40:]) > 0.8
     again = campaign.pool.encode(pd.DataFrame({"x": [PEPTIDES[3].lower()]}))
     assert again.equal(campaign.pool.take([3]))
+
+
+@pytest.mark.parametrize(
+    ("name", "levels"),
+    [
+        (
+            "amine",
+            "TEA DIPEA DMAP NMM DEA MEA EDA DETA TETA TEPA PEHA AMP MDEA AEP DGA PEI DMEA "
+            "TMEDA HMDA IPDA MPD DMEDA",
+        ),
+        ("state", "AL AK AR CA CT DE FL GA HI ID IL IN IA KS KY LA ME MD MA MI MN MS MT NE"),
+        ("primer", "acrylic alkyd latex shellac"),
+        ("pulse_sequence", "FLASH EPI FSE RARE"),
+        ("code", " ".join(each[:4] for each in PEPTIDES)),
+    ],
+)
+def test_acronyms_words_and_codes_are_no_proteins(name, levels):
+    assert kind_of(pd.Series(levels.split() * 3, name=name)) == "category"
+
+
+@pytest.mark.parametrize("repeats", [1, 3])
+def test_ends_and_mirrored_residues_tell_peptides_apart(repeats):
+    cells = map("".join, itertools.product(["", "Ac-"], ["KLW"], "KkLl", "FWG", ["", "-NH2"]))
+    assert len(pool([*cells] * repeats, "peptide").X.unique(dim=0)) == 48

@@ -8,10 +8,12 @@ import pandas as pd
 
 from ...models.layout import DESCRIPTOR_SPREAD
 from ...tables.cells import as_words, refuse_cells
-from ..encoding import NOTHING, Encoder
+from ..encoding import NOTHING, Encoder, hardly_repeats, stray_spellings
 
 # The range is judged by at most so many distinct cells.
 _SAMPLE = 20_000
+# So many distinct cells, if they repeat, are the levels of a factor and keep their labels.
+_MOST_LEVELS = 100
 
 
 class Scale:
@@ -62,7 +64,8 @@ class Described(Encoder):
     """Text that is parsed, and then given as categories and as groups of descriptors.
 
     Each distinct cell is described once. One of the pool's that cannot be read is marked as such,
-    and named. In a new row it is an error.
+    and named. In a new row it is an error. Cells that differ keep different features: by their
+    labels if they are a factor's levels, and else by their rank among those described alike.
     """
 
     is_structure = True
@@ -71,7 +74,10 @@ class Described(Encoder):
 
     def __init__(self, column: pd.Series) -> None:
         super().__init__(column)
-        codes, words = as_words(column)
+        slips = stray_spellings(column) if self.keeps_labels(column) else {}
+        self.slips = {slip: level for slip, level in slips.items() if self.parse(slip) is None}
+        self.note_slips(self.slips)
+        codes, words = self._words_of(column)
         self.known = pd.Index(words).unique()
         parsed = [self.parse(cell) for cell in self.known]
         read = np.array([each is not None for each in parsed])
@@ -86,6 +92,9 @@ class Described(Encoder):
         self.blocks += [("category", category.shape[1]) for category in categories]
         self.blocks += [("descriptors", len(scale)) for scale in self.scales if len(scale)]
         self.values = self._joined(categories, groups)
+        if (ranks := _ranks_among_equals(self.values, self.known)).any():
+            self.blocks.append(("category", ranks.max() + 1))
+            self.values = np.c_[self.values, ranks[:, None] == np.arange(ranks.max() + 1)]
         remarks = self.notes if self.is_labelled else self.doubts
         remarks[f"Not read as {self.expected}, and so not described"] = [
             f"{cell!r} in {self.name}, row {row}"
@@ -99,7 +108,7 @@ class Described(Encoder):
 
     def keeps_labels(self, column: pd.Series) -> bool:
         """Whether each distinct cell is a level of a category as well."""
-        return False
+        return column.nunique() <= _MOST_LEVELS and not hardly_repeats(column)
 
     @abstractmethod
     def prepare(self, parsed: list) -> None:
@@ -110,7 +119,7 @@ class Described(Encoder):
         """One-hot categories and groups of unscaled descriptors, with a row for each cell."""
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        codes, words = as_words(column)
+        codes, words = self._words_of(column)
         found = self.known.get_indexer(words)
         values = self.values[found]
         if len(new := np.flatnonzero(found < 0)):
@@ -118,8 +127,14 @@ class Described(Encoder):
             parsed = [self.parse(cell) for cell in cells]
             unread = new[[each is None for each in parsed]]
             refuse_cells(column, np.isin(codes, unread), self.expected)
-            values[new] = self._joined(*self._parts(cells, parsed))
+            described = self._joined(*self._parts(cells, parsed))
+            first_rank = np.arange(values.shape[1] - described.shape[1]) == 0
+            values[new] = np.c_[described, np.tile(first_rank, (len(new), 1))]
         return values[codes]
+
+    def _words_of(self, column: pd.Series) -> tuple[np.ndarray, list[str]]:
+        codes, words = as_words(column)
+        return codes, [self.slips.get(word, word) for word in words]
 
     def _parts(
         self, cells: pd.Index, parsed: Sequence[object]
@@ -136,6 +151,14 @@ class Described(Encoder):
     def _joined(self, categories: list[np.ndarray], groups: list[np.ndarray]) -> np.ndarray:
         scaled = [scale(group) for scale, group in zip(self.scales, groups, strict=True)]
         return np.concatenate([*categories, *scaled], axis=1, dtype=np.float32)
+
+
+def _ranks_among_equals(values: np.ndarray, cells: pd.Index) -> np.ndarray:
+    """Each cell's place among those with its ``values``, the shortest first: AK before Ac-AK."""
+    rows = pd.DataFrame({"size": cells.str.len(), "cell": cells})
+    rows["like"] = [hash(row.tobytes()) for row in values]
+    ranks = rows.sort_values(["size", "cell"]).groupby("like").cumcount()
+    return ranks.sort_index().clip(upper=_MOST_LEVELS).to_numpy()
 
 
 def _spread(values: np.ndarray, rows: np.ndarray, fill: float) -> np.ndarray:

@@ -10,7 +10,7 @@ import pandas as pd
 
 from ...support.errors import import_extra
 from ...tables.cells import tidy
-from ..encoding import filled_sample, hardly_repeats, looks_like_smiles
+from ..encoding import filled_sample, looks_like_smiles
 from .descriptors import Described
 from .stoichiometry import ELEMENTS, Amounts, parse_formula
 
@@ -38,12 +38,15 @@ PROPERTIES = [
 ]
 #: What is taken of each property over a formula's atoms.
 STATISTICS = ["mean", "deviation", "least", "most", "range", "of_commonest"]
-# So few distinct cells, if they repeat, are the levels of a factor and keep their labels.
+# So few levels need no fractions beside their labels.
 _FEW_LEVELS = 30
 # The share of cells that must parse. A list of supports may have "ZSM-5" beside "SiO2".
 _SHARE = 0.6
 _CAPACITY = {"s": 2, "p": 6, "d": 10, "f": 14}
-_COUNTER = re.compile(r"([A-Za-z]+)[-_ ]?\d+")
+_COUNTER = re.compile(r"([A-Za-z]+)[-_ ]?\d+|([A-Z][a-z]?)\d+\.\d+")
+# Such as P1W3 and Co1-B2, and such as K562 and "2 Me".
+_CODE = re.compile(r"([A-Z]\d+)+|[A-Z][a-z]?\d+([-_][A-Z][a-z]?\d+)+")
+_SERIAL = re.compile(r"(?<![\d.])(?!100)\d{3}|^\d+ ?[A-Z][a-z]?$")
 _NAMED = re.compile("formula(?!tion)|composition|element", re.IGNORECASE)
 _BY_WEIGHT = re.compile(r"(?<![a-z])(wt|weight)(?![a-z])", re.IGNORECASE)
 # What codes and acronyms lack: a small letter, a fraction, a bracket, or a count as in H2O or CO2.
@@ -53,8 +56,8 @@ _CHEMICAL = re.compile(r"[a-z.(\[]|[A-Z][2-9]\d?[A-Z]|[A-Z]{2}[2-9]$")
 class Formula(Described):
     """Statistics of the elements' properties in the manner of Magpie, and the elements' fractions.
 
-    The few levels of a factor, such as a metal or a support, keep their labels in place of the
-    fractions. Without the element data they are labels alone.
+    The levels of a factor, such as a metal or a support, keep their labels too. Without the
+    element data they are labels alone.
     """
 
     title, expected = "formula", "a chemical formula"
@@ -73,18 +76,16 @@ class Formula(Described):
     def recognises(column: pd.Series) -> bool:
         cells = [tidy(cell) for cell in filled_sample(column)]
         read = {cell: amounts for cell in cells if (amounts := parse_formula(cell))}
+        is_named = bool(_NAMED.search(str(column.name)))
+        read = {cell: each for cell, each in read.items() if is_named or not _SERIAL.search(cell)}
         if len(read) < max(3, _SHARE * len(cells)) or looks_like_smiles(column):
             return False
-        if _are_codes(read):
-            return False
         chemical = sum(bool(_CHEMICAL.search(cell)) for cell in read)
-        return 2 * chemical >= len(read) or bool(_NAMED.search(str(column.name)))
+        is_chemical = 2 * chemical >= len(read) and not _are_codes(read)
+        return (is_named or is_chemical) and not _are_counters(read)
 
     def parse(self, cell: str) -> Amounts | None:
         return parse_formula(cell, self.masses, self.by_weight)
-
-    def keeps_labels(self, column: pd.Series) -> bool:
-        return column.nunique() <= _FEW_LEVELS and not hardly_repeats(column)
 
     def prepare(self, parsed: list[Amounts]) -> None:
         self.elements = np.unique(_atoms(parsed)[0])
@@ -94,7 +95,7 @@ class Formula(Described):
             return [], []
         elements, fractions, starts = _atoms(parsed)
         groups = [_statistics(elements, fractions, starts)]
-        if not self.is_labelled:
+        if not self.is_labelled or len(self.known) > _FEW_LEVELS:
             shares = np.zeros((len(parsed), len(ELEMENTS)), np.float32)
             shares[_owners(starts, len(elements)), elements] = fractions
             groups.append(shares[:, self.elements])
@@ -124,14 +125,20 @@ def element_table() -> pd.DataFrame:
 
 
 def _are_codes(read: dict[str, Amounts]) -> bool:
-    """Whether the cells are letters with a running number, such as B1, S12, PC07 or P1W3."""
-    if 2 * sum(bool(re.fullmatch(r"([A-Z]\d+)+", cell)) for cell in read) > len(read):
-        has_ones = any(re.search(r"[A-Z]0*1(?!\d)", cell) for cell in read)
-        if has_ones and not all({"C", "H"} <= set(amounts) for amounts in read.values()):
-            return True
+    """Whether the cells are letters with running numbers in turn, such as P1W3 or Co1-B2."""
+    codes = [cell for cell in read if _CODE.fullmatch(cell) and not {"C", "H"} <= set(read[cell])]
+    counts = [list(map(int, re.findall(r"\d+", cell))) for cell in codes]
+    # V2O5 has no count of 1 and no large one, and those of V1W99 are percentages.
+    return 2 * len(codes) > len(read) and any(
+        sum(each) != 100 and (1 in each or max(each) > 12) for each in counts
+    )
+
+
+def _are_counters(read: dict[str, Amounts]) -> bool:
+    """Whether the cells are letters with one running number, such as B1, PC07 or S1.2."""
     matches = [match for cell in read if (match := _COUNTER.fullmatch(cell))]
     is_one_element = all(len(read[match[0]]) == 1 for match in matches)
-    stems_repeat = 3 * len({match[1] for match in matches}) <= len(matches)
+    stems_repeat = 3 * len({match[1] or match[2] for match in matches}) <= len(matches)
     return len(matches) >= 0.8 * len(read) and (is_one_element or stems_repeat)
 
 

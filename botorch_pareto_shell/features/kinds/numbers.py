@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...support.errors import listed
-from ...tables.cells import as_text, read_numbers, refuse_cells, split_numbers, tidy
-from ...tables.names import names_key
+from ...tables.cells import as_text, read_numbers, refuse_cells, split_numbers
+from ...tables.names import names_counter, names_key
+from ...tables.vocabulary import split_unit
 from ..encoding import Encoder, hardly_repeats, holds_numbers, sample_of
 
 # The least ratio of the largest value to the smallest positive one that can call for logarithms:
@@ -20,15 +21,13 @@ _MORE_EVEN = 0.6
 _SAMPLE = 20_000
 # A stray value lies this many ranges beyond all the others, of which there are at least so many.
 _FAR, _FEWEST_OTHERS = 2.5, 10
-_QUANTITY = re.compile(
-    r"([+\-\u2212]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?)( ?)((?:[^\W\d]|[°%]).*)"
-)
+# With this, one that is 13 ranges beyond them is put 1 beyond.
+_SQUASH = 4
 _BASE_UNIT = (
-    r"([pnuμmcdkMG]?(g|[lL]|M|m|s|mol|Pa|bar|V|W|J|Hz|eV|Da|cal)|[numμ]A|° ?[CF]?|[KCFÅhd]|sec"
-    r"|(hr|hour|min|minute|day|week)s?|atm|psi|[Tt]orr|rpm|pp[mb]|eq(uiv)?\.?|sccm"
-    r"|(wt|at|mol|vol)?\.? ?%)[23]?"
+    r"([pnμmcdkMG]?(g|L|M|m|s|mol|Pa|bar|V|W|J|Hz|eV|Da|cal)|[nμm]A|°[CF]?|[KÅhd]|min|week|atm|psi"
+    r"|[Tt]orr|rpm|pp[mb]|eq|sccm|(wt|at|mol|vol)?%)[23]?"
 )
-_UNIT = re.compile(rf"{_BASE_UNIT}( ?/ ?{_BASE_UNIT})*")
+_UNIT = re.compile(rf"{_BASE_UNIT}(/{_BASE_UNIT})*")
 
 
 class Logarithm(NamedTuple):
@@ -55,8 +54,8 @@ class Logarithm(NamedTuple):
 class Number(Encoder):
     """A number, or its logarithm, scaled to the pool's range.
 
-    A stray value does not stretch that range: it is put at its end. A gap takes the median, and
-    a category beside it says that the amount is not known.
+    A stray value does not stretch that range: it is squashed towards its end, as it may be true. A
+    gap takes the median, and a category beside it says that the amount is not known.
     """
 
     title = "number"
@@ -68,18 +67,20 @@ class Number(Encoder):
         gaps = np.isnan(values)
         if gaps.all():
             raise ValueError(f"Expected numbers in the feature {self.name!r}, but it is empty.")
-        is_log, self.fences = self._scale_of(column, np.sort(values[~gaps]))
-        strays = self._beyond_fences(values)
-        usual = values[~gaps & ~strays]
+        is_log, usual = self._scale_of(column, np.sort(values[~gaps]))
         self.log = Logarithm.of(usual) if is_log else None
-        self.ends, self.median = np.array([usual.min(), usual.max()]), np.median(usual)
+        self.ends, self.median = usual[[0, -1]], np.median(usual)
+        below, above = values < usual[0], values > usual[-1]
+        #: What is squashed lies beyond these, on the scale from 0 to 1.
+        self.fences = 0 if below.any() else -np.inf, 1 if above.any() else np.inf
+        strays = below | above
         self.marks_gaps = bool(gaps.any())
         self.blocks = [("number", 1), ("category", 2)] if self.marks_gaps else [("number", 1)]
         self.title += f" in {self.unit}" * bool(self.unit) + ", on a log scale" * is_log
         if self.marks_gaps:
             heading = "Gaps marked as unknown amounts (if they mean 0, give zero_if_blank)"
             self.notes[heading] = [f"{self.name} ({gaps.sum()})"]
-        self.doubts["Possible typing errors, each taken as the nearest other value"] = [
+        self.doubts["Possible typing errors, each drawn in towards the other values"] = [
             f"{value:g} in {self.name}, row {row} (the rest are {usual.min():g} to {usual.max():g})"
             for row, value in zip(column.index[strays], values[strays], strict=True)
         ]
@@ -92,30 +93,26 @@ class Number(Encoder):
         values = self._read(column)
         gaps = np.isnan(values)
         values[gaps] = self.median
-        values = np.where(self._beyond_fences(values), values.clip(*self.ends), values)
         values, (low, high) = (self.log(x) if self.log else x for x in (values, self.ends))
         scaled = (values - low) / (high - low or 1.0)
+        excess = scaled - (inside := scaled.clip(*self.fences))
+        scaled = inside + np.sign(excess) * np.log1p(_SQUASH * np.abs(excess)) / _SQUASH
         return np.c_[scaled, ~gaps, gaps] if self.marks_gaps else scaled[:, None]
 
-    def _scale_of(self, column: pd.Series, values: np.ndarray) -> tuple[bool, tuple[float, float]]:
-        """Whether to take logarithms, and beyond which values one is stray. ``values`` ascend."""
+    def _scale_of(self, column: pd.Series, values: np.ndarray) -> tuple[bool, np.ndarray]:
+        """Whether to take logarithms, and those of the ascending values that are not stray."""
         most = 1 + min(len(values) // 100, 4)
         bulk = values[most:-most]
         nonzero = bulk[bulk != 0]
         # A rare count beside many 0s and 1s is no slip of the hand, and nor is a control at 0.
         if len(bulk) < _FEWEST_OTHERS or not len(nonzero) or nonzero[0] == nonzero[-1]:
-            return _suits_logarithms(values), (-np.inf, np.inf)
+            return _suits_logarithms(values), values
         is_log = values[0] >= 0 and _suits_logarithms(bulk)
         scaled = Logarithm.of(bulk)(values) if is_log else values
         n_low = 0 if values[0] == 0 else _strays_at_end(-scaled[-most - 1 :: -1], most)
         n_high = _strays_at_end(scaled[most:], most)
         usual = values[n_low : len(values) - n_high]
-        low = (values[n_low - 1] + usual[0]) / 2 if n_low else -np.inf
-        high = (values[-n_high] + usual[-1]) / 2 if n_high else np.inf
-        return _suits_logarithms(usual), (low, high)
-
-    def _beyond_fences(self, values: np.ndarray) -> np.ndarray:
-        return (values < self.fences[0]) | (values > self.fences[1])
+        return _suits_logarithms(usual), usual
 
     def _read(self, column: pd.Series) -> np.ndarray:
         if not self.unit or pd.api.types.is_numeric_dtype(column):
@@ -128,16 +125,16 @@ class Number(Encoder):
 class LinearNumber(Number):
     """A number on a linear scale, of which every value is taken at its word."""
 
-    def _scale_of(self, column: pd.Series, values: np.ndarray) -> tuple[bool, tuple[float, float]]:
-        return False, (-np.inf, np.inf)
+    def _scale_of(self, column: pd.Series, values: np.ndarray) -> tuple[bool, np.ndarray]:
+        return False, values
 
 
 class LogNumber(Number):
     """A number on a log scale, of which every value is taken at its word."""
 
-    def _scale_of(self, column: pd.Series, values: np.ndarray) -> tuple[bool, tuple[float, float]]:
+    def _scale_of(self, column: pd.Series, values: np.ndarray) -> tuple[bool, np.ndarray]:
         refuse_cells(column, self._read(column) < 0, "no negative number on a log scale")
-        return True, (-np.inf, np.inf)
+        return True, values
 
 
 def holds_quantities(column: pd.Series) -> bool:
@@ -178,28 +175,29 @@ def _strays_at_end(values: np.ndarray, most: int) -> int:
 def _quantities(column: pd.Series) -> pd.DataFrame:
     """Each cell's ``number`` as text, and its ``unit``. Any other cell is all number."""
     codes, cells = pd.factorize(as_text(column))
-    matches = [(cell, _QUANTITY.fullmatch(tidy(cell))) for cell in cells]
-    is_bare = ~np.isnan(split_numbers(pd.Series(cells))[0])  # 1e3 is not 1 of the unit e3.
-    parts = [
-        match.group(1, 3) if match and not bare else (cell, "")
-        for (cell, match), bare in zip(matches, is_bare, strict=True)
-    ]
+    parts = list(map(split_unit, cells))
     return pd.DataFrame(parts, columns=["number", "unit"]).iloc[codes].set_axis(column.index)
 
 
 def _holds_units(column: pd.Series) -> bool:
     """Whether the cells are like ``5 mg`` or ``3 cycles``, and not labels like ``1a``."""
-    if names_key(column.name) or isinstance(column.dtype, pd.CategoricalDtype):
+    name = column.name
+    if names_key(name) or names_counter(name) or isinstance(column.dtype, pd.CategoricalDtype):
         return False
-    cells = pd.Series(sample_of(column), dtype=object)
-    cells = cells[split_numbers(cells)[1] != ""]
-    matches = [match for cell in cells if (match := _QUANTITY.fullmatch(tidy(cell)))]
+    sample = pd.Series(sample_of(column), dtype=object)
+    numbers, words = split_numbers(sample)
+    found = {cell: unit for cell in sample[words != ""] if (unit := split_unit(cell)[1])}
     # Among many quantities a word is a typing error. Among few it is a level, such as "reflux".
-    if len(matches) < max(2, 0.9 * len(cells)):
+    if len(found) < max(2, 0.9 * (words != "").sum()):
         return False
-    units = pd.Series([match[3] for match in matches])
-    is_one_word = all(match[2] for match in matches) and units.nunique() == 1
-    return is_one_word or sum(bool(_UNIT.fullmatch(unit)) for unit in units) >= 0.9 * len(units)
+    units = set(found.values())
+    # 1g and 1h are compounds, 2K and 400 grades, and 2F and "2 Me" substituents.
+    is_uniform = len(units) == 1 and not np.nan_to_num(numbers).any() and units != {"°F"}
+    if all(re.fullmatch(r"\d+[A-Za-z]", cell) for cell in found) and not is_uniform:
+        return False
+    if len(units) == 1 and all(re.match(r"\S+\s(?![A-Z][a-z]$)", cell) for cell in found):
+        return True
+    return sum(bool(_UNIT.fullmatch(unit)) for unit in found.values()) >= 0.9 * len(found)
 
 
 def _unit_of(column: pd.Series) -> str:
@@ -214,6 +212,6 @@ def _unit_of(column: pd.Series) -> str:
         cases = [f"{u or 'none'} (as in row {units.index[units == u][0]})" for u in counts.index]
         raise ValueError(
             f"The feature {column.name!r} mixes units: {listed(cases)}. Write it in one unit. "
-            "If it holds labels, give --category, or pandas' category type."
+            f"To read it as labels, give --category, or kinds={{{column.name!r}: 'category'}}."
         )
     return counts.index[0] if len(counts) else ""

@@ -8,7 +8,8 @@ import numpy as np
 import pandas as pd
 
 from ...support import limits
-from ..encoding import filled_sample, sample_of
+from ...tables.names import names_counter
+from ..encoding import filled_sample, hardly_repeats, sample_of
 from .descriptors import Described
 
 #: Hydropathy (Kyte-Doolittle), volume in Å³, charge at pH 7, whether it is aromatic, polarity
@@ -53,7 +54,7 @@ _THREE_LETTERS = dict(
 _ENDS = re.compile(r"^(Ac-|H2N-|5['\u2032]-?)|(-NH2|-C?O?OH|-?3['\u2032])$")
 _PROTEIN = re.compile(f"[{''.join(AMINO_ACIDS)}X*-]+")
 _NUCLEIC = re.compile("[ACGTUN-]+")
-_NAMED = re.compile(r"seq|peptide|motif|oligo|aptamer|primer|codon|[dr]na(?![a-z])", re.IGNORECASE)
+_NAMED_NUCLEIC = re.compile(r"seq|motif|oligo|aptamer|primer|codon|[dr]na(?![a-z])")
 _MUTATION = re.compile(r"([A-Z])(\d+)([A-Z*])")
 _WILD_TYPE = re.compile(r"|wt|wild[ _-]?type|parent|native|none|-", re.IGNORECASE)
 
@@ -89,14 +90,19 @@ class Sequence(Described):
         read = {cell: letters for cell in cells if (letters := _letters(cell))}
         if len(read) < max(3, 0.9 * len(cells)):
             return False
-        if _NAMED.search(str(column.name)):
+        name, lengths = str(column.name).lower(), [len(letters) for letters in read.values()]
+        length = int(np.median(lengths))
+        if _are_nucleotides(list(read.values())) and (length >= 6 or _NAMED_NUCLEIC.search(name)):
             return True
-        length = np.median([len(letters) for letters in read.values()])
-        if _are_nucleotides(list(read.values())) and length >= 6:
+        # The few levels of an "addition_sequence" repeat.
+        is_list = hardly_repeats(column) or len(read) >= 20
+        if "peptide" in name or (is_list and re.search("seq|motif", name)):
             return True
-        # THF, DCM and NMP are peptides too, but a long list of words or acronyms is not.
+        # TEA, PVC and DMAP are peptides too, but acronyms are short and differ in length.
+        is_alike = length >= 6 or (length >= 3 and lengths.count(length) >= 0.95 * len(read))
+        is_library = len(read) >= 20 and is_alike and not names_counter(column.name)
         is_spelled = all(_is_spelled(cell, letters) for cell, letters in read.items())
-        return is_spelled and length >= 2 and (len(read) >= 20 or length >= 12)
+        return is_spelled and (length >= 12 or is_library)
 
     def parse(self, cell: str) -> str | None:
         return _letters(cell)

@@ -31,7 +31,9 @@ Amounts = dict[str, float]
 
 _SYMBOLS = frozenset(ELEMENTS)
 _DECIMAL = r"(?:\d++(?:\.\d*+)?+|\.\d++)"
-_COUNT = rf"(?:\d/[1-9]\d?(?![\d.])|{_DECIMAL})"
+# The slash of La2/3 makes a fraction. Those of Si3N4/20SiC and Al2O3/5TiO2 part a mixture.
+_BELOW = r"(?<=\d/)(?<!O\d/)(?:[2-9]|12)(?![\d.%])"
+_COUNT = rf"(?:\d/{_BELOW}|{_DECIMAL})"
 # The A of a cation is not that of a symbol: BAs is boron arsenide.
 _NAME = rf"{'|'.join(GROUPS)}|(?:{'|'.join(CATIONS)})(?![a-z])|[A-Z][a-z]?"
 _TOKEN = re.compile(rf"([(\[{{])|({_NAME}|[)\]}}])({_COUNT})?|(.)")
@@ -46,12 +48,16 @@ _EXPONENT = re.compile(rf"{_DECIMAL}e-\d+")
 _SHARE_IN_BRACKETS = re.compile(rf" ?\(({_DECIMAL}) ?%?\)")
 _PERCENTAGES = re.compile(rf"(?:[A-Z][a-z]? ?{_DECIMAL} ?% ?)+")
 _SHARES_FIRST = re.compile(rf"(?:{_DECIMAL} ?%? ?[A-Z][a-z]? ?){{2,}}%?")
+# Titanium's alloys are written without their hyphens too.
+_TITANIUM = re.compile(r"Ti(?:[1-3]?\d(?:\.\d)?(?:Al|V|Nb|Zr|Mo|Sn|Ta|Cr|Fe)){2,}")
+# A dopant of no stated amount, as in ZnO:Al or Y2O3:Eu3+, is taken as 1%.
+_DOPANT = re.compile(r"^([^:]+[A-Z][^:]*): ?([A-Z][a-z]?)(?:\d?\+)?$")
 _PUNCTUATION = str.maketrans(
     dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-")
     | dict.fromkeys("*\u2022\u2219\u22c5\u30fb", "·")
     | {"\u2044": "/", "_": None}
 )
-_BETWEEN_PARTS = re.compile(r"[-+,;@]|/(?![1-9]\d?(?![\d.%]))|(?<!\d)/|:(?= ?(?:[A-Z]|[\d.]+%))")
+_BETWEEN_PARTS = re.compile(rf"[-+,;@]|/(?!{_BELOW})|:(?= ?(?:[A-Z]|[\d.]+%))")
 _SHARE_FIRST = re.compile(rf"({_DECIMAL})? ?%? ?(.+)")
 _SHARE_LAST = re.compile(rf"(.+?) ?[ :=] ?({_DECIMAL}) ?%?")
 
@@ -67,6 +73,8 @@ def parse_formula(
         masses: The atomic masses, to convert shares by weight. Without them none is converted.
         by_weight: Whether shares are by weight where the text does not say.
     """
+    if _TITANIUM.fullmatch(text):
+        text = re.sub(r"(?<=[A-Za-z])(?=\d)", "-", text)
     try:
         if _PLAIN.fullmatch(text) and not by_weight and not text.endswith("H2O"):
             amounts = _compound(text)
@@ -81,7 +89,7 @@ def parse_formula(
 
 
 def _material(text: str, masses: Mapping[str, float] | None, by_weight: bool) -> Amounts:
-    text = _TRIMMINGS.sub("", text.translate(_PUNCTUATION))
+    text = _DOPANT.sub(r"\1:1% \2", _TRIMMINGS.sub("", text.translate(_PUNCTUATION)))
     bases = set(_BASIS.findall(text))
     text = _separated(_BASIS.sub("%", text).strip())
     cells = [cell.strip() for cell in _BETWEEN_PARTS.split(text)]
