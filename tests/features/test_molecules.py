@@ -162,12 +162,11 @@ def test_descriptors_follow_the_molecule_and_a_new_row_gets_those_of_the_pools()
     pool = CandidatePool(table)
     assert [block.kind for block in pool.layout] == ["fingerprint", "descriptors"]
     descriptors = pool.X[:, pool.layout[1].start :]
-    assert (descriptors.amin(0) == 0).all()
-    assert (descriptors.amax(0) == 1).all()
+    assert ((descriptors >= 0) & (descriptors <= 1)).all()
     chem, library = (pytest.importorskip(f"rdkit.Chem{name}") for name in ("", ".Descriptors"))
     weights = np.array([library.MolWt(chem.MolFromSmiles(each)) for each in CHAINS])
     np.testing.assert_allclose(
-        descriptors[:, 0], (weights - weights.min()) / np.ptp(weights), atol=0.002
+        descriptors[:, 0], 0.5 + (weights - weights.mean()) / weights.std() / 6, atol=0.002
     )
     assert pool.encode(table).equal(pool.X)
     assert pool.encode(pd.DataFrame({"smiles": ["C(O)C"]})).equal(pool.take([CHAINS.index("OCC")]))
