@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from .simulation import summarize as summarize
     from .streaming import screen_dataset as screen_dataset
     from .support.errors import PoolExhaustedError as PoolExhaustedError
+    from .tables.doubts import DoubtWarning as DoubtWarning
     from .tracking import ShellTracker as ShellTracker
 
 __all__, __getattr__, __dir__ = exports(__name__)

@@ -1,7 +1,7 @@
 """The suggest and observe loop over a table."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,16 +13,16 @@ from torch import Tensor
 from .assessment import Assessment, assess, unskilled
 from .evidence import Evidence
 from .features.pool import CandidatePool
-from .features.selection import LABEL
+from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
 from .planner import MethodChoice, ModelChoice, Planner
 from .support.choices import repeatable
 from .support.errors import PoolExhaustedError, listed
 from .support.progress import report_progress
-from .tables.cells import check_table, plain_numbers
+from .tables.cells import check_table
+from .tables.doubts import DoubtWarning
 from .tables.forecast import Forecast
-from .tables.goals import Hit
+from .tables.goals import Goal, Hit
 from .tables.ledger import Ledger, open_ledger
-from .tables.settings import Settings
 
 
 class NoSkillWarning(UserWarning):
@@ -39,10 +39,16 @@ class Campaign:
     Args:
         table: The candidates and what has been measured of them. It is never changed.
         objectives: For each outcome column, ``"max"``, ``"min"`` or a target value.
-        constraints: Limits on measured columns, such as ``"resistivity <= 0.01"``.
+        constraints: Limits such as ``"resistivity <= 0.01"``, ``"quality >= fair"``, or for a
+            yes/no column ``"stable"``. One on a known column narrows the rows.
         hit: In place of objectives, what to find the most of: a column of labels (0/1, true/false,
             yes/no), a condition such as ``"score <= -9.5"``, or several that must all hold.
         budget: How many rows to measure in all, those measured, pending or failed included.
+        known: Outcomes that are given beforehand for some rows, such as prices. They are exact, and
+            do not make a row measured. One that every row has is known without this.
+        bounds: The least and the most that an outcome can be, such as ``{"yield": (0, 100)}``.
+        noise: The standard deviation of one measurement, for an outcome's cells without a ``±``.
+        levels: The grades of an outcome, lowest first.
         results: Measurements kept apart from the table, which then needs no outcome columns.
             They are entered as by ``observe``.
         on: The column of identifiers that both have. By default rows are matched by their index.
@@ -74,6 +80,10 @@ class Campaign:
         constraints: Iterable[str] | str | None = None,
         hit: Hit | None = None,
         budget: int | None = None,
+        known: Iterable[Hashable] = (),
+        bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
+        noise: Mapping[Any, float] | None = None,
+        levels: Mapping[Any, Sequence[object]] | None = None,
         results: pd.DataFrame | None = None,
         on: Hashable | None = None,
         features: Iterable[Hashable] | CandidatePool | None = None,
@@ -103,26 +113,29 @@ class Campaign:
         self._make_pool = partial(
             CandidatePool,
             features=repeatable(features),
-            ignore=repeatable(ignore),
             identifier=on,
             kinds=kinds,
             zero_if_blank=repeatable(zero_if_blank),
         )
+        self._on, self._ignore = on, [ignore] if isinstance(ignore, str) else list(ignore)
         self._make_planner = partial(Planner, method=method, model=model, seed=seed)
         self.callbacks = list(callbacks)
-        ledger = open_ledger(
-            table,
-            results,
-            on,
-            find=lambda ledger: settings_of(self._pool_of(ledger)),
-            objectives=objectives,
-            constraints=constraints,
+        parse = partial(
+            Goal.parse,
+            objectives,
+            constraints,
             hit=hit,
             budget=budget,
+            known=known,
+            bounds=bounds,
+            noise=noise,
+            levels=levels,
         )
-        self._ledger, self.goal = ledger, ledger.goal
-        self.pool = self._pool_of(ledger).to(device)
-        self.planner = self._make_planner(self.pool, self.goal)
+        ledger = open_ledger(
+            table, results, on, find=lambda ledger: settings_of(self._pool_of(ledger)), parse=parse
+        )
+        self.goal = ledger.goal
+        self._adopt(ledger, device)
 
     @property
     def table(self) -> pd.DataFrame:
@@ -131,9 +144,9 @@ class Campaign:
 
     @property
     def counts(self) -> dict[str, int]:
-        """How many rows are ``measured``, ``pending``, ``failed`` and still ``open``.
+        """How many candidates are ``measured``, ``pending``, ``failed`` and still ``open``.
 
-        A row counts as the first of these that one of its cells is.
+        A candidate counts as the first of these that one of its cells is.
         """
         return self._ledger.counts
 
@@ -141,6 +154,11 @@ class Campaign:
     def notes(self) -> list[str]:
         """Which results were made at other settings than the table gave, or were not in it."""
         return list(self._ledger.notes)
+
+    @property
+    def doubts(self) -> list[str]:
+        """Replicates that disagree, stray values, and an outcome that may be a known one."""
+        return doubts_of(self._ledger, self.planner)
 
     @property
     def measured(self) -> pd.DataFrame:
@@ -155,43 +173,49 @@ class Campaign:
     @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
-        cells, taken = self._ledger.cells, self._ledger.cells.taken
-        rows, pending = self._ledger.candidate[taken], cells.pending[taken].any(1)
-        allowed = ~taken[: len(self.pool)]
-        return Evidence.of(self.pool.rows, rows, cells.values[taken], pending, allowed=allowed)
+        return evidence_of(self._ledger, self.pool)
 
-    def suggest(self, n: int = 1) -> pd.DataFrame:
+    def suggest(self, n: int = 1, *, remeasure: int = 0) -> pd.DataFrame:
         """The next ``n`` rows to measure, with their index. They become pending.
 
         Each has ``acq_value``, its score given the rows before it, and for each outcome
         ``<name>_pred``, ``<name>_low`` and ``<name>_high``: the median and a 90% interval. These
         are empty until there are enough measurements for a model. If fewer than ``n`` rows are
         left they are returned with a warning; with none left, ``PoolExhaustedError`` is raised.
-        The same goes for the budget. A search for hits adds ``p_hit``, the chance of one.
+        The same goes for the budget. A search for hits adds ``p_hit``, the chance of one, and
+        once a run has failed there is ``p_success``.
 
-        A ``NoSkillWarning`` says when the model has learned nothing about an outcome.
+        The last ``remeasure`` of the rows are measured ones, whose place on the front or among the
+        hits is most in doubt. The table gains a pending copy of each, which takes its next result.
+
+        A ``NoSkillWarning`` says when the model has learned nothing about an outcome, and a
+        ``DoubtWarning`` gives the ``doubts``.
         """
-        picks = self.preview(n)
+        self.check_values()
+        picks = self.plan(n, remeasure=remeasure).table
         self.check_skill()
         self._ledger.mark_pending(self._ledger.positions(picks.index))
         return picks
 
-    def preview(self, n: int = 1) -> pd.DataFrame:
+    def preview(self, n: int = 1, *, remeasure: int = 0) -> pd.DataFrame:
         """What ``suggest`` would return, without making the rows pending."""
-        return self.plan(n).table
+        self.check_values()
+        return self.plan(n, remeasure=remeasure).table
 
-    def plan(self, n: int = 1) -> Forecast:
+    def plan(self, n: int = 1, *, remeasure: int = 0) -> Forecast:
         """``preview``, with the rows and each kind of figure under a name of its own."""
         evidence = self.evidence
-        if len(evidence.X_pending) and not evidence.free.any():
-            raise PoolExhaustedError(
-                f"No row is left to choose: none is open, and {len(evidence.X_pending):,} are "
-                "'pending', which here means that a row is being measured now. Enter their "
-                "results. If the word marks rows not yet tried, as in EDBO+, empty those cells."
-            )
-        positions, values = self.planner.suggest(evidence, n)
-        rows = self._ledger.rows(positions.numpy(force=True))
-        return self._forecast(rows, values, evidence, self.pool.take(positions))
+        if not remeasure and not evidence.free.any():
+            self._explain_exhaustion(evidence)
+        positions, values = self.planner.suggest(evidence, n, remeasure)
+        at = positions.numpy(force=True)
+        X, known = self.pool.take(positions), evidence.known_at(positions)
+        return self._forecast(self._ledger.to_measure(at), evidence, X, known, values)
+
+    def check_values(self) -> None:
+        """Give a ``DoubtWarning`` for each of the ``doubts``."""
+        for sentence in self.doubts:
+            warnings.warn(sentence, DoubtWarning, stacklevel=3)
 
     def check_skill(self) -> None:
         """Give a ``NoSkillWarning`` if the model has learned nothing about an outcome."""
@@ -206,9 +230,9 @@ class Campaign:
             )
 
     def observe(self, results: pd.DataFrame, on: Hashable | None = None) -> None:
-        """Enter results: rows with the table's index and a column for each outcome.
+        """Enter results: rows with the table's index and a column for each measured outcome.
 
-        A cell holds a number, ``"failed"``, ``"pending"``, or nothing for a value that was not
+        A cell holds a value, ``"failed"``, ``"pending"``, or nothing for a value that was not
         measured. A second, different value for a row is kept as a repeat, in a new row. With
         ``on``, rows are matched by that column of identifiers and not by their index.
 
@@ -218,12 +242,7 @@ class Campaign:
         ledger = self._ledger.record(results, on, lambda _: settings_of(self.pool))
         if ledger is not self._ledger:
             # Ranges and levels are found again, as a new campaign on the saved table finds them.
-            pool = self._pool_of(ledger).to(self.pool.rows.device)
-            self._ledger, self.pool, self.planner = (
-                ledger,
-                pool,
-                self._make_planner(pool, self.goal),
-            )
+            self._adopt(ledger, self.pool.rows.device)
         for callback in self.callbacks:
             callback(self)
 
@@ -237,23 +256,37 @@ class Campaign:
 
     def forecast(self, rows: pd.DataFrame | Iterable[Hashable] | None = None) -> Forecast:
         """``predict``, with the rows and each kind of figure under a name of its own."""
+        evidence, ledger = self.evidence, self._ledger
         if isinstance(rows, pd.DataFrame):
             frame, X = rows, self.pool.encode(rows)
+            known = None if evidence.known is None else X.new_tensor(self.goal.read_known(rows))
         else:
-            ledger = self._ledger
             labels = [rows] if np.isscalar(rows) else rows
             at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
-            frame, X = ledger.rows(at), self.pool.take(ledger.candidate[at])
-        evidence = self.evidence
-        scores = self.planner.score(evidence, X) if len(X) else X.new_empty(0)
-        return self._forecast(frame, scores, evidence, X)
+            places = ledger.candidate[at]
+            frame, X, known = ledger.rows(at), self.pool.take(places), evidence.known_at(places)
+        scores = self.planner.score(evidence, X, known) if len(X) else X.new_empty(0)
+        return self._forecast(frame, evidence, X, known, scores)
 
     def front(self, shells: int = 1) -> pd.DataFrame:
-        """The measured, feasible rows in the first ``shells`` strata, with their ``stratum``.
+        """The measured, feasible candidates of the first ``shells`` strata, with their ``stratum``.
 
-        In a search for hits, they are the hits found so far.
+        In a search for hits, they are the hits found so far. Each has the mean of its replicates.
+        With noise there are also ``n``, how many those are, and ``p_front``, the chance that its
+        true values are on the front of the measured candidates. A ``DoubtWarning`` gives the
+        ``doubts``.
         """
-        return self._ledger.front(shells)
+        rows = self.standings().front(shells).table(self.goal.outcomes)
+        self.check_values()
+        return rows
+
+    def near_misses(self) -> pd.DataFrame:
+        """The candidates off the ``front`` with a ``p_front`` of 0.1 or more, likeliest first."""
+        return self.standings().near_misses().table(self.goal.outcomes)
+
+    def standings(self) -> Standings:
+        """Every measured candidate, with what ``front`` gives of it in named parts."""
+        return Standings.of(self._ledger, self.planner)
 
     def assess(self, shell: int = 3) -> Assessment | None:
         """How well the model predicts measured rows that it is fitted without. None with no model.
@@ -261,6 +294,26 @@ class Campaign:
         ``held_out`` follows the rows of ``measured``. The shell error covers ``shell`` strata.
         """
         return assess(self.planner, self.evidence, shell)
+
+    def _adopt(self, ledger: Ledger, device: str | torch.device | None) -> None:
+        pool = self._pool_of(ledger).to(device)
+        planner = self._make_planner(pool, self.goal)
+        identify(ledger, pool, self._on)
+        self._ledger, self.pool, self.planner = ledger, pool, planner
+
+    def _explain_exhaustion(self, evidence: Evidence) -> None:
+        """Raise if there is more to say than that every row has been tried."""
+        if (self._ledger.untried & self._ledger.screened).any():
+            raise PoolExhaustedError(
+                "No row is left to choose: each open row is past a limit on "
+                f"{listed(self.goal.screens)}, which is known beforehand."
+            )
+        if len(evidence.X_pending):
+            raise PoolExhaustedError(
+                f"No row is left to choose: none is open, and {len(evidence.X_pending):,} are "
+                "'pending', which here means that a row is being measured now. Enter their "
+                "results. If the word marks rows not yet tried, as in EDBO+, empty those cells."
+            )
 
     def _pool_of(self, ledger: Ledger) -> CandidatePool:
         """The pool of a ledger's candidates. A given one serves until results change them."""
@@ -271,20 +324,21 @@ class Campaign:
                 "Results that change or add rows need a pool whose features are the table's own "
                 "columns, but those of the pool that was given differ."
             )
-        return self._make_pool(ledger.rows(slice(len(ledger.table))), outcomes=ledger.goal.outcomes)
+        rows, (outcomes, gappy) = ledger.rows(slice(len(ledger.table))), pool_options(ledger)
+        return self._make_pool(rows, outcomes=outcomes, ignore=[*self._ignore, *gappy])
 
     def _forecast(
-        self, rows: pd.DataFrame, scores: Tensor, evidence: Evidence, X: Tensor
+        self,
+        rows: pd.DataFrame,
+        evidence: Evidence,
+        X: Tensor,
+        known: Tensor | None,
+        scores: Tensor,
     ) -> Forecast:
-        p_hit = self.planner.hit_probability(evidence, X) if self.goal.seeks_hits else None
-        return Forecast.of(self.goal, rows, self.planner.predict(evidence, X), scores, p_hit)
-
-
-def settings_of(pool: CandidatePool) -> Settings:
-    """The features, the labels that they describe, and numbers that have not been varied yet."""
-    others = [
-        name
-        for name, reason in pool.left_out.items()
-        if reason == LABEL or (reason == "constant" and plain_numbers(pool.table[name]) is not None)
-    ]
-    return Settings(pool.features, others)
+        planner, p_hit = self.planner, None
+        if self.goal.seeks_hits:
+            p_hit = planner.hit_probability(evidence, X, known)
+            p_hit = p_hit.masked_fill(X.new_tensor(self.goal.screened(rows)) > 0, 0.0)
+        p_success = planner.success_probability(evidence, X) if len(X) else None
+        prediction = planner.predict(evidence, X, known)
+        return Forecast.of(self.goal, rows, prediction, scores, p_hit, p_success)

@@ -2,7 +2,7 @@
 
 import sys
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -21,7 +21,7 @@ from .models.table import MODELS, resolve_model
 from .planner import MethodChoice, ModelChoice, Planner
 from .support import limits
 from .support.choices import check_whole, repeatable
-from .tables.cells import check_table, find_column, name_key, plain_numbers, read_outcomes
+from .tables.cells import check_table, find_column, name_key, plain_numbers
 from .tables.goals import Goal, Hit
 from .tables.identifiers import identifiers
 
@@ -36,6 +36,10 @@ def screen_dataset(
     constraints: Iterable[str] | str | None = None,
     hit: Hit | None = None,
     budget: int | None = None,
+    known: Iterable[Hashable] = (),
+    bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
+    noise: Mapping[Any, float] | None = None,
+    levels: Mapping[Any, Sequence[object]] | None = None,
     results: pd.DataFrame | None = None,
     on: Hashable | None = None,
     features: Iterable[Hashable] | None = None,
@@ -61,8 +65,8 @@ def screen_dataset(
         path: A Parquet file, or a folder of them.
         objectives, results, on: As for ``Campaign``. Without ``on``, the index of the results
             holds positions. The dataset may also have outcome columns of its own.
-        constraints, hit, budget, features, ignore, kinds, zero_if_blank, method, model, seed,
-            device, callbacks: As for ``Campaign``.
+        constraints, hit, budget, known, bounds, noise, levels, features, ignore, kinds,
+            zero_if_blank, method, model, seed, device, callbacks: As for ``Campaign``.
         keep: How many of the best rows to keep. It should be several times the batch.
         categories: Columns to read as labels.
         client: A Dask client, on whose workers the row groups are read and scored. They must see
@@ -77,7 +81,11 @@ def screen_dataset(
         )
     constraints, hit, ignore, callbacks = map(repeatable, (constraints, hit, ignore, callbacks))
     zero_if_blank = repeatable(zero_if_blank)
-    goal = Goal.parse(objectives, constraints, hit=hit)
+    declared: dict[str, Any] = {"known": repeatable(known), "bounds": bounds}
+    declared |= {"noise": noise, "levels": levels}
+    goal = Goal.parse(objectives, constraints, hit=hit, **declared)
+    # More rows than can have been measured, so that a column which they all have is a known one.
+    goal = goal.for_table(_with_outcomes(dataset.head(limits.OBSERVATIONS.most + 1), goal))
     if not callable(model):
         # Which model suits a pool of any length does not depend on the measurements.
         model = resolve_model(model, goal.aim, sys.maxsize, torch.empty(0))
@@ -92,6 +100,7 @@ def screen_dataset(
             constraints=constraints,
             hit=hit,
             budget=budget,
+            **declared,
             results=results,
             on=on,
             features=features,
@@ -131,7 +140,7 @@ class _Survey:
     on: Hashable | None
     names: pd.Series | None
     outcomes: list[Hashable]
-    labels: bool
+    goal: Goal
 
     @classmethod
     def of(
@@ -149,22 +158,29 @@ class _Survey:
         names = None if results is None or on is None else identifiers(results, on)
         if results is not None and on is None:
             positions = np.append(positions, results.index)
-        wanted = set(map(name_key, goal.outcomes))
+        wanted = set(map(name_key, goal.measured))
         outcomes = [name for name in dataset.columns if name_key(name) in wanted]
-        return cls(positions, on, names, outcomes, goal.labels)
+        return cls(positions, on, names, outcomes, goal)
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         kept = rows.index.isin(self.positions)
         if self.names is not None:
             kept |= identifiers(rows, self.on).isin(self.names).to_numpy()
         if self.outcomes:
-            cells = read_outcomes(rows, self.outcomes, self.labels)
-            limits.OBSERVATIONS.check(int((~np.isnan(cells.values)).any(1).sum()))
+            cells = self.goal.read(_with_outcomes(rows, self.goal))
+            limits.OBSERVATIONS.check(int(cells.measured.sum()))
             kept |= cells.taken
         for name, column in rows.items():
             if name not in self.outcomes:
                 kept[_spanning(column)] = True
         return rows[kept]
+
+
+def _with_outcomes(rows: pd.DataFrame, goal: Goal) -> pd.DataFrame:
+    """The rows, with an empty column for each outcome that only the results have."""
+    present = set(map(name_key, rows.columns))
+    lacking = [name for name in goal.outcomes if name_key(name) not in present]
+    return rows.reindex(columns=[*rows.columns, *lacking])
 
 
 def _spanning(column: pd.Series) -> np.ndarray:
@@ -191,25 +207,29 @@ class _Best:
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         pool, rows = self.planner.pool, rows[~rows.index.isin(self.known)]
+        goal = self.planner.goal
+        rows = rows[~goal.screened(rows)]
         if len(rows) <= self.keep:
             return rows
         X = pool.encode(rows)
         usable = pool.is_usable(X).nonzero()[:, 0]
-        best = usable[self._best(X[usable])] if len(usable) else usable
+        given = X.new_tensor(goal.read_known(rows))[usable] if goal.known else None
+        best = usable[self._best(X[usable], given)] if len(usable) else usable
         return rows.iloc[best.sort().values.numpy(force=True)]
 
     @torch.no_grad()
-    def _best(self, X: Tensor) -> Tensor:
+    def _best(self, X: Tensor, given: Tensor | None) -> Tensor:
         planner, evidence, goal = self.planner, self.evidence, self.planner.goal
-        model = planner.fit(evidence)
-        assert model is not None
+        fit = planner.learn(evidence)
+        assert fit is not None
+        model, inputs = fit.whole, fit.inputs(X, given)
         if goal.seeks_hits:
             # With a GP, every policy for hits chooses among the likeliest rows.
-            scores = planner.hits(model).log_hit_probability(X)
+            scores = planner.hits(model).log_hit_probability(inputs)
         elif planner.method.shortlists:
-            Y = evidence.Y[evidence.complete]
             options = {"objective": goal.objective, "constraints": goal.constraints}
-            return Shortlister(model, Y, X[:1], planner.seed, **options).contenders(X, self.keep)
+            shortlister = Shortlister(model, fit.baseline[1], inputs[:1], planner.seed, **options)
+            return shortlister.contenders(inputs, self.keep)
         else:
-            scores = planner.score(evidence, X)
+            scores = planner.score(evidence, X, given)
         return scores.nan_to_num(-torch.inf).argsort(descending=True, stable=True)[: self.keep]

@@ -1,6 +1,7 @@
 """A small lab table, and the command line, for the tests that work on files."""
 
 import io
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -30,7 +31,9 @@ def blanked(table, measured=12, outcomes=OUTCOMES):
 
 
 def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
+    """As in a process of its own, where a warning is a line on standard error."""
+    with warnings.catch_warnings(action="default", category=UserWarning):
+        return CliRunner().invoke(app, list(map(str, arguments)))
 
 
 def texts(source, **options):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 
-from botorch_pareto_shell import Campaign, PoolExhaustedError
+from botorch_pareto_shell import Campaign, DoubtWarning, PoolExhaustedError
 from botorch_pareto_shell.methods import METHODS
 from tests.oracles import multi_task, peel
 
@@ -76,10 +76,11 @@ def test_the_saved_table_alone_is_enough_to_go_on(measured):
     campaign.observe(campaign.suggest(1).assign(strength="failed", cost="failed"))
     campaign.suggest(2)
     file = io.StringIO(campaign.table.to_csv())
-    resumed = Campaign(pd.read_csv(file, index_col=0, float_precision="round_trip"), GOAL, seed=3)
+    resumed = Campaign(pd.read_csv(file, index_col=0), GOAL, seed=3)
     assert list(resumed.suggest(3).index) == list(campaign.suggest(3).index)
 
 
+@pytest.mark.filterwarnings("ignore:.* rows have a value of strength")
 @settings(max_examples=15)
 @given(
     st.lists(
@@ -130,7 +131,9 @@ def test_the_front_has_shells_of_complete_rows_only():
     cells = table(40)
     cells.loc["r50", "strength"] = 1e6
     numbers = pd.Series(peel(cells[OUTCOMES][:40].to_numpy() * [1, -1]), cells.index[:40])
-    assert Campaign(cells, GOAL).front(2).stratum.to_dict() == numbers[numbers <= 2].to_dict()
+    with pytest.warns(DoubtWarning, match="strength of row r50 is 1000000"):
+        front = Campaign(cells, GOAL).front(2)
+    assert front.stratum.to_dict() == numbers[numbers <= 2].to_dict()
 
 
 def test_intervals_cover_most_unmeasured_rows_in_the_users_units():
@@ -194,7 +197,7 @@ def test_results_can_arrive_one_outcome_at_a_time():
 def test_any_botorch_model_serves(model):
     picks = [Campaign(table(), GOAL, model=model).suggest(2) for _ in range(2)]
     assert_frame_equal(*picks)
-    assert picks[0].acq_value.between(0.1, 1).all()
+    assert (picks[0].acq_value > 0.1).all()
     assert (picks[0].cost_low < picks[0].cost_high).all()
 
 

@@ -149,7 +149,7 @@ def test_a_fully_measured_table_can_still_be_predicted(truth, hit):
         ({"hit": "activ"}, "Did you mean 'active'"),
         ({"hit": "score == 1"}, "Expected a condition"),
         ({"hit": []}, "Expected a hit such as"),
-        ({"hit": ["active", "cost < 1"]}, "got both"),
+        ({"hit": ["active", "active < 1"]}, "both a yes or no and a limit"),
         ({"hit": "active", "objectives": {"cost": "min"}}, "objectives or a hit"),
         ({"hit": "active", "budget": 2.5}, "budget that is a whole number"),
         ({"hit": "active", "method": "rollout"}, "needs a budget"),

@@ -143,6 +143,7 @@ def test_eight_objectives_run(lab):
     assert picks.y7_pred.notna().all()
 
 
+@pytest.mark.filterwarnings("ignore:57 rows have a value of yield")
 def test_a_partly_measured_row_trains_its_outcome_and_is_on_no_front(lab):
     sparse, own = blanked(TRUTH, 4), TRUTH[100:].drop(columns=OUTCOMES)
     partly = sparse.copy()

@@ -1,10 +1,12 @@
 """``pareto-shell front``."""
 
+import warnings
 from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from ..support.errors import listed
 from ..tables.wording import counted
 from . import options
 from .console import note, working
@@ -12,8 +14,10 @@ from .output import check_outputs, display
 from .source import Source, grouped
 
 if TYPE_CHECKING:
+    from ..features.pool import CandidatePool
+    from ..findings import Standings
+    from ..planner import Planner
     from ..tables.ledger import Ledger
-    from ..tables.settings import Settings
 
 
 @grouped
@@ -25,38 +29,71 @@ def front(
     """List the measured front and its shells, or the hits."""
     source.protect(output, "-o")
     with working():
-        from ..tables.cells import find_column
-        from ..tables.forecast import in_full
+        from ..findings import Standings, doubts_of, identify_unencoded, settings_of
+        from ..tables.goals import Goal
         from ..tables.ledger import open_ledger
 
         check_outputs(output)
-        results = source.log.table if source.log else None
-        find = partial(_settings, on=source.identifier)
+        on = source.identifier
         ledger = open_ledger(
-            source.library.table, results, source.identifier, find=find, **source.goal
+            source.library.table,
+            source.log.table if source.log else None,
+            on,
+            find=lambda ledger: settings_of(_pool(ledger, on)),
+            parse=partial(Goal.parse, **source.goal),
         )
-        goal, rows = ledger.goal, ledger.front(shells)
-        strata, measured = ledger.strata(shells), counted(ledger.counts["measured"], "measured row")
-        if goal.seeks_hits:
-            note(f"{counted(len(rows), 'hit')} among {measured}.")
-        else:
-            behind = f", and {(strata > 1).sum():,} in the shells behind it" if shells > 1 else ""
-            note(f"Of {measured}, {(strata == 1).sum():,} on the front{behind}.")
+        identify_unencoded(ledger, on)
+        goal, planner = ledger.goal, _planner(ledger, on)
+        standings = Standings.of(ledger, planner)
+        for sentence in doubts_of(ledger, planner):
+            warnings.warn(sentence, stacklevel=1)
+        best = standings.front(shells)
+        note(_summary(ledger, best, shells, standings.near_misses()))
         # Labels as the table writes them, such as "yes", and not as the number 1.
-        words = [name for name in goal.outcomes if name not in goal.quantities]
-        rows[words] = ledger.rows(ledger.positions(rows.index))[words]
+        if goal.labels and (words := ledger.notations[0].words):
+            best = best._replace(rows=best.rows.replace({goal.outcomes[0]: {1.0: words[1]}}))
+        rows = best.table(goal.outcomes)
         source.write(rows, output)
         names = [name for name in ledger.table.columns if name not in goal.outcomes]
-        if source.identifier:
-            names.insert(0, names.pop(names.index(find_column(source.identifier, names))))
-    figures = in_full(rows[goal.outcomes])
-    display(
-        rows, output, [figures if goal.seeks_hits else figures.join(strata, rsuffix="_")], names
-    )
+        names.sort(key=lambda name: not (on and name == ledger.identifier))
+    display(rows, output, [best.cells(goal.outcomes, ranked=not goal.seeks_hits)], names)
 
 
-def _settings(ledger: "Ledger", on: str | None) -> "Settings":
-    from ..campaign import settings_of
+def _summary(ledger: "Ledger", best: "Standings", shells: int, near: "Standings") -> str:
+    from ..tables.doubts import named
+
+    measured, first = counted(ledger.counts["measured"], "measured row"), (best.stratum == 1).sum()
+    if ledger.goal.seeks_hits:
+        line = f"{counted(len(best.rows), 'hit')} among {measured}."
+    else:
+        behind = f", and {len(best.rows) - first:,} in the shells behind it" if shells > 1 else ""
+        line = f"Of {measured}, {first:,} on the front{behind}."
+    if near.p_front is None or not len(near.rows):
+        return line
+    cases = zip(ledger.positions(near.rows.index)[:, None], near.p_front, strict=True)
+    misses = listed(f"{named(ledger, row)} {p:.0%}" for row, p in cases)
+    return f"{line}\nNear misses, with the chance that each belongs there: {misses}."
+
+
+def _pool(ledger: "Ledger", on: str | None) -> "CandidatePool":
     from ..features.pool import CandidatePool
+    from ..findings import pool_options
 
-    return settings_of(CandidatePool(ledger.table, outcomes=ledger.goal.outcomes, identifier=on))
+    outcomes, gappy = pool_options(ledger)
+    return CandidatePool(ledger.table, outcomes=outcomes, ignore=gappy, identifier=on)
+
+
+def _planner(ledger: "Ledger", on: str | None) -> "Planner | None":
+    """A model takes seconds to load, so only noise or a value that stands apart calls for one."""
+    from ..tables.doubts import stands_apart
+
+    if not ledger.is_noisy and not stands_apart(ledger):
+        return None
+    from ..planner import Planner
+
+    try:
+        pool = _pool(ledger, on)
+    except (ValueError, ModuleNotFoundError) as error:
+        note(f"The values are not checked against a model, as there can be none. {error}")
+        return None
+    return Planner(pool, ledger.goal)

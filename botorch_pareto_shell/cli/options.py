@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -43,7 +44,29 @@ Targets = Annotated[
 ]
 Constraints = Annotated[
     list[str] | None,
-    Option("--constraint", metavar="'COL <= X'", help="A limit on an outcome. Repeatable."),
+    Option(
+        "--constraint",
+        metavar="'COL <= X'",
+        help="A limit on a column, or a yes/no column. Repeatable.",
+    ),
+]
+Known = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COL", help="An outcome that some rows have beforehand, as a price. Repeatable."
+    ),
+]
+Bounds = Annotated[
+    list[str] | None,
+    Option(metavar="COL=LOW,HIGH", help="What an outcome can be. An end may be empty. Repeatable."),
+]
+Noise = Annotated[
+    list[str] | None,
+    Option(metavar="COL=SD", help="The standard deviation of one measurement. Repeatable."),
+]
+Levels = Annotated[
+    list[str] | None,
+    Option(metavar="COL=A,B,C", help="The grades of an outcome, lowest first. Repeatable."),
 ]
 Hit = Annotated[
     list[str] | None,
@@ -90,6 +113,9 @@ Decimal = Annotated[
 ]
 Encoding = Annotated[str, Option(metavar="NAME", help="That of a text file, such as cp1252.")]
 Count = Annotated[int, Option("-n", min=1, metavar="N", help="How many rows to suggest.")]
+Remeasure = Annotated[
+    int, Option(min=0, metavar="K", help="Spend K of the N rows on measuring doubtful ones again.")
+]
 Output = Annotated[
     Path | None,
     Option(
@@ -122,6 +148,16 @@ def assigned(
             raise BadParameter(f"{name!r} is given two different values", param_hint=option)
         values[name] = value
     return values
+
+
+def ends(text: str) -> tuple[float | None, ...]:
+    """``0,100`` or ``0:100`` or ``0..100``, with None for an end that is left empty."""
+    low, high = re.split(r",|:|\.\.", text)
+    return tuple(float(end) if end.strip() else None for end in (low, high))
+
+
+def grades(text: str) -> list[str]:
+    return [grade.strip() for grade in text.split(",")]
 
 
 def objectives_from(

@@ -31,6 +31,7 @@ def predict(
         report_progress("Fitting the model")
         if campaign.planner.fit(campaign.evidence) is None:
             raise ValueError("There are too few measurements for a model, so nothing is predicted.")
+        campaign.check_values()
         report_progress("Predicting")
         forecast = campaign.forecast(source.read(rows).table if rows else None)
         source.write(forecast.table, output)

@@ -15,6 +15,7 @@ def report(
     source: Source,
     plan: Plan,
     n: options.Count = 8,
+    remeasure: options.Remeasure = 0,
     shells: Annotated[int, Option(min=1, max=50, help="Strata that the shell error covers.")] = 3,
     output: Annotated[
         Path, Option("--output", "-o", dir_okay=False, help="The page to write.")
@@ -30,5 +31,9 @@ def report(
 
         check_writable(output)
         title = f"Campaign report: {source.table.name}"
-        verdict = write_report(source.campaign(plan), output, n=n, shell=shells, title=title)
+        campaign = source.campaign(plan)
+        campaign.check_values()
+        verdict = write_report(
+            campaign, output, n=n, remeasure=remeasure, shell=shells, title=title
+        )
     note(f"{verdict} Wrote {output}.")

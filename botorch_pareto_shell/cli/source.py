@@ -30,6 +30,10 @@ class Source:
     targets: options.Targets = None
     constraints: options.Constraints = None
     hit: options.Hit = None
+    known: options.Known = None
+    bounds: options.Bounds = None
+    noise: options.Noise = None
+    levels: options.Levels = None
     results: options.Results = None
     identifier: options.Identifier = None
     sheet: options.Sheet = None
@@ -51,10 +55,17 @@ class Source:
             "constraints": self.constraints,
             "hit": self.hit or None,
         }
+        declared = {
+            "known": self.known,
+            "bounds": options.assigned(self.bounds, "--bounds", "LOW,HIGH", options.ends),
+            "noise": options.assigned(self.noise, "--noise", "SD", float),
+            "levels": options.assigned(self.levels, "--levels", "A,B,C", options.grades),
+        }
+        self.goal |= {name: value for name, value in declared.items() if value}
         #: Whether a results file that does not exist yet is about to be written.
         self.starts_results = False
         #: The columns whose cells are not numbers, whatever they look like.
-        self.labels = [self.identifier] if self.identifier else []
+        self.labels = [*filter(None, [self.identifier]), *self.goal.get("levels", ())]
         self._read: list[pd.DataFrame] = []
 
     def protect(self, path: Path | None, option: str) -> None:

@@ -49,6 +49,7 @@ def stream(
     source: Stream,
     plan: Plan,
     n: options.Count = 1,
+    remeasure: options.Remeasure = 0,
     output: options.Output = None,
     save_table: Annotated[Path | None, Option(dir_okay=False, help=_SAVE)] = None,
 ) -> None:
@@ -60,4 +61,4 @@ def stream(
     for path in filter(None, (output, save_table)):
         if source.table.resolve() in path.resolve().parents:
             raise BadParameter(f"{path} would become part of the dataset")
-    run_suggest(source, plan, n, output, save_table)
+    run_suggest(source, plan, n, output, save_table, remeasure)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
+from ..support.errors import listed
 from ..support.progress import report_progress
 from ..tables.wording import counted
 from . import options
@@ -27,15 +28,16 @@ def suggest(
     source: Source,
     plan: Plan,
     n: options.Count = 1,
+    remeasure: options.Remeasure = 0,
     output: options.Output = None,
     save_table: Annotated[Path | None, Option(dir_okay=False, help=_SAVE)] = None,
 ) -> None:
     """Suggest the rows to measure next. A row with empty outcome cells is a candidate."""
-    run_suggest(source, plan, n, output, save_table)
+    run_suggest(source, plan, n, output, save_table, remeasure)
 
 
 def run_suggest(
-    source: Source, plan: Plan, n: int, output: Path | None, save_table: Path | None
+    source: Source, plan: Plan, n: int, output: Path | None, save_table: Path | None, remeasure: int
 ) -> None:
     source.protect(output, "-o")
     if same_file(output, save_table):
@@ -51,12 +53,14 @@ def run_suggest(
         stamp = _claim(source, save_table) if save_table else None
         campaign = source.campaign(plan)
         note(standing(campaign))
-        _refuse_known_outcomes(campaign)
         report_progress("Fitting the model and choosing rows")
-        picks = campaign.plan(n)
+        campaign.check_values()
+        picks = campaign.plan(n, remeasure=remeasure)
         campaign.check_skill()
         if campaign.planner.fit(campaign.evidence) is None:
             note("There are too few measurements for a model, so these rows have no predictions.")
+        if again := picks.rows.index.intersection(campaign.measured.index).tolist():
+            note(f"To be measured again: {'row' if len(again) == 1 else 'rows'} {listed(again)}.")
         saves = [_marked(source, picks.rows, campaign, stamp)] if stamp else []
         source.write(picks.table, output, *saves)
         if save_table:
@@ -68,26 +72,13 @@ def standing(campaign: "Campaign") -> str:
     """How far the campaign is, in a line."""
     counts, goal = campaign.counts, campaign.goal
     line = f"Rows: {', '.join(f'{n:,} {state}' for state, n in counts.items() if n)}."
+    if known := [*goal.known, *goal.screens]:
+        line += f" Known beforehand: {listed(known)}."
     if goal.seeks_hits:
-        line += f" Hits so far: {len(campaign.front())}."
+        line += f" Hits so far: {len(campaign.standings().front().rows)}."
     if goal.budget is not None:
         return f"{line} Spent: {campaign.evidence.n_spent} of a budget of {goal.budget}."
     return f"{line} Give --budget to plan for the whole search." if goal.seeks_hits else line
-
-
-def _refuse_known_outcomes(campaign: "Campaign") -> None:
-    """A price that is listed for every row makes them all count as measured, so say that."""
-    from ..support.errors import PoolExhaustedError, listed
-
-    if campaign.counts["measured"] < sum(campaign.counts.values()):
-        return
-    filled = campaign.measured[campaign.goal.outcomes].notna().all()
-    if filled.any() and not filled.all():
-        raise PoolExhaustedError(
-            f"No row is left to choose: each has a value of {listed(filled.index[filled])}, and "
-            "so counts as measured. An objective or a constraint must be empty for the candidates. "
-            "To limit a quantity that is known beforehand, remove the rows that are past the limit."
-        )
 
 
 def _claim(source: Source, path: Path) -> "Stamp":
@@ -111,24 +102,27 @@ def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", stamp: 
     from ..tables.cells import PENDING, find_column
     from ..tables.identifiers import identifiers
 
-    outcomes, features = campaign.goal.outcomes, campaign.pool.features
+    outcomes, features = campaign.goal.measured, campaign.pool.features
     marks = dict.fromkeys(outcomes, PENDING)
     if not source.results:
-        edits = dict.fromkeys(picks.index, marks)
-        draft = source.library.draft(stamp.path, edits, outcomes, features)
+        # A row that is to be measured again keeps its result, and is copied to a new line.
+        again = picks.index[campaign.goal.read(source.library.table.loc[picks.index]).taken]
+        copies = dict(zip(count(source.library.next_row), again))
+        edits = dict.fromkeys([*picks.index.difference(again), *copies], marks)
+        draft = source.library.draft(stamp.path, edits, outcomes, features, copies)
     elif (log := source.log) is None:
         lines = identifiers(picks, source.identifier).to_frame().assign(**marks)
         draft = table_draft(lines, stamp.path, source.labels, outcomes)
     else:
         marks = {find_column(name, log.table.columns): PENDING for name in outcomes}
         # A row that is listed without a result is marked on its line. The others get new lines.
-        listed = identifiers(log.table, source.identifier)[~campaign.goal.read(log.table).taken]
-        rows, new_rows = dict(zip(listed, listed.index, strict=True)), count(log.next_row)
+        blank = identifiers(log.table, source.identifier)[~campaign.goal.read(log.table).taken]
+        rows, new_rows = dict(zip(blank, blank.index, strict=True)), count(log.next_row)
         edits = {}
         for name in identifiers(picks, source.identifier):
             if name in rows:
                 edits[rows[name]] = marks
             else:
-                edits[next(new_rows)] = {listed.name: name, **marks}
+                edits[next(new_rows)] = {blank.name: name, **marks}
         draft = log.draft(stamp.path, edits, outcomes, features)
     return draft.unless_changed(stamp)

@@ -77,6 +77,15 @@ class Dataset:
         ]
         self.columns = as_frame(schema.empty_table()).columns
 
+    def head(self, n: int) -> pd.DataFrame:
+        """The first ``n`` rows or a few more, or all if there are fewer."""
+        parts: list[pd.DataFrame] = []
+        for part in (batch for partition in self._partitions for batch in partition.batches(n)):
+            parts.append(part)
+            if sum(map(len, parts)) >= n:
+                break
+        return joined(parts)
+
     def sift(self, sieve: Sieve, task: str, width: int, client: Any = None) -> pd.DataFrame:
         """The rows that pass the sieve, which holds ``width`` numbers for each while it works.
 

@@ -104,17 +104,22 @@ class Delimited:
             _opened(path, self.encoding, file) as copy,
         ):
             ending, row, record, blank = "\n", 0, "\n", self.delimiter * (extent.width - 1)
+            copied = dict.fromkeys(extent.copies.values(), blank)
             for row, (record, _) in enumerate(_records(source, self.delimiter), 1):
                 body = record.rstrip("\r\n")
                 ending = record[len(body) :] or ending
+                if row in copied:
+                    copied[row] = body
                 if row in edits:
-                    record = self._edited(body or blank, edits[row]) + record[len(body) :]
+                    start = copied[extent.copies[row]] if row in extent.copies else body or blank
+                    record = self._edited(start, edits[row]) + record[len(body) :]
                 copy.write(record)
             added = range(row + 1, max(edits, default=0) + 1)
             if added and not record.endswith(("\r", "\n")):
                 copy.write(ending)
             for number in added:
-                copy.write(self._edited(blank, edits.get(number, {})) + ending)
+                start = copied[extent.copies[number]] if number in extent.copies else blank
+                copy.write(self._edited(start, edits.get(number, {})) + ending)
 
     def _edited(self, record: str, cells: Mapping[int, str]) -> str:
         mark, fields = re.escape(self.delimiter), _fields(record, self.delimiter)

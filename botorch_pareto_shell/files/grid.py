@@ -28,6 +28,7 @@ class Extent(NamedTuple):
 
     rows: pd.Index
     width: int
+    copies: Mapping[int, int]  # for a new row that repeats one of them, its number
 
 
 def find_header(head: Sequence[Sequence[str]], wanted: Iterable[object] = ()) -> tuple[int, int]:

@@ -1,13 +1,13 @@
 """Decimal commas and thousands separators, rewritten in the one notation that the rest reads."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..tables.cells import BLANKS, FAILED, PENDING, TEXT, refuse_cells, trimmed
+from ..tables.cells import BLANKS, FAILED, PENDING, TEXT, name_key, refuse_cells, trimmed
 from ..tables.names import names_labels
 
 _SAMPLE = 2000
@@ -15,6 +15,9 @@ _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK S
 _OTHER = {".": ",", ",": "."}
 # 1.234 and 1,234 are each a fraction in one notation, and a whole number in the other.
 _AMBIGUOUS = r"^[+\-−]?[1-9]\d{{0,2}}[{}]\d{{3}}$"  # noqa: RUF001
+_DIGITS = rf"(\d(?:[.,{_GAPS}]?\d)*)"
+# A number with a sign of inequality, a ± or a unit.
+_QUALIFIED = r"^[<>≤≥]|\d\s*(±|\+/?-|[^\d\s.,'eE+-])|\d\s*e[A-Z]"
 _WRITTEN = {
     mark: rf"^[+\-−]?([1-9]\d{{0,2}}([{other}{_GAPS}]\d{{3}})+|\d*)([{mark}]\d+)?([eE][+-]?\d+)?$"  # noqa: RUF001
     for mark, other in _OTHER.items()
@@ -22,25 +25,34 @@ _WRITTEN = {
 
 
 def standard_numbers(
-    table: pd.DataFrame, labels: Sequence[Hashable], decimal: str | None, usual: str | None = "."
+    table: pd.DataFrame,
+    labels: Sequence[Hashable],
+    decimal: str | None,
+    usual: str | None = ".",
+    outcomes: Collection[Hashable] = (),
 ) -> pd.DataFrame:
     """The table with ``1.234,5`` and ``1,234.5`` as ``1234.5``, and all other cells as they are.
 
     A column's decimal mark is the one that its own numbers show, or else the other columns', or
     else ``usual``. If that leaves a cell in doubt it is named. ``decimal`` settles all doubt.
+    In ``outcomes`` a number is also rewritten inside a cell such as ``3,2 ± 0,4`` or ``>10,000``.
     """
-    shown = {
-        name: marks
-        for name, column in table.items()
-        if column.dtype == TEXT and not names_labels(name, labels) and (marks := _marks(column))
+    texts = {n: c for n, c in table.items() if c.dtype == TEXT and not names_labels(n, labels)}
+    keys = set(map(name_key, outcomes))
+    pieces = {
+        name: column.dropna().str.split(_DIGITS, regex=True).explode()
+        for name, column in texts.items()
+        if name_key(name) in keys and _has(trimmed(column), _QUALIFIED).any()
     }
+    texts |= {name: cut[_is_number(cut)].astype(TEXT) for name, cut in pieces.items()}
+    shown = {name: marks for name, column in texts.items() if (marks := _marks(column))}
     own = {name: max(marks, key=marks.__getitem__) for name, marks in shown.items()}
     own = {name: mark for name, mark in own.items() if shown[name][mark]}
     of_file = set(own.values())
     common = of_file.pop() if len(of_file) == 1 else None
     result = table.copy(deep=False)
     for name in shown:
-        column, mark = table[name], own.get(name) or decimal or common
+        column, mark = texts[name], own.get(name) or decimal or common
         if mark is None:
             mark = "."
             _refuse_doubt(column, "," if usual == "." and not of_file else ".,")
@@ -54,8 +66,17 @@ def standard_numbers(
             _refuse_doubt(column, _OTHER[mark])
         plain = pc.replace_substring_regex(text, f"[{_OTHER[mark]}{_GAPS}]", "")
         plain = pc.if_else(is_number, pc.replace_substring(plain, ",", "."), text)
-        result[name] = pd.array(plain, TEXT)
+        if (cut := pieces.get(name)) is None:
+            result[name] = pd.array(plain, TEXT)
+        else:
+            cut[_is_number(cut)] = plain.to_pylist()
+            result[name] = cut.groupby(level=0).agg("".join).astype(TEXT)
     return result
+
+
+def _is_number(pieces: pd.Series) -> np.ndarray:
+    """Each cell was cut into other text and numbers in turn."""
+    return (pieces.groupby(level=0).cumcount() % 2 == 1).to_numpy()
 
 
 def without_percent_signs(table: pd.DataFrame, labels: Sequence[Hashable]) -> pd.DataFrame:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -47,9 +48,13 @@ class Parquet:
         """A column has one type, so one that gains a word becomes text, with every digit kept."""
         table = pq.ParquetFile(self.path).read()
         added = max(max(edits, default=0) - len(table), 0)
+        sources = np.arange(len(table) + added)
+        sources[[row - 1 for row in extent.copies]] = [row - 1 for row in extent.copies.values()]
         described, columns = table.schema.pandas_metadata, []
         for position, (name, column) in enumerate(zip(table.schema.names, table, strict=True)):
             column = pa.chunked_array([*column.chunks, pa.nulls(added, column.type)])
+            if extent.copies:
+                column = column.take(sources)
             if texts := {row: cells[position] for row, cells in edits.items() if position in cells}:
                 cells = column.cast(pa.string()).to_numpy()
                 cells[[row - 1 for row in texts]] = list(texts.values())

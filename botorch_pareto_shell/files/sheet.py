@@ -5,6 +5,7 @@ import zlib
 from collections.abc import Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from stat import S_ISREG
 from typing import IO, Protocol
@@ -56,18 +57,22 @@ class Sheet:
         edits: Mapping[int, Mapping[Hashable, str]],
         outcomes: Collection[Hashable] = (),
         features: Collection[Hashable] = (),
+        copies: Mapping[int, int] | None = None,
     ) -> Draft:
         """The table with these texts, by row and column. Rows from ``next_row`` are new.
+
+        ``copies`` gives, for a new row, the one whose other cells it takes.
 
         In the format that was read, all else in the file stays as it is. In another, the numbers of
         ``outcomes`` and ``features`` get a decimal point, and other cells stay as they are.
         """
+        copies = copies or {}
         if _suffix(path) == _suffix(self.stamp.path):
             placed = {
                 row: {self.positions[str(name)]: text for name, text in cells.items()}
                 for row, cells in edits.items()
             }
-            extent = Extent(self.table.index, max(self.positions.values()) + 1)
+            extent = Extent(self.table.index, max(self.positions.values()) + 1, copies)
             return Draft(path, lambda f: self.origin.save(f, path, placed, extent), [self.stamp])
         table = self.table.copy(deep=False)
         for name, cells in self.as_written.items():
@@ -75,7 +80,9 @@ class Sheet:
                 continue
             if name not in features or cells.str.endswith("%").any():
                 table[name] = cells
-        table = table.reindex(table.index.union(list(edits)))
+        rows = table.index.union(list(edits))
+        table = table.reindex(rows.map(lambda row: copies.get(row, row)) if copies else rows)
+        table.index = rows
         for name, texts in pd.DataFrame.from_dict(edits, orient="index").items():
             table[name] = table[name].astype(object)
             table.loc[texts.dropna().index, name] = texts.dropna()
@@ -85,7 +92,7 @@ class Sheet:
 def read_sheet(
     path: str | Path,
     *,
-    wanted: Iterable[object] = (),
+    wanted: Iterable[Hashable] = (),
     labels: Sequence[Hashable] = (),
     sheet: str | None = None,
     decimal: str | None = None,
@@ -99,12 +106,13 @@ def read_sheet(
     if not S_ISREG(path.stat().st_mode):
         raise ValueError(f"Expected a file, but {path} is a folder, a pipe or a device.")
     origin: _Origin
+    standard = partial(standard_numbers, labels=labels, outcomes=wanted)
     with _reading(path, encoding):
         if kind == "parquet":
             origin, grid = Parquet.read(path)
             positions = {name: i for i, name in enumerate(check_table(grid).columns)}
             written = grid
-            table = standard_numbers(without_percent_signs(grid, labels), labels, decimal or ".")
+            table = standard(without_percent_signs(grid, labels), decimal=decimal or ".")
         elif kind == "excel":
             from .workbook import Workbook  # openpyxl takes a quarter of a second to load
 
@@ -112,13 +120,13 @@ def read_sheet(
             written, positions = cut_table(grid, origin.totals)
             stored = origin.is_stored_number.loc[written.index, list(positions.values())].to_numpy()
             texts = without_percent_signs(written, labels).mask(stored, "")
-            table = written.where(stored, standard_numbers(texts, labels, decimal))
+            table = written.where(stored, standard(texts, decimal=decimal))
         else:
             origin, grid = Delimited.read(path, wanted, encoding)
             written, positions = cut_table(grid)
             origin.refuse_short_lines(written, positions)
             usual = None if origin.delimiter == ";" else "."
-            table = standard_numbers(without_percent_signs(written, labels), labels, decimal, usual)
+            table = standard(without_percent_signs(written, labels), decimal=decimal, usual=usual)
     last = next((row for row in grid.index[::-1] if (as_text(grid.loc[row]) != "").any()), 0)
     return Sheet(table, written, origin, positions, int(last) + 1, stamp, labels)
 

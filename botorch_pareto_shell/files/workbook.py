@@ -226,6 +226,13 @@ def _edited(root: Any, edits: Edits, extent: Extent) -> Any:
         row = _child(data, rows, number, f"{space}row", str(number))
         row.attrib.pop("spans", None)
         cells = _numbered(row, _column_number)
+        if number in extent.copies:
+            for column, source in _cells_of(root, rows, extent.copies[number]).items():
+                address = f"{get_column_letter(column)}{number}"
+                cell = _child(row, cells, column, f"{space}c", address)
+                cell.attrib.update({name: source.get(name) for name in "st" if source.get(name)})
+                # The result of a formula, which would otherwise read the cells of the old row.
+                cell[:] = [deepcopy(part) for part in source if part.tag != f"{space}f"]
         written = False
         for position, text in texts.items():
             address = f"{get_column_letter(position + 1)}{number}"
@@ -246,6 +253,16 @@ def _edited(root: Any, edits: Edits, extent: Extent) -> Any:
     for size in root.findall(f"{space}dimension"):
         _extend(size, max(edits, default=0))
     return root
+
+
+def _cells_of(root: Any, rows: dict[int, Any], number: int) -> dict[int, Any]:
+    """By each column's number, the cell that holds a row's value: for merged ones, the first."""
+    cells = _numbered(rows[number], _column_number)
+    for merged in root.iterfind("{*}mergeCells/{*}mergeCell"):
+        left, top, _, bottom = range_boundaries(merged.get("ref"))
+        if top < number <= bottom and left in (first := _numbered(rows[top], _column_number)):
+            cells[left] = first[left]
+    return cells
 
 
 def _column_styles(root: Any, rows: list[Any], width: int) -> dict[int, str]:

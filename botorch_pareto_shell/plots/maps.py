@@ -35,7 +35,18 @@ def plot_strata(
     if shell < 1:
         raise ValueError(f"Expected a shell of at least 1, got {shell}.")
     goal = Goal.parse(objectives, constraints, table.columns)
-    (Y, stratum), objectives = _measured(table, goal), goal.objectives
+    rings = None if picks is None else _known_rows(table, picks)
+    return strata_figure(*_measured(table, goal), goal.objectives, shell, rings)
+
+
+def strata_figure(
+    Y: pd.DataFrame,
+    stratum: np.ndarray,
+    objectives: Objectives,
+    shell: int,
+    picks: pd.Index | None = None,
+) -> go.Figure:
+    """``plot_strata`` of rows whose values and strata have been found."""
     blues = sample_colorscale([BLUE, "#A6D4F0"], np.linspace(0, 1, max(shell - 1, 2)))
     layers = [
         ("Infeasible", stratum == 0, {"color": "#999999", "size": 5, "symbol": "x-thin-open"}),
@@ -48,7 +59,7 @@ def plot_strata(
     ]
     if picks is not None:
         ring = {"color": "black", "size": 11, "symbol": "circle-open"}
-        layers.append(("Picked", Y.index.isin(_known_rows(table, picks)), ring))
+        layers.append(("Picked", Y.index.isin(picks), ring))
     pairs = _pairs(objectives)
     figure, cells = panels([""] * len(pairs))
     for (x, y), cell in zip(pairs, cells, strict=True):
@@ -131,8 +142,11 @@ def plot_search_map(
 
 def _measured(table: pd.DataFrame, goal: Goal) -> tuple[pd.DataFrame, np.ndarray]:
     """The outcomes of the fully measured rows, and their stratum numbers."""
-    Y = pd.DataFrame(goal.read(table).values, table.index, goal.outcomes).dropna()
-    return Y, goal.strata(torch.tensor(Y.to_numpy())).numpy()
+    cells = goal.read(table)
+    Y = pd.DataFrame(cells.values, table.index, goal.outcomes)
+    strata = goal.strata(goal.assured(torch.tensor(cells.values), torch.tensor(cells.side)))
+    complete = Y.notna().all(axis=1).to_numpy()
+    return Y[complete], strata.numpy()[complete]
 
 
 def _known_rows(table: pd.DataFrame, rows: Iterable[object]) -> pd.Index:

@@ -9,7 +9,7 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ..assessment import Estimate
-from ..plots import plot_strata
+from ..plots.maps import strata_figure
 from ..plots.style import BLUE, RED, panels, text
 from ..tables.forecast import Forecast
 from ..tables.goals import Goal
@@ -19,12 +19,13 @@ _GREEN, _PURPLE, _GUIDE = "#009E73", "#882255", {"color": "#777777", "dash": "da
 
 
 def front_figure(
-    measured: pd.DataFrame, goal: Goal, shell: int, forecasts: dict[str, Forecast]
+    means: pd.DataFrame, strata: np.ndarray, goal: Goal, shell: int, forecasts: dict[str, Forecast]
 ) -> go.Figure:
     """The measured strata, and the suggested and pending rows with their intervals."""
-    figure = plot_strata(measured, goal.objectives, constraints=goal.conditions(), shell=shell)
+    complete = means.notna().all(axis=1).to_numpy()
+    figure = strata_figure(means[complete], strata[complete], goal.objectives, shell)
     pairs = list(combinations(goal.objectives, 2)) or [(None, *goal.objectives)]
-    start = len(measured)
+    start = len(means)
     for (name, rows), colour in zip(forecasts.items(), (_GREEN, _PURPLE), strict=False):
         faint = "rgba({}, {}, {}, 0.35)".format(*bytes.fromhex(colour[1:]))
         for i, ((x, y), cell) in enumerate(zip(pairs, panels([""] * len(pairs))[1], strict=True)):
@@ -49,9 +50,9 @@ def front_figure(
 def held_out_figure(held_out: Forecast, best: np.ndarray) -> go.Figure:
     """Each measured value against what a model fitted without its row predicts."""
     goal, measured = held_out.goal, held_out.rows
-    figure, cells = panels(goal.outcomes)
-    for name, cell in zip(goal.outcomes, cells, strict=True):
-        is_label = name not in goal.quantities
+    figure, cells = panels(goal.measured)
+    for name, cell in zip(goal.measured, cells, strict=True):
+        is_label = name in goal.yes_no
         known = (measured[name].notna() & held_out.median[name].notna()).to_numpy()
         for kind, colour, mask in zip(goal.legend, (BLUE, RED), (~best, best), strict=True):
             rows, values = held_out.at(known & mask), measured[name][known & mask]

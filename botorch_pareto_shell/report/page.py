@@ -17,7 +17,7 @@ from ..campaign import Campaign
 from ..files.replace import Draft, replace_files
 from ..support.errors import PoolExhaustedError
 from ..support.progress import report_progress
-from ..tables.forecast import Forecast, described, in_full, listing
+from ..tables.forecast import Forecast, described, listing
 from ..tables.wording import short
 from . import wording
 from .figures import error_figure, front_figure, held_out_figure, outlook_figure
@@ -31,6 +31,7 @@ def write_report(
     path: str | PathLike[str],
     *,
     n: int = 8,
+    remeasure: int = 0,
     shell: int = 3,
     title: str = "Campaign report",
 ) -> str:
@@ -40,19 +41,21 @@ def write_report(
         campaign: A search for a front or for hits.
         path: The HTML file. It needs no other file, and no network.
         n: How many suggestions to show.
+        remeasure: How many of those to spend on measuring doubtful rows again.
         shell: How many strata to colour, and to take the shell error over.
         title: The heading.
     """
     goal, measured = campaign.goal, campaign.measured
     report_progress("Choosing rows")
     try:
-        picks, exhausted = campaign.plan(n), ""
+        picks, exhausted = campaign.plan(n, remeasure=remeasure), ""
     except PoolExhaustedError as error:
         picks, exhausted = campaign.forecast([]), str(error)
     pending = campaign.forecast(campaign.pending.index)
     report_progress("Testing the model on held-out rows")
     assessment = campaign.assess(shell)
-    best = campaign.front()
+    standings = campaign.standings()
+    best, near = standings.front(), standings.near_misses()
     labelled = measured[goal.outcomes].set_axis(_labels(campaign, measured))
     page: dict[str, Any] = {
         "title": title,
@@ -63,8 +66,11 @@ def write_report(
         "features": campaign.pool.report.splitlines(),
         "notes": campaign.notes,
         "exhausted": exhausted,
-        "n_best": len(best),
-        "best": _table(campaign, best, in_full(best[goal.outcomes])),
+        "doubts": campaign.doubts,
+        "n_best": len(best.rows),
+        "noisy": best.p_front is not None,
+        "best": _table(campaign, best.rows, best.cells(goal.outcomes)),
+        "near": _table(campaign, near.rows, near.cells(goal.outcomes)),
         "picks": _table(campaign, picks.rows, picks.cells()),
         "pending": _table(campaign, pending.rows, pending.cells()),
         **dict.fromkeys(["front", "hidden", "outlook", "held_out", "errors"]),
@@ -74,27 +80,29 @@ def write_report(
         forecasts = {
             name: f.at(slice(None), _labels(campaign, f.rows)) for name, f in groups.items()
         }
-        page["front"] = _html(front_figure(labelled, goal, shell, forecasts), "front")
+        means = pd.DataFrame(standings.means, _labels(campaign, standings.rows), goal.outcomes)
+        figure = front_figure(means, standings.stratum, goal, shell, forecasts)
+        page["front"] = _html(figure, "front")
     if assessment is not None:
         held_out = Forecast.of(goal, labelled, assessment.held_out)
         if held_out.median.notna().any(axis=None):
-            figure = held_out_figure(held_out, measured.index.isin(best.index))
+            figure = held_out_figure(held_out, measured.index.isin(best.rows.index))
             page["held_out"] = _html(figure, "held-out")
         if goal.seeks_hits:
-            page["outlook"] = _outlook(campaign, len(best))
+            page["outlook"] = _outlook(campaign, len(best.rows))
         else:
             report_progress("Estimating the hidden front")
             hidden = hidden_front(campaign.planner, campaign.evidence)
             page["hidden"] = None if np.isnan(hidden.value) else hidden
-            overall, near = assessment.global_error, assessment.shell_error
+            overall, shelled = assessment.global_error, assessment.shell_error
             if not np.isnan(overall.value):
-                errors = {"Global: all rows": overall, f"Shell: first {shell} strata": near}
+                errors = {"Global: all rows": overall, f"Shell: first {shell} strata": shelled}
                 figure = _html(error_figure(errors), "errors")
-                comparison = wording.errors_compared(overall, near)
+                comparison = wording.errors_compared(overall, shelled)
                 page["errors"] = {
                     "figure": figure,
                     "all": overall,
-                    "shell": near,
+                    "shell": shelled,
                     "words": comparison,
                 }
     environment = Environment(autoescape=True, undefined=StrictUndefined, trim_blocks=True)
@@ -108,7 +116,11 @@ def write_report(
 def _outlook(campaign: Campaign, found: int) -> dict[str, Any]:
     """The hits expected of the pending rows, and of the rest of the budget spent at once."""
     evidence, budget = campaign.evidence, campaign.goal.budget
-    chances = campaign.planner.hit_probability(evidence, campaign.pool.X).numpy(force=True)
+    chances = campaign.planner.hit_probability(evidence, campaign.pool.X, evidence.known).numpy(
+        force=True
+    )
+    if (success := campaign.planner.success_probability(evidence, campaign.pool.rows)) is not None:
+        chances = chances * success.numpy(force=True)
     free = chances[evidence.free.numpy(force=True) & ~np.isnan(chances)]
     left = min(len(free), _HORIZON if budget is None else max(budget - evidence.n_spent, 0))
     likeliest, chance = -np.sort(-free)[:left], free.mean() if len(free) else 0.0

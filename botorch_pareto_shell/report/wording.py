@@ -28,7 +28,7 @@ def verdict(goal: Goal, assessment: Assessment | None) -> Verdict:
             ["Too few rows are measured. The suggestions are spread over the table, to start one."],
         )
     good, poor, unknown = (
-        [name for name, skill in assessment.skill.items() if skill is kind]
+        [name for name in goal.measured if assessment.skill[name] is kind]
         for kind in (True, False, None)
     )
     details = []

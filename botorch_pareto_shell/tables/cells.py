@@ -2,7 +2,6 @@
 
 import unicodedata
 from collections.abc import Hashable, Iterable, Mapping
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -14,42 +13,12 @@ from ..support.errors import listed, unknown_name
 PENDING, FAILED = "pending", "failed"
 #: How spreadsheets, R and pandas write an empty cell in a column of numbers.
 BLANKS = ["", "na", "n/a", "#n/a", "nan", "null", "none"]
-#: The ways to write a miss and a hit, besides 0 and 1.
+#: The ways to write no and yes, besides 0 and 1.
 LABEL_WORDS = (("false", "true"), ("no", "yes"))
 #: Text in one buffer a column, where Python strings would take several times the memory.
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 _NUMBER = r"^[+-]?((\d+\.?\d*|\.\d+)(e[+-]?\d+)?|inf|infinity)$"
 _SPACES = "".join(c for c in map(chr, range(0x3001)) if c.isspace()) + "\0\u200b\ufeff"
-
-
-class Outcomes(NamedTuple):
-    """Outcome cells, as three ``rows x outcomes`` arrays."""
-
-    values: np.ndarray  # NaN where there is no number
-    pending: np.ndarray
-    failed: np.ndarray
-
-    @classmethod
-    def blank(cls, n: int, m: int) -> "Outcomes":
-        return cls(np.full((n, m), np.nan), *np.zeros((2, n, m), bool))
-
-    @property
-    def measured(self) -> np.ndarray:
-        """The rows with a value, whatever their other cells say."""
-        return ~np.isnan(self.values).all(1)
-
-    @property
-    def ended(self) -> np.ndarray:
-        """The rows that have been made: with a value or a failure."""
-        return self.measured | self.failed.any(1)
-
-    @property
-    def taken(self) -> np.ndarray:
-        """The rows that are no longer open."""
-        return self.ended | self.pending.any(1)
-
-    def at(self, rows: np.ndarray | list[int]) -> "Outcomes":
-        return Outcomes(*(part[rows] for part in self))
 
 
 def check_table(table: object, name: str = "the table") -> pd.DataFrame:
@@ -120,7 +89,7 @@ def plain_numbers(column: pd.Series) -> np.ndarray | None:
     try:
         # A cast fails slowly, cell by cell, so a few cells go first.
         text[:100].cast(pa.float64())
-        return np.array(text.cast(pa.float64()))
+        return _writable(text.cast(pa.float64()))
     except pa.ArrowInvalid:
         return None
 
@@ -133,7 +102,12 @@ def split_numbers(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     is_number = pc.match_substring_regex(text, _NUMBER)
     is_silent = pc.or_(is_number, pc.is_in(text, pa.array(BLANKS, text.type)))
     numbers = pc.if_else(is_number, text, None).cast(pa.float64())
-    return np.array(numbers), np.array(pc.if_else(is_silent, "", text), object)
+    return _writable(numbers), np.array(pc.if_else(is_silent, "", text), object)
+
+
+def _writable(numbers: pa.Array) -> np.ndarray:
+    """Without a null among them, Arrow lends its own memory, which is read-only."""
+    return np.require(np.asarray(numbers), requirements="W")
 
 
 def refuse_cells(column: pd.Series, wrong: np.ndarray, expected: str, advice: str = "") -> None:
@@ -154,23 +128,3 @@ def read_numbers(column: pd.Series) -> np.ndarray:
     refuse_cells(column, words != "", "a number", advice)
     refuse_cells(column, np.isinf(numbers), "a finite number")
     return numbers
-
-
-def read_outcomes(table: pd.DataFrame, names: Iterable[Hashable], labels: bool = False) -> Outcomes:
-    """The outcome cells of a table. With ``labels`` they hold 0/1, true/false or yes/no."""
-    parts = []
-    for name in names:
-        column = table[find_column(name, table.columns)]
-        numbers, words = split_numbers(column)
-        pending, failed = words == PENDING, words == FAILED
-        wrong = (words != "") & ~pending & ~failed
-        if labels:
-            for pair in LABEL_WORDS:
-                for value, word in enumerate(pair):
-                    numbers[words == word] = value
-            wrong = (wrong | ~np.isnan(numbers)) & (numbers != 0) & (numbers != 1)
-        value_kind = "a label (0/1, true/false, yes/no)" if labels else "a number"
-        refuse_cells(column, wrong, f"{value_kind}, an empty cell, {PENDING!r} or {FAILED!r}")
-        refuse_cells(column, np.isinf(numbers), "a finite number")
-        parts.append((numbers, pending, failed))
-    return Outcomes(*(np.stack(part, 1) for part in zip(*parts, strict=True)))

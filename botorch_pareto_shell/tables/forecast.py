@@ -26,6 +26,7 @@ class Forecast:
     high: pd.DataFrame
     score: Tensor | None = None
     p_hit: Tensor | None = None  # in a search for hits
+    p_success: Tensor | None = None  # once a run has failed
 
     @classmethod
     def of(
@@ -35,17 +36,18 @@ class Forecast:
         prediction: Iterable[Tensor],
         score: Tensor | None = None,
         p_hit: Tensor | None = None,
+        p_success: Tensor | None = None,
     ) -> "Forecast":
         """Label a planner's ``Prediction``."""
         median, low, high = (
             pd.DataFrame(part.numpy(force=True), rows.index, goal.outcomes) for part in prediction
         )
-        return cls(goal, rows, median, low, high, score, p_hit)
+        return cls(goal, rows, median, low, high, score, p_hit, p_success)
 
     @property
     def table(self) -> pd.DataFrame:
         """The rows with the figures as further columns."""
-        scores = {"acq_value": self.score, "p_hit": self.p_hit}
+        scores = {"acq_value": self.score, "p_hit": self.p_hit, "p_success": self.p_success}
         columns = {name: x.numpy(force=True) for name, x in scores.items() if x is not None}
         for name in self.goal.outcomes:
             for suffix, part in (("pred", self.median), ("low", self.low), ("high", self.high)):
@@ -61,6 +63,10 @@ class Forecast:
     def intervals(self, name: Hashable, gap: str = " ", most: int | None = None) -> list[str]:
         """An outcome's predictions as text."""
         ends = (part[name].iloc[:most] for part in (self.median, self.low, self.high))
+        if grades := self.goal.levels.get(name):
+            ranks = np.rint(np.stack(list(ends), 1)).clip(0, len(grades) - 1)
+            lines = ([grades[int(x)] if x == x else "" for x in row] for row in ranks)
+            return [interval(value, low, high, gap) for value, low, high in lines]
         return [interval(value, low, high, gap) for value, low, high in zip(*ends, strict=True)]
 
     def cells(self, gap: str = " ", *, scored: bool = False) -> pd.DataFrame:
@@ -68,14 +74,20 @@ class Forecast:
         # What is predicted of a label is the chance of a hit already.
         scores = {"score": self.score if scored else None}
         scores[_CHANCE] = self.p_hit if self.goal.quantities else None
+        scores["chance of success"] = self.p_success
         columns = {
             heading: list(map(short, values[:MOST_ROWS].tolist()))
             for heading, values in scores.items()
             if values is not None
         }
         for name in self.goal.outcomes:
-            heading = name if name in self.goal.quantities else _CHANCE
-            columns[f"{heading}\n(90% interval)"] = self.intervals(name, gap, MOST_ROWS)
+            if name in self.goal.yes_no and self.goal.quantities:
+                columns[f"chance of {name}"] = list(map(short, self.median[name].iloc[:MOST_ROWS]))
+            elif name in self.goal.known and self.low[name].equals(self.high[name]):
+                columns[name] = list(map(short, self.low[name].iloc[:MOST_ROWS]))
+            else:
+                heading = name if name in self.goal.quantities else _CHANCE
+                columns[f"{heading}\n(90% interval)"] = self.intervals(name, gap, MOST_ROWS)
         filled = {heading: cells for heading, cells in columns.items() if any(cells)}
         return pd.DataFrame(filled, self.rows.index[:MOST_ROWS])
 
@@ -96,4 +108,5 @@ def listing(rows: pd.DataFrame, names: Sequence[Hashable], figures: pd.DataFrame
     """The first rows for people: each one's label, its description and its figures."""
     head = rows.iloc[:MOST_ROWS]
     label = pd.Series(list(head.index), head.index, name="row")
+    names = [name for name in names if name not in figures.columns]
     return pd.concat([label, described(head, names), figures.iloc[:MOST_ROWS]], axis=1)

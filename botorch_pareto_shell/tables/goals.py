@@ -1,9 +1,8 @@
 """What the user wants of the outcomes: directions, targets and limits, in their own units."""
 
 import math
-import re
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from numbers import Real
 from typing import Any, ClassVar
@@ -17,10 +16,13 @@ from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..pareto import strata
 from ..support import limits
 from ..support.choices import Aim, check_whole
-from .cells import Outcomes, find_column, read_outcomes
+from ..support.errors import listed
+from .cells import find_column, name_key
+from .conditions import YES, parse_bounds, split_answers, split_conditions
+from .outcomes import Notation, Outcomes, read_outcome
 
-_OPERATOR = re.compile(r"\s*(<=|>=|<|>|≤|≥)\s*")
-_AND = re.compile(r"\s+and\s+|\s*&&?\s*", re.IGNORECASE)
+# Stands for a value that is only known to be bad. Strata need finite numbers.
+_WORST = 1e300
 _DIRECTIONS = {
     **dict.fromkeys(["max", "maximize", "maximise"], "max"),
     **dict.fromkeys(["min", "minimize", "minimise"], "min"),
@@ -46,6 +48,8 @@ class Goal:
         noise: The standard deviation of one measurement.
         levels: The grades of an outcome, in ascending order. Their values are 0, 1, 2 and so on.
         yes_no: The outcomes whose values are 0 and 1. Their limit is at 0.5.
+        screens: In a search for hits, limits on columns that are known for every row. They narrow
+            the rows, and are no outcomes.
     """
 
     objectives: Mapping[Any, str | float]
@@ -56,12 +60,13 @@ class Goal:
     noise: Mapping[Any, float] = field(default_factory=dict)
     levels: Mapping[Any, tuple[str, ...]] = field(default_factory=dict)
     yes_no: tuple[Any, ...] = ()
+    screens: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
 
     #: Which methods and models serve it.
     aim: ClassVar = Aim.FRONT
     #: Whether rows have a chance of being a hit, and there is no front.
     seeks_hits: ClassVar = False
-    #: Whether the outcome's cells are read as yes and no.
+    #: Whether the one outcome is a label, which classifiers learn.
     labels: ClassVar = False
     #: With fewer values than this of any outcome there is no model.
     min_observations: ClassVar = 3
@@ -73,6 +78,8 @@ class Goal:
     def __post_init__(self) -> None:
         limits.OBJECTIVES.check(len(self.objectives))
         limits.OUTCOMES.check(len({*self.objectives, *self.bounds}))
+        if self.known and not self.measured:
+            raise ValueError("Expected an outcome to measure, but every one is given as known.")
 
     @staticmethod
     def parse(
@@ -82,28 +89,73 @@ class Goal:
         *,
         hit: Hit | None = None,
         budget: int | None = None,
+        known: Iterable[Hashable] = (),
+        bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
+        noise: Mapping[Any, float] | None = None,
+        levels: Mapping[Any, Sequence[object]] | None = None,
     ) -> "Goal":
-        """Read a goal as users write it. Names are looked up among ``columns``, if given."""
+        """Read a goal as ``Campaign`` takes it. Names are looked up among ``columns``, if given.
+
+        ``for_table`` then adds the outcomes that a table shows to be known.
+        """
         if budget is not None:
             check_whole(1, budget=budget)
             budget = int(budget)
-        if hit is not None:
-            if objectives:
-                raise ValueError("Expected objectives or a hit, got both.")
-            return _parse_hit(hit, constraints, columns, budget)
-        if not isinstance(objectives, Mapping) or not objectives:
-            raise ValueError(
-                f"Expected objectives such as {{'yield': 'max', 'gap': 1.2}}, or a hit, "
-                f"got {objectives!r}."
-            )
+        columns = None if columns is None else list(columns)
+        conditions = _as_list(constraints)
+        if hit is None:
+            directions = _directions(objectives, columns)
+        elif objectives:
+            raise ValueError("Expected objectives or a hit, got both.")
+        else:
+            directions, conditions = {}, _hit_conditions(hit, conditions, columns or [])
+        grades = {name: _grades(name, order) for name, order in _by_column(levels, "levels")}
+        answers, conditions = split_answers(conditions, columns)
+        compared = parse_bounds(conditions, columns, grades)
+        if both := [name for name in answers if name in compared]:
+            raise ValueError(f"{both[0]!r} is given both a yes or no and a limit.")
+        outcomes = list({**directions, **answers, **compared})
 
-        def column(name: Hashable) -> Hashable:
-            return name if columns is None else find_column(name, columns)
+        def outcome(name: Hashable) -> Hashable:
+            if name_key(name) not in map(name_key, outcomes):
+                raise ValueError(
+                    f"Expected an objective or a limited column ({listed(map(repr, outcomes))}) "
+                    f"in known, bounds, noise and levels, got {name!r}."
+                )
+            return find_column(name, outcomes)
 
-        directions = {column(name): _direction(name, way) for name, way in objectives.items()}
-        if len(directions) < len(objectives):
-            raise ValueError(f"The objectives name one column twice: {list(objectives)}.")
-        return Goal(directions, parse_bounds(constraints, columns), budget)
+        goal = (Goal if hit is None else HitGoal)(
+            directions,
+            answers | compared,
+            budget,
+            known=tuple(dict.fromkeys(map(outcome, _as_list(known)))),
+            ranges={outcome(n): _range(n, ends) for n, ends in _by_column(bounds, "bounds")},
+            noise={outcome(n): _noise(n, sd) for n, sd in _by_column(noise, "noise")},
+            levels={outcome(name): order for name, order in grades.items()},
+            yes_no=tuple(answers),
+        )
+        return goal._simplest()
+
+    def for_table(self, table: pd.DataFrame) -> "Goal":
+        """This goal, with each outcome known that every row has while some rows await the rest."""
+        if len(self.outcomes) == 1:
+            return self
+        cells = self.read(table)
+        has_value = ~np.isnan(cells.values)
+        is_full = (has_value & (cells.side == 0)).all(0)
+        is_ended = (has_value & ~cells.known)[:, ~is_full].any(1) | cells.failed.any(1)
+        full = [name for name, filled in zip(self.outcomes, is_full, strict=True) if filled]
+        if is_ended.all() or set(self.measured) <= set(full):
+            full = [name for name in full if name in self.known]
+        known = tuple(name for name in self.outcomes if name in (*self.known, *full))
+        return replace(self, known=known)._with_screens(full)._simplest()
+
+    def _with_screens(self, full: list[Any]) -> "Goal":
+        """A front keeps its known limits as outcomes: a row past one must not hide the others."""
+        return self
+
+    def _simplest(self) -> "Goal":
+        return self
 
     @cached_property
     def outcomes(self) -> list[Any]:
@@ -124,7 +176,7 @@ class Goal:
         """The physical bounds, those of grades and of yes/no included, by position in ``Y``."""
         ranges = {name: (0.0, len(grades) - 1.0) for name, grades in self.levels.items()}
         ranges |= dict.fromkeys(self.yes_no, (0.0, 1.0)) | dict(self.ranges)
-        return dict(zip(self.outputs(ranges), ranges.values(), strict=True))
+        return {i: ranges[name] for i, name in enumerate(self.outcomes) if name in ranges}
 
     @cached_property
     def objective(self) -> TargetObjective:
@@ -153,11 +205,23 @@ class Goal:
             verbs[way].format(name) if isinstance(way, str) else f"bring {name} near {way:g}"
             for name, way in self.objectives.items()
         )
-        within = f", with {' and '.join(self.conditions('.6g'))}" if self.bounds else ""
+        within = f", with {self._in_words()}" if self.bounds else ""
         return f"{wishes[0].upper()}{wishes[1:]}{within}."
 
+    def _in_words(self) -> str:
+        words = []
+        for name, ends in {**self.bounds, **self.screens}.items():
+            if name in self.yes_no:
+                words.append(f"{name} = {'yes' if ends == YES else 'no'}")
+            elif grades := self.levels.get(name):
+                allowed = [grade for rank, grade in enumerate(grades) if ends[0] < rank < ends[1]]
+                words.append(f"{name} {' or '.join(allowed) or 'beyond its grades'}")
+            else:
+                words += Goal({}, {name: ends}).conditions(".6g")
+        return " and ".join(words)
+
     def conditions(self, digits: str = "") -> list[str]:
-        """The bounds as text, which by default ``parse`` reads back exactly."""
+        """The bounds on the values as text, which by default ``parse`` reads back exactly."""
         return [
             f"{name} {sign} {float(end):{digits}}"
             for name, ends in self.bounds.items()
@@ -166,8 +230,59 @@ class Goal:
         ]
 
     def read(self, table: pd.DataFrame) -> Outcomes:
-        """The cells of a table's outcome columns."""
-        return read_outcomes(table, self.outcomes, self.labels)
+        """The cells of a table's outcome columns. Those that are known may be lacking."""
+        columns = []
+        for name in self.outcomes:
+            cells = read_outcome(*self._column(table, name))
+            if name in self.known:
+                cells.known[:], cells.pending[:], cells.failed[:] = True, False, False
+                cells.values[cells.side != 0], cells.sd[:], cells.side[:] = np.nan, np.nan, 0
+            columns.append(cells)
+        return Outcomes(*(np.stack(part, 1) for part in zip(*columns, strict=True)))
+
+    def read_known(self, table: pd.DataFrame) -> np.ndarray:
+        """The ``n x m`` values that a table gives beforehand, with NaN for all others."""
+        blank = table.copy(deep=False)
+        blank[self.measured] = np.nan
+        return self.read(blank).values
+
+    def notations(self, table: pd.DataFrame) -> list[Notation]:
+        """How the table writes each outcome."""
+        return [Notation.of(*self._column(table, name)) for name in self.outcomes]
+
+    def screened(self, table: pd.DataFrame) -> np.ndarray:
+        """Which rows are past one of the ``screens``."""
+        past = np.zeros(len(table), bool)
+        for name, (low, high) in self.screens.items():
+            values = read_outcome(*self._column(table, name)).values
+            past |= (values < low) | (values > high)
+        return past
+
+    def _column(self, table: pd.DataFrame, name: Any) -> tuple[pd.Series, Sequence[str], bool]:
+        if name not in self.measured and name_key(name) not in map(name_key, table.columns):
+            column = pd.Series(np.nan, table.index, name=name)
+        else:
+            column = table[find_column(name, table.columns)]
+        return column, self.levels.get(name, ()), name in self.yes_no
+
+    def assured(self, Y: Tensor, side: Tensor) -> Tensor:
+        """``n x m`` values, with each bound replaced by the least favourable value that it allows.
+
+        ``side`` is 1 where the true value is above ``Y``, and -1 where it is below. A row has NaN
+        unless it is certain to be within the limits, and to have some merit.
+        """
+        if not side.any():
+            return Y
+        ends = [self.output_ranges.get(i, (-_WORST, _WORST)) for i in range(Y.shape[1])]
+        least, most = Y.new_tensor(ends).clamp(-_WORST, _WORST).T
+        low = Y.nextafter(most).where(side > 0, Y).where(side >= 0, least.minimum(Y))
+        high = Y.nextafter(least).where(side < 0, Y).where(side <= 0, most.maximum(Y))
+        worst, is_certain = low.clone(), self.feasible(low) & self.feasible(high)
+        if count := len(self.objectives):
+            is_worse = self.objective(high) < self.objective(low)
+            worst[:, :count] = high[:, :count].where(is_worse, low[:, :count])
+            is_certain &= (worst[:, :count].abs() < _WORST).any(1)
+        return worst.where(is_certain[:, None], torch.nan)
 
     def invalid(self, Y: np.ndarray) -> np.ndarray:
         """Which values cannot be measurements. NaN is no value, and so is valid."""
@@ -207,7 +322,19 @@ class HitGoal(Goal):
 
     @property
     def description(self) -> str:
-        return f"Find the most rows with {' and '.join(self.conditions('.6g'))}."
+        return f"Find the most rows with {self._in_words()}."
+
+    def _with_screens(self, full: list[Any]) -> "Goal":
+        bounds = {name: ends for name, ends in self.bounds.items() if name not in full}
+        screens = {**self.screens, **{name: self.bounds[name] for name in full}}
+        known = tuple(name for name in self.known if name not in full)
+        return replace(self, bounds=bounds, screens=screens, known=known)
+
+    def _simplest(self) -> "Goal":
+        """A single yes is a label, which has models of its own."""
+        if list(self.bounds.values()) != [YES] or self.outcomes[0] not in self.yes_no:
+            return self
+        return LabelGoal(**{part.name: getattr(self, part.name) for part in fields(self)})
 
     def strata(self, Y: Tensor) -> Tensor:
         return self.feasible(Y).long()
@@ -233,6 +360,8 @@ class LabelGoal(HitGoal):
 
     @property
     def description(self) -> str:
+        if self.screens:
+            return super().description
         return f"Find the most rows where {self.outcomes[0]} is true."
 
     def invalid(self, Y: np.ndarray) -> np.ndarray:
@@ -244,76 +373,70 @@ def in_shell(numbers: Tensor, s: int) -> Tensor:
     return (numbers >= 1) & (numbers <= s)
 
 
-def parse_bounds(
-    conditions: Iterable[str] | str | None, columns: Iterable[Hashable] | None = None
-) -> dict[Any, tuple[float, float]]:
-    """Read conditions such as ``"cost <= 5"`` and ``"1 < gap < 2"`` as closed intervals."""
-    bounds: dict[Any, tuple[float, float]] = {}
-    for text in [conditions] if isinstance(conditions, str) else conditions or []:
-        for written, low, high in _comparisons(text):
-            name = written if columns is None else find_column(written, columns)
-            before = bounds.get(name, (-math.inf, math.inf))
-            bounds[name] = (max(low, before[0]), min(high, before[1]))
-            if not bounds[name][0] < bounds[name][1]:
-                raise ValueError(f"The conditions on {name!r} leave no range of values: {text!r}.")
-    return bounds
+def _as_list(given: Any) -> list[Any]:
+    return [given] if isinstance(given, str) else list(() if given is None else given)
 
 
-def _parse_hit(
-    hit: Hit,
-    constraints: Iterable[str] | str | None,
-    columns: Iterable[Hashable] | None,
-    budget: int | None,
-) -> HitGoal:
-    names = [] if columns is None else list(columns)
+def _directions(objectives: object, columns: list[Hashable] | None) -> dict[Any, str | float]:
+    if not isinstance(objectives, Mapping) or not objectives:
+        raise ValueError(
+            f"Expected objectives such as {{'yield': 'max', 'gap': 1.2}}, or a hit, "
+            f"got {objectives!r}."
+        )
+    directions = {
+        name if columns is None else find_column(name, columns): _direction(name, way)
+        for name, way in objectives.items()
+    }
+    if len(directions) < len(objectives):
+        raise ValueError(f"The objectives name one column twice: {list(objectives)}.")
+    return directions
+
+
+def _hit_conditions(hit: Hit, constraints: list[Any], names: list[Hashable]) -> list[Any]:
     is_one = isinstance(hit, str) or not isinstance(hit, Iterable) or hit in names
     parts: list[Any] = [hit] if is_one else list(hit)  # type: ignore[arg-type]
     if not parts or isinstance(hit, Mapping):
         raise ValueError(f"Expected a hit such as 'active' or 'score <= -9.5', got {hit!r}.")
-    labels = [part for part in parts if part in names or not re.search("[<>≤≥=]", str(part))]
-    parts += [constraints] if isinstance(constraints, str) else constraints or []
-    if not labels:
-        conditions = [text for part in parts for text in _conditions(part)]
-        return HitGoal({}, parse_bounds(conditions, columns), budget)
-    if len(parts) > 1:
-        raise ValueError(
-            f"Expected one column of labels, or conditions on measured values, got both: {parts}. "
-            "Write a label of 0 or 1 among conditions as 'active >= 0.5'."
+    return [
+        text
+        for part in parts + constraints
+        for text in (
+            split_conditions(part) if isinstance(part, str) and part not in names else [part]
         )
-    name = labels[0] if columns is None else find_column(labels[0], names)
-    return LabelGoal({}, {name: (0.5, math.inf)}, budget)
+    ]
 
 
-def _conditions(text: str) -> list[str]:
-    """Split conditions joined by "and" or "&", which may also be part of a column's name."""
-    pieces = _AND.split(str(text))
-    return pieces if all(_OPERATOR.search(piece) for piece in pieces) else [text]
+def _by_column(given: object, option: str) -> Iterable[tuple[Any, Any]]:
+    if given is not None and not isinstance(given, Mapping):
+        raise ValueError(f"Expected {option} as a dictionary by column, got {given!r}.")
+    return (given or {}).items()
 
 
-def _comparisons(text: str) -> Iterable[tuple[str, float, float]]:
-    parts = _OPERATOR.split(str(text).strip())
-    triples = list(zip(parts[::2], parts[1::2], parts[2::2], strict=False))
-    if not 1 <= len(triples) <= 2 or any(
-        (_number(left) is None) == (_number(right) is None) for left, _, right in triples
-    ):
-        raise ValueError(
-            f"Expected a condition such as 'cost <= 5' or '1 < gap < 2', got {text!r}."
+def _range(name: Hashable, ends: Any) -> tuple[float, float]:
+    if isinstance(ends, tuple | list) and len(ends) == 2:
+        low, high = (
+            -math.inf if ends[0] is None else ends[0],
+            math.inf if ends[1] is None else ends[1],
         )
-    for left, operator, right in triples:
-        name_first = _number(left) is None
-        name, limit = (left, _number(right)) if name_first else (right, _number(left))
-        assert limit is not None
-        is_upper = (operator[0] in "<≤") == name_first
-        if operator in "<>":
-            limit = math.nextafter(limit, -math.inf if is_upper else math.inf)
-        yield (name, -math.inf, limit) if is_upper else (name, limit, math.inf)
+        if isinstance(low, Real) and isinstance(high, Real) and low < high:
+            return float(low), float(high)
+    raise ValueError(f"Bounds of {name!r}: expected (low, high), such as (0, None), got {ends!r}.")
 
 
-def _number(text: str) -> float | None:
-    try:
-        return value if math.isfinite(value := float(text.replace("\N{MINUS SIGN}", "-"))) else None
-    except ValueError:
-        return None
+def _noise(name: Hashable, sd: object) -> float:
+    if isinstance(sd, Real) and not isinstance(sd, bool) and 0 <= float(sd) < math.inf:
+        return float(sd)
+    raise ValueError(f"Noise of {name!r}: expected a standard deviation, got {sd!r}.")
+
+
+def _grades(name: Hashable, order: Any) -> tuple[str, ...]:
+    is_ordered = isinstance(order, Iterable) and not isinstance(order, str | set | frozenset)
+    grades = tuple(map(str, order)) if is_ordered else ()
+    if len(grades) < 2 or len(set(map(name_key, grades)) - {""}) < len(grades):
+        raise ValueError(
+            f"Levels of {name!r}: expected a list of different grades, lowest first, got {order!r}."
+        )
+    return grades
 
 
 def _direction(name: Hashable, way: object) -> str | float:

@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..support.errors import listed
-from .cells import Outcomes, as_text, find_column, name_key, refuse_cells
+from .cells import as_text, find_column, name_key, refuse_cells
+from .outcomes import Outcomes
 
 
 def identifiers(table: pd.DataFrame, on: Hashable) -> pd.Series:
@@ -22,24 +23,45 @@ def identifiers(table: pd.DataFrame, on: Hashable) -> pd.Series:
     return text if is_ascii else text.str.normalize("NFC")
 
 
+def rows_by_identifier(library: pd.DataFrame, names: pd.Series, taken: np.ndarray) -> np.ndarray:
+    """For each row, the position of the one that stands for its identifier: a ``taken`` one first.
+
+    An identifier may repeat for a replicate, and for a row that was made again in another way. Two
+    different open rows cannot share one. ``library`` has the columns that are not outcomes.
+    """
+    refuse_cells(names, (names == "").to_numpy(), "an identifier in each row of the library")
+    stands_for = np.arange(len(names))
+    if len(repeated := np.flatnonzero(names.duplicated(keep=False))):
+        waiting = repeated[~taken[repeated]]
+        different = names.iloc[waiting][~library.iloc[waiting].astype(str).duplicated().to_numpy()]
+        if different.duplicated().any():
+            raise ValueError(
+                f"Expected each {names.name!r} to name one candidate of the library, but these "
+                f"repeat: {_repeats(different)}."
+            )
+        order = repeated[np.argsort(~taken[repeated], kind="stable")]
+        stands_for[order] = (
+            pd.Series(order).groupby(names.iloc[order].to_numpy()).transform("first")
+        )
+    return stands_for
+
+
 def match_identifiers(known: pd.Series, given: pd.Series, cells: Outcomes) -> np.ndarray:
-    """The position among the known identifiers of each given one, or -1 for a new one.
+    """The position among the distinct known identifiers of each given one, or -1 for a new one.
 
     ``cells`` are the outcomes that come with them.
     """
-    refuse_cells(known, (known == "").to_numpy(), "an identifier in each row of the library")
     refuse_cells(given, (given == "").to_numpy(), "an identifier for the result")
-    if known.duplicated().any():
-        raise ValueError(
-            f"Expected each {known.name!r} once in the library, but these repeat: "
-            f"{_repeats(known)}."
-        )
     near = np.flatnonzero(known.isin(given))
     found = pd.Index(known.iloc[near]).get_indexer(given)
     if (found < 0).any():
         _refuse_misspelt(given[found < 0], known)
     # A line that follows "pending", or adds another outcome, measures nothing twice.
-    counts = pd.DataFrame(~np.isnan(cells.values)).groupby(given.to_numpy()).transform("sum")
+    counts = (
+        pd.DataFrame(~np.isnan(cells.values) & ~cells.known)
+        .groupby(given.to_numpy())
+        .transform("sum")
+    )
     if (twice := (counts > 1).any(axis=1).to_numpy()).any():
         warnings.warn(
             f"Measured more than once, and kept as replicates: {_repeats(given[twice])}.",

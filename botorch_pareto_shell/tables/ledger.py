@@ -1,44 +1,41 @@
 """A table's candidates, and their measurements as a campaign enters them."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from copy import copy, deepcopy
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import torch
 
 from ..support import limits
 from ..support.errors import listed
-from .cells import (
-    FAILED,
-    LABEL_WORDS,
-    PENDING,
-    Outcomes,
-    check_table,
-    find_column,
-    name_key,
-    with_columns,
-)
-from .goals import Goal, Hit, in_shell
-from .identifiers import identifiers, match_identifiers
-from .settings import Placement, Settings, changes, given_cells, records, with_cells
+from .cells import FAILED, PENDING, check_table, find_column, name_key
+from .goals import Goal
+from .identifiers import identifiers, match_identifiers, rows_by_identifier
+from .outcomes import Outcomes
+from .settings import Cells, Placement, Settings, changes, given_cells, records, with_cells
 
 #: Says which columns of a ledger's table are settings. It is asked only if results differ from it.
 FindSettings = Callable[["Ledger"], Settings]
 
 
 class Ledger:
-    """Candidates, and rows of outcomes that each measure one of them.
+    """A table's rows, and attempts that each measure one of them.
 
     There is a row for each row of ``table``, and after those one for each repeat measurement.
 
     Attributes:
-        table: The candidates: the table as given, but for what results have corrected or added.
+        table: The table as given, but for what results have corrected or added.
         index: The label of each row.
         cells: The outcome cells of each row, as they now stand.
-        candidate: The position in ``table`` of what each row measures.
+        place: The position in ``table`` of what each row measures.
+        same: For each row of ``table``, the position of the first that is the same candidate. That
+            depends on the features, so it is for whoever knows them to set.
+        identifier: The column by which people know a row, if there is one. It is set likewise.
+        notations: How each outcome is written.
+        screened: Which rows of ``table`` are past one of the goal's ``screens``.
         notes: What the results have changed in ``table``, in sentences.
     """
 
@@ -51,20 +48,54 @@ class Ledger:
             )
         self.table, self.goal, self.index = table, goal, table.index
         self.cells = goal.read(table)
-        self.candidate = np.arange(len(table))
+        self.place = self.same = np.arange(len(table))
+        self.identifier: Hashable | None = None
         self.notes: list[str] = []
-        self._spelling = _label_spelling(table, goal)
+        self.notations, self.screened = goal.notations(table), goal.screened(table)
         self._edited = np.zeros_like(self.cells.pending)
         # For each candidate that was made again at other settings, the candidates that this gave.
         self._variants: dict[int, list[int]] = {}
 
     @property
+    def candidate(self) -> np.ndarray:
+        """For each row, the position in ``table`` of the first row of its candidate."""
+        return self.same[self.place]
+
+    @property
     def counts(self) -> dict[str, int]:
-        """How many rows are measured (in part, at least), pending, failed and open."""
-        measured, taken = self.cells.measured, self.cells.taken
-        pending = self.cells.pending.any(1) & ~measured
-        states = {"measured": measured, "pending": pending, "failed": taken & ~measured & ~pending}
-        return {name: int(rows.sum()) for name, rows in {**states, "open": ~taken}.items()}
+        """How many candidates are measured (in part, at least), pending, failed and open."""
+        cells, counts = self.cells, {}
+        left = self.same == np.arange(len(self.table))
+        states = {
+            "measured": cells.measured,
+            "pending": cells.pending.any(1),
+            "failed": cells.taken,
+        }
+        for state, rows in states.items():
+            candidates = np.unique(self.candidate[rows])
+            counts[state], left[candidates] = int(left[candidates].sum()), False
+        return {**counts, "open": int(left.sum())}
+
+    @property
+    def untried(self) -> np.ndarray:
+        """Which rows of ``table`` are the first of a candidate that is still open."""
+        untried = self.same == np.arange(len(self.table))
+        untried[self.candidate[self.cells.taken]] = False
+        return untried
+
+    @property
+    def sd(self) -> np.ndarray:
+        """Each value's noise as stated, in its cell or else by the goal, and else NaN."""
+        declared = [self.goal.noise.get(name, np.nan) for name in self.goal.outcomes]
+        return np.where(np.isnan(self.cells.sd), declared, self.cells.sd)
+
+    @property
+    def is_noisy(self) -> bool:
+        """Whether a noise is stated, or some outcome of a candidate was measured twice."""
+        at = np.flatnonzero(self.cells.measured)
+        has_value = ~np.isnan(self.cells.values[at]) & ~self.cells.known[at]
+        counts = pd.DataFrame(has_value).groupby(self.candidate[at]).sum().to_numpy()
+        return bool((counts > 1).any() or (self.sd[at][has_value] > 0).any())
 
     def positions(self, labels: pd.Index) -> np.ndarray:
         """Where these labels are. Any that is not in the table is named."""
@@ -75,7 +106,16 @@ class Ledger:
         return found
 
     def mark_pending(self, rows: np.ndarray) -> None:
-        self.cells.pending[rows] = self._edited[rows] = True
+        """Await a result for these rows. One that has been tried gets a new row for it."""
+        awaited, is_repeat = (
+            Outcomes.blank(len(rows), len(self.goal.outcomes)),
+            self.cells.taken[rows],
+        )
+        awaited.pending[:] = ~self.cells.known[rows]
+        new = rows[~is_repeat]
+        self.cells.pending[new] = awaited.pending[~is_repeat]
+        self._edited[new] |= awaited.pending[~is_repeat]
+        self._repeat(rows[is_repeat], awaited.at(is_repeat))
 
     def record(self, results: pd.DataFrame, on: Hashable | None, find: FindSettings) -> "Ledger":
         """Enter results, matched by index or by the column ``on``.
@@ -85,53 +125,94 @@ class Ledger:
         """
         check_table(results, "the results")
         try:
-            _require_columns(results, self.goal.outcomes, on)
+            _require_columns(results, self.goal.measured, on)
             new = self.goal.read(results)
         except ValueError as error:
             raise ValueError(f"In the results: {error}") from None
-        if on is None and not new.taken.all():
+        theirs = zip(self.goal.notations(results), self.goal.outcomes, strict=True)
+        notations = [ours.updated(*its) for ours, its in zip(self.notations, theirs, strict=True)]
+        has_gaps = np.isnan(self.cells.values).any(0) if self.goal.known else False
+        tells = new.taken | (~np.isnan(new.values) & has_gaps).any(1)
+        if on is None and not tells.all():
             raise ValueError(
                 f"Expected a value, {PENDING!r} or {FAILED!r} in each row of the results, "
-                f"got none in row {listed(results.index[~new.taken])}."
+                f"got none in row {listed(results.index[~tells])}."
             )
         if on is None:
-            rows = self.index.get_indexer(results.index)
+            rows, groups = self.index.get_indexer(results.index), self.candidate
         else:
-            results, new = results[new.taken], new.at(new.taken)
-            rows = self._identified(results, on, new)
-        ledger = self
-        if (rows < 0).any() or self._differ(results, rows):
-            ledger, rows = self._placed(results, on, rows, new, find(self))
-        ledger._spelling = self._spelling or _label_spelling(results, self.goal)
+            results, new = results[tells], new.at(tells)
+            rows, groups = self._identified(results, on, new)
+        ledger, rows = self, self._awaiting(rows, groups, new)
+        lines = self._settings_in(results, rows, new)
+        if (rows < 0).any() or (
+            any(lines) and any(map(changes, lines, records(self.table.take(self.place[rows]))))
+        ):
+            ledger, rows = self._placed(results, lines, on, rows, new, find(self))
+        ledger.notations = notations
         ledger._enter(rows, new)
         return ledger
 
-    def _identified(self, results: pd.DataFrame, on: Hashable, new: Outcomes) -> np.ndarray:
-        """The row that each result names. Repeats and variants only borrow an identifier."""
-        own = self.candidate[: len(self.table)] == np.arange(len(self.table))
-        own[[row for rows in self._variants.values() for row in rows]] = False
-        found = match_identifiers(identifiers(self.table, on)[own], identifiers(results, on), new)
-        return np.append(np.flatnonzero(own), -1)[found]
+    def _identified(
+        self, results: pd.DataFrame, on: Hashable, new: Outcomes
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The row that each result names, and for each row the one that its identifier names."""
+        names, taken = identifiers(self.table, on), self.cells.taken[: len(self.table)]
+        named = rows_by_identifier(self.table.drop(columns=self.goal.outcomes), names, taken)
+        is_own = named == np.arange(len(named))
+        for row in np.flatnonzero(~is_own).tolist():
+            if row not in (variants := self._variants.setdefault(int(named[row]), [])):
+                variants.append(row)
+        found = match_identifiers(names[is_own], identifiers(results, on), new)
+        return np.append(np.flatnonzero(is_own), -1)[found], named[self.place]
 
-    def _differ(self, results: pd.DataFrame, rows: np.ndarray) -> bool:
-        if len(results.columns) == len(self.goal.outcomes):
-            return False
-        given = given_cells(results, self.table, self.goal.outcomes)
-        return any(map(changes, given, records(self.table.take(self.candidate[rows]))))
+    def _awaiting(self, rows: np.ndarray, groups: np.ndarray, new: Outcomes) -> np.ndarray:
+        """A result for a row that has ended goes to a pending row of its group, if there is one."""
+        is_pending, waiting = self.cells.pending.any(1), defaultdict(list)
+        for row in np.setdiff1d(np.flatnonzero(is_pending), rows):
+            waiting[groups[row]].append(row)
+        lines = np.flatnonzero(
+            (rows >= 0) & new.ended & self.cells.at(rows).ended & ~is_pending[rows]
+        )
+        rows, given = rows.copy(), Counter(groups[rows[lines]])
+        for line in lines:
+            group = groups[rows[line]]
+            # Beside the new results may come the old one again.
+            is_old = given[group] > len(waiting[group]) and not self._conflicts(
+                rows[line], new, line
+            )
+            if waiting[group] and not is_old:
+                rows[line] = waiting[group].pop(0)
+            given[group] -= 1
+        return rows
+
+    def _settings_in(self, results: pd.DataFrame, rows: np.ndarray, new: Outcomes) -> list[Cells]:
+        """What each result says of how it was made. A known value that differs is part of that."""
+        lines = given_cells(results, self.table, self.goal.outcomes)
+        for name, i in zip(self.goal.known, self.goal.outputs(self.goal.known), strict=True):
+            given, before = new.values[:, i], self.cells.values[rows, i]
+            differs = (rows < 0) | (np.abs(given - before) > 1e-6 * np.abs(before))
+            written = self.notations[i].write(new.column(i))
+            for line in np.flatnonzero(differs & ~np.isnan(given)):
+                lines[line][name] = written[line]
+        return lines
 
     def _placed(
         self,
         results: pd.DataFrame,
+        lines: list[Cells],
         on: Hashable | None,
         rows: np.ndarray,
         new: Outcomes,
         settings: Settings,
     ) -> tuple["Ledger", np.ndarray]:
         """A ledger with a candidate for each result as it was made, and the results' rows in it."""
-        table = self.table.iloc[self.candidate].set_axis(self.index)
+        table = self.table.iloc[self.place].set_axis(self.index)
+        settings = settings._replace(
+            others=[*settings.others, *self.goal.known, *self.goal.screens]
+        )
         placement = Placement(table, settings, self.cells.ended, deepcopy(self._variants))
-        named = np.where(rows < 0, -1, self.candidate[rows])
-        lines = given_cells(results, table, self.goal.outcomes)
+        named = np.where(rows < 0, -1, self.place[rows])
         placed = placement.place(results, lines, on, named, new.ended)
         rows = np.where(placed == named, rows, placed)
         if not placement.edits:
@@ -141,54 +222,75 @@ class Ledger:
         ledger._append(len(table) + np.arange(len(placement.labels)), placement.labels, blank)
         sources = [*range(len(table)), *placement.sources]
         ledger.table = with_cells(table.iloc[sources].set_axis(ledger.index), placement.edits)
+        ledger.same = np.append(self.candidate, ledger.place[len(table) :])
+        ledger.screened = self.goal.screened(ledger.table)
+        for name, i in zip(self.goal.known, self.goal.outputs(self.goal.known), strict=True):
+            moved = [
+                row for row, cells in placement.edits.items() if name in cells or row >= len(table)
+            ]
+            ledger.cells.values[moved, i] = self.goal.read(ledger.table.iloc[moved]).values[:, i]
+            ledger._edited[moved, i] = False
         ledger._variants, ledger.notes = placement.variants, self.notes + placement.notes
         for note in placement.notes:
             warnings.warn(note, stacklevel=4)
         return ledger, rows
 
     def _enter(self, rows: np.ndarray, new: Outcomes) -> None:
-        repeats = []
-        for line, (row, values, pending, failed) in enumerate(zip(rows, *new, strict=True)):
-            # A comparison with NaN is false, so this is true only of two different numbers.
-            if (np.abs(self.cells.values[row] - values) > 0).any():
+        cells, taken, repeats, filled = self.cells, new.taken, [], set()
+        for line, row in enumerate(rows):
+            empty, known = np.isnan(cells.values[row]), cells.known[row]
+            # Of two lines for one row the second is a repeat, even if it says the same.
+            is_again = taken[line] and row in filled and not (empty & ~known).any()
+            if is_again or self._conflicts(row, new, line):
                 repeats.append(line)
                 continue
-            empty = np.isnan(self.cells.values[row])
-            self.cells.values[row, empty] = values[empty]
-            self.cells.pending[row] = empty & pending
-            self.cells.failed[row] |= failed
-            self.cells.failed[row] &= np.isnan(self.cells.values[row]) & ~pending
-            self._edited[row] |= empty
-        if repeats:
-            self._append(self.candidate[rows[repeats]], self.index[rows[repeats]], new.at(repeats))
+            for ours, theirs in (
+                (cells.values, new.values),
+                (cells.sd, new.sd),
+                (cells.side, new.side),
+            ):
+                ours[row, empty] = theirs[line, empty]
+            self._edited[row] |= empty & ~np.isnan(new.values[line])
+            if taken[line]:
+                filled.add(row)
+                cells.pending[row] = empty & new.pending[line]
+                cells.failed[row] |= new.failed[line]
+                cells.failed[row] &= np.isnan(cells.values[row]) & ~new.pending[line]
+                self._edited[row] |= empty & ~known
+        self._repeat(rows[repeats], new.at(repeats))
+
+    def _conflicts(self, row: int, new: Outcomes, line: int) -> bool:
+        """Whether a line of results gives an outcome another value than the row has."""
+        ours, theirs = self.cells.at(row), new.at(line)
+        differs = (ours.values != theirs.values) | (ours.side != theirs.side)
+        return bool((differs & ~np.isnan(ours.values + theirs.values) & ~ours.known).any())
+
+    def _repeat(self, rows: np.ndarray, cells: Outcomes) -> None:
+        """Add a further attempt at each of these rows, with what is known of it."""
+        if len(rows):
+            known, before, start = self.cells.known[rows], self.cells.values[rows], len(self.index)
+            edited = ~known | self._edited[rows] | (np.isnan(before) & ~np.isnan(cells.values))
+            values = np.where(known & ~np.isnan(before), before, cells.values)
+            self._append(self.place[rows], self.index[rows], cells._replace(values=values))
+            self._edited[start:] = edited
 
     def rows(self, at: np.ndarray | slice = slice(None)) -> pd.DataFrame:
         """A copy of the rows at these positions, with their cells as they now stand."""
-        result = self.table.iloc[self.candidate[at]].set_axis(self.index[at])
+        result = self.table.iloc[self.place[at]].set_axis(self.index[at])
         for i, name in enumerate(self.goal.outcomes):
             if (edited := self._edited[at, i]).any():
-                values, pending, failed = (part[at, i] for part in self.cells)
-                now = values.astype(object)
-                for value, word in enumerate(self._spelling or ()):
-                    now[values == value] = word
-                now[pending], now[failed] = PENDING, FAILED
+                now = self.notations[i].write(self.cells.column(i).at(at))
                 column = np.where(edited, now, result[name].to_numpy(object, na_value=np.nan))
                 result[name] = pd.Series(column, result.index, dtype=object).infer_objects()
         return result
 
-    def strata(self, shells: int = 1) -> pd.Series:
-        """The stratum of each measured, feasible row of the first ``shells``, front first."""
-        if shells < 1:
-            raise ValueError(f"Expected at least 1 shell, got {shells}.")
-        strata = self.goal.strata(torch.from_numpy(self.cells.values))
-        numbers = pd.Series(strata.numpy(), self.index, name="stratum")
-        return numbers[in_shell(strata, shells).numpy()].sort_values(kind="stable")
-
-    def front(self, shells: int = 1) -> pd.DataFrame:
-        """The rows of ``strata``, with their ``stratum``."""
-        strata = self.strata(shells)
-        rows = self.measurements(self.positions(strata.index))
-        return with_columns(rows, {"stratum": strata.to_numpy()})
+    def to_measure(self, at: np.ndarray) -> pd.DataFrame:
+        """``rows``, in which one that is to be measured again has its outcomes empty once more."""
+        rows = self.rows(at)
+        if (again := self.cells.taken[at]).any():
+            for name in self.goal.measured:
+                rows[name] = rows[name].astype(object).mask(again).infer_objects()
+        return rows
 
     def measurements(self, at: np.ndarray) -> pd.DataFrame:
         """``rows``, with numbers or NaN in the outcome columns."""
@@ -196,8 +298,9 @@ class Ledger:
         rows[self.goal.outcomes] = self.cells.values[at]
         return rows
 
-    def _append(self, candidates: np.ndarray, labels: Iterable[Any], cells: Outcomes) -> None:
+    def _append(self, places: np.ndarray, labels: Iterable[Any], cells: Outcomes) -> None:
         """Add rows. A label that is in use becomes the next number, or gains a "+"."""
+        cells.known[:] = [name in self.goal.known for name in self.goal.outcomes]
         is_numbered = pd.api.types.is_integer_dtype(self.index)
         last = self.index.max() if is_numbered else 0
         added: dict[Any, None] = {}
@@ -211,7 +314,7 @@ class Ledger:
             added[label] = None
         if added:
             self.index = self.index.append(pd.Index(list(added))).set_names(self.index.names)
-        self.candidate = np.append(self.candidate, candidates)
+        self.place = np.append(self.place, places)
         self.cells = Outcomes(*map(np.concatenate, zip(self.cells, cells, strict=True)))
         self._edited = np.pad(self._edited, ((0, len(added)), (0, 0)), constant_values=True)
 
@@ -222,22 +325,22 @@ def open_ledger(
     on: Hashable | None,
     *,
     find: FindSettings,
-    objectives: Mapping[Any, str | float] | None,
-    constraints: Iterable[str] | str | None,
-    hit: Hit | None,
-    budget: int | None = None,
+    parse: Callable[..., Goal],
 ) -> Ledger:
-    """A ledger of a copy of the table, with the results entered."""
+    """A ledger of a copy of the table, with the results entered.
+
+    ``parse`` is ``Goal.parse`` with all but its ``columns``.
+    """
     limits.ROWS.check(len(check_table(table)))
     known = set(map(name_key, table.columns))
     further = [] if results is None else check_table(results, "the results").columns
     columns = [*table.columns, *(name for name in further if name_key(name) not in known)]
-    goal = Goal.parse(objectives, constraints, columns, hit=hit, budget=budget)
+    goal = parse(columns=columns)
     table = table.copy()
     for name in goal.outcomes:
         if name not in table.columns:
             table[name] = np.nan
-    ledger = Ledger(table, goal)
+    ledger = Ledger(table, goal.for_table(table))
     return ledger if results is None else ledger.record(results, on, find)
 
 
@@ -252,20 +355,3 @@ def _require_columns(results: pd.DataFrame, outcomes: list[Any], on: Hashable | 
             f"{error} Every outcome column is needed, with NaN or an empty cell for a value that "
             "was not measured."
         ) from None
-
-
-def _label_spelling(table: pd.DataFrame, goal: Goal) -> tuple[object, ...] | None:
-    """How this table writes a miss and a hit, so that new labels look like its own."""
-    if goal.quantities:
-        return None
-    for cell in table[find_column(goal.outcomes[0], table.columns)].dropna().unique():
-        if isinstance(cell, bool | np.bool_):
-            return False, True
-        text = str(cell).strip()
-        for pair in LABEL_WORDS:
-            if text.casefold() in pair:
-                case = str.upper if text.isupper() else str.title if text.istitle() else str.lower
-                return tuple(map(case, pair))
-        if text in ("0", "1", "0.0", "1.0"):
-            return 0, 1
-    return None

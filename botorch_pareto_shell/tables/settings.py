@@ -143,6 +143,8 @@ def records(rows: pd.DataFrame) -> list[Cells]:
 
 def given_cells(results: pd.DataFrame, table: pd.DataFrame, outcomes: list[Any]) -> list[Cells]:
     """What each result says of the table's columns, as the table names them, but for outcomes."""
+    if len(results.columns) == len(outcomes) and results.columns.isin(outcomes).all():
+        return [{} for _ in range(len(results))]
     known, given = set(table.columns.tolist()), set(results.columns.tolist())
     spelling = {name_key(name): name for name in known - given}
     names = {name: name if name in known else spelling.get(name_key(name)) for name in results}

@@ -11,7 +11,7 @@ def short(cell: object) -> str:
     return "" if cell != cell else f"{cell:.0f}" if 100 <= abs(cell) < 1e7 else f"{cell:.3g}"
 
 
-def interval(value: float, low: float, high: float, gap: str = " ") -> str:
+def interval(value: object, low: object, high: object, gap: str = " ") -> str:
     """``12.3 (10 to 14.5)``, or nothing without a value."""
     return short(value) and f"{short(value)}{gap}({short(low)} to {short(high)})"
 

@@ -192,10 +192,18 @@ def test_a_new_results_file_has_an_outcome_once_however_it_is_spelt(tmp_path):
     assert texts(log).columns.str.lower().tolist() == ["id", "yield"]
 
 
-def test_an_outcome_that_is_known_for_every_row_is_named(path):
-    result = suggest(path, "--max", "y1", "--constraint", "x1 <= 0.5")
-    assert result.exit_code == 1
-    assert "each has a value of x1, and so counts as measured" in result.stderr
+def test_a_limit_on_a_feature_narrows_the_rows(path):
+    result = suggest(path, "--max", "y1", "--constraint", "x1 <= 0.5", "-n", 5)
+    assert (pd.read_csv(io.StringIO(result.stdout)).x1 <= 0.5).tolist() == [True] * 5
+    assert "Features: x1, x2" in result.stderr
+
+
+def test_a_columns_kind_and_its_blanks_can_be_declared(path):
+    texts(path).assign(dose=["", "1", "100"] * 20).to_csv(path, index=False)
+    told = suggest(path, *GOAL, "--kind", "x1=category", "--zero-if-blank", "dose").stderr
+    assert "x1 (as category)" in told
+    assert "Blanks read as 0: dose" in told
+    assert "expected COL=KIND" in suggest(path, *GOAL, "--kind", "x1").stderr
 
 
 def test_the_help_names_every_method_and_model():

@@ -4,15 +4,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botorch_pareto_shell.tables.cells import find_column, read_numbers, read_outcomes
+from botorch_pareto_shell.tables.cells import find_column, read_numbers
+from botorch_pareto_shell.tables.outcomes import read_outcome
 
 
 @given(st.lists(st.floats(allow_infinity=False), max_size=6), st.sampled_from(["", " Pending"]))
 def test_numbers_in_text_are_read_to_the_last_digit(numbers, word):
     table = pd.DataFrame({"y": [*(f" {number!r}\xa0" for number in numbers), word]})
-    cells = read_outcomes(table, ["y"])
-    np.testing.assert_array_equal(cells.values[:, 0], [*numbers, np.nan])
-    assert cells.pending[:, 0].tolist() == [False] * len(numbers) + [bool(word)]
+    cells = read_outcome(table.y)
+    np.testing.assert_array_equal(cells.values, [*numbers, np.nan])
+    assert cells.pending.tolist() == [False] * len(numbers) + [bool(word)]
 
 
 @pytest.mark.parametrize("typed", ["1O.5", "1.2.3", "10²", "1_000", "0x1F", "#DIV/0!", "5 mg"])

@@ -5,7 +5,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botorch_pareto_shell.tables.goals import Goal, parse_bounds
+from botorch_pareto_shell.tables.conditions import parse_bounds
+from botorch_pareto_shell.tables.goals import Goal
 
 
 @pytest.mark.parametrize(

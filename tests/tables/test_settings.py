@@ -78,6 +78,7 @@ def test_a_measured_row_made_again_at_other_settings_keeps_both_and_its_repeats(
 
 
 @pytest.mark.filterwarnings("ignore:Made at other", "ignore:Not in the", "ignore:Measured more")
+@pytest.mark.filterwarnings("ignore:Possible typing errors")
 @settings(max_examples=25)
 @given(
     st.lists(

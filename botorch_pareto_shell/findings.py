@@ -1,0 +1,167 @@
+"""A ledger joined to a pool and a planner: its candidates, its evidence, its front, its doubts."""
+
+from collections.abc import Hashable
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from .evidence import Evidence
+from .features.identity import first_equal_rows
+from .features.kinds import KINDS, kind_of
+from .features.pool import CandidatePool
+from .features.selection import IDENTIFIER, LABEL, Roles, parsed_columns, reasons_to_leave_out
+from .tables.cells import find_column, plain_numbers, with_columns
+from .tables.doubts import doubts
+from .tables.forecast import in_full
+from .tables.ledger import Ledger
+from .tables.names import is_unnamed, names_key
+from .tables.outcomes import Notation
+from .tables.replicates import pooled_strata
+from .tables.settings import Settings
+
+if TYPE_CHECKING:
+    from .planner import Planner
+
+#: A candidate off the front is a near miss if it has this chance of truly being on it.
+NEAR = 0.1
+
+
+class Standings(NamedTuple):
+    """The measured candidates, with their means."""
+
+    rows: (
+        pd.DataFrame
+    )  # each one's first row. A bound, a grade or a limit's yes is written as such.
+    means: np.ndarray  # those outcomes as numbers
+    stratum: np.ndarray  # 0 if it is not completely measured, or not certain to be feasible
+    n: np.ndarray | None  # how many measurements it has, if there is noise
+    p_front: np.ndarray | None  # likewise: the chance that its true values are in stratum 1
+
+    @classmethod
+    def of(cls, ledger: Ledger, planner: "Planner | None") -> "Standings":
+        """Without a planner there is no ``p_front``."""
+        goal, at = ledger.goal, np.flatnonzero(ledger.cells.measured)
+        first, n, means, strata = pooled_strata(ledger.cells.at(at), ledger.candidate[at], goal)
+        is_within = ~ledger.screened[ledger.place[at[first]]]
+        rows, strata = ledger.rows(at[first]), strata * is_within
+        for i, name in enumerate(goal.outcomes):
+            words = ledger.notations[i].words if goal.quantities else ()
+            rows[name] = Notation("", words).write(means.column(i))
+        if not ledger.is_noisy:
+            return cls(rows, means.values, strata, None, None)
+        if planner is None:
+            return cls(rows, means.values, strata, n, None)
+        chances = planner.front_probability(evidence_of(ledger, planner.pool))
+        p = strata == 1 if chances is None else chances.numpy(force=True)[first] * is_within
+        return cls(rows, means.values, strata, n, p.astype(float))
+
+    def front(self, shells: int = 1) -> "Standings":
+        """Those of the first strata, the front first."""
+        if shells < 1:
+            raise ValueError(f"Expected at least 1 shell, got {shells}.")
+        return self._sorted((self.stratum >= 1) & (self.stratum <= shells), self.stratum)
+
+    def near_misses(self) -> "Standings":
+        """Those that noise may have kept off the front, the likeliest first."""
+        p = np.zeros(len(self.rows)) if self.p_front is None else self.p_front
+        return self._sorted((self.stratum != 1) & (p >= NEAR), -p)
+
+    def table(self, outcomes: list[Hashable]) -> pd.DataFrame:
+        """The rows with the figures as further columns."""
+        rows = self.rows.copy()
+        for name in outcomes:
+            rows[name] = rows[name].infer_objects() if len(rows) else rows[name].astype(float)
+        return with_columns(rows, self._figures())
+
+    def cells(self, outcomes: list[Hashable], ranked: bool = False) -> pd.DataFrame:
+        """The means and the figures as text, for people."""
+        figures = {n: x.round(2) for n, x in self._figures().items() if ranked or n != "stratum"}
+        return in_full(with_columns(self.rows[outcomes], figures))
+
+    def _figures(self) -> dict[str, np.ndarray]:
+        figures = {"stratum": self.stratum, "n": self.n, "p_front": self.p_front}
+        return {name: values for name, values in figures.items() if values is not None}
+
+    def _sorted(self, kept: np.ndarray, key: np.ndarray) -> "Standings":
+        at = np.flatnonzero(kept)[np.argsort(key[kept], kind="stable")]
+        n, p_front = (None if x is None else x[at] for x in (self.n, self.p_front))
+        return Standings(self.rows.iloc[at], self.means[at], self.stratum[at], n, p_front)
+
+
+def evidence_of(ledger: Ledger, pool: CandidatePool) -> Evidence:
+    """The ledger's attempts as tensors. Its candidates have been through ``identify``."""
+    taken = ledger.cells.taken
+    cells, known = ledger.cells.at(taken), None
+    if ledger.goal.known:
+        given = pd.DataFrame(np.where(ledger.cells.known, ledger.cells.values, np.nan))
+        known = given.groupby(ledger.candidate).transform("first").to_numpy()[: len(pool)]
+    return Evidence.of(
+        pool.rows,
+        ledger.candidate[taken],
+        cells.values,
+        cells.pending.any(1),
+        allowed=ledger.untried & ~ledger.screened,
+        known=known,
+        Yvar=cells.sd**2,
+        censored=np.where(cells.side.any(), cells.side, np.nan),
+    )
+
+
+def doubts_of(ledger: Ledger, planner: "Planner | None") -> list[str]:
+    """Which measurements to look at again. It takes a planner to find outliers."""
+    if planner is None:
+        return doubts(ledger, np.zeros_like(ledger.cells.known[ledger.cells.measured]))
+    return doubts(ledger, planner.outliers(evidence_of(ledger, planner.pool)).numpy(force=True))
+
+
+def pool_options(ledger: Ledger) -> tuple[list[Hashable], list[Hashable]]:
+    """A pool's ``outcomes``, and what it should ``ignore``: known outcomes that have gaps.
+
+    One without gaps may be a feature, as a temperature to minimise has to be.
+    """
+    goal = ledger.goal
+    gaps = np.isnan(ledger.cells.values[:, goal.outputs(goal.known)]).any(0)
+    return goal.measured, [name for name, has in zip(goal.known, gaps, strict=True) if has]
+
+
+def identify(ledger: Ledger, pool: CandidatePool, on: Hashable | None) -> None:
+    """Tell the ledger which of its rows are one candidate, and which column names them."""
+    table = ledger.table
+    # A pool that was given may have been made without the columns that tell rows apart.
+    further = [name for name in table if name not in [*pool.table, *ledger.goal.outcomes]]
+    further += [] if on is None else [find_column(on, table.columns)]
+    ledger.same = pool.candidate.numpy(force=True)
+    if (ledger.same != np.arange(len(table))).any():
+        ledger.same = first_equal_rows((table[name] for name in further), ledger.same)
+    keys = [name for name, why in pool.left_out.items() if why == IDENTIFIER and name in table]
+    ledger.identifier = _naming(table, keys, on)
+
+
+def identify_unencoded(ledger: Ledger, on: Hashable | None) -> None:
+    """``identify`` as a pool of the default features would, without the cost of encoding them."""
+    table, (outcomes, gappy) = ledger.table, pool_options(ledger)
+    columns = parsed_columns(table, [name for name in table if name not in outcomes + gappy])
+    kinds = {name: KINDS[kind_of(column)] for name, column in columns.items()}
+    reasons = reasons_to_leave_out(columns, kinds, Roles.of(table[outcomes]))
+    keys = [name for name, why in reasons.items() if why == IDENTIFIER]
+    keys = keys if on is None else [find_column(on, table.columns)]
+    names = [*keys, *(name for name in columns if not (keys and name in reasons))]
+    ledger.same = first_equal_rows((table[name] for name in names), np.zeros(len(table), int))
+    ledger.identifier = _naming(table, keys, on)
+
+
+def settings_of(pool: CandidatePool) -> Settings:
+    """The features, the labels that they describe, and numbers that have not been varied yet."""
+    others = [
+        name
+        for name, reason in pool.left_out.items()
+        if reason == LABEL or (reason == "constant" and plain_numbers(pool.table[name]) is not None)
+    ]
+    return Settings(pool.features, others)
+
+
+def _naming(table: pd.DataFrame, keys: list[Hashable], on: Hashable | None) -> Hashable | None:
+    if on is not None:
+        return find_column(on, table.columns)
+    return next(iter([*sorted(keys, key=is_unnamed), *filter(names_key, table.columns)]), None)
