@@ -168,7 +168,7 @@ class Campaign:
     @property
     def pending(self) -> pd.DataFrame:
         """The rows for which a result is awaited."""
-        return self._ledger.rows(np.flatnonzero(self._ledger.cells.pending.any(1)))
+        return self._ledger.rows(np.flatnonzero(self._ledger.cells.awaited))
 
     @property
     def evidence(self) -> Evidence:

@@ -9,11 +9,11 @@ import pandas as pd
 from .evidence import Evidence
 from .features.identity import first_equal_rows
 from .features.kinds import KINDS, kind_of
-from .features.pool import CandidatePool
 from .features.selection import IDENTIFIER, LABEL, Roles, parsed_columns, reasons_to_leave_out
 from .tables.cells import find_column, plain_numbers, with_columns
 from .tables.doubts import doubts
 from .tables.forecast import in_full
+from .tables.identifiers import identifiers
 from .tables.ledger import Ledger
 from .tables.names import is_unnamed, names_key
 from .tables.outcomes import Notation
@@ -21,6 +21,7 @@ from .tables.replicates import pooled_strata
 from .tables.settings import Settings
 
 if TYPE_CHECKING:
+    from .features.pool import CandidatePool
     from .planner import Planner
 
 #: A candidate off the front is a near miss if it has this chance of truly being on it.
@@ -89,7 +90,7 @@ class Standings(NamedTuple):
         return Standings(self.rows.iloc[at], self.means[at], self.stratum[at], n, p_front)
 
 
-def evidence_of(ledger: Ledger, pool: CandidatePool) -> Evidence:
+def evidence_of(ledger: Ledger, pool: "CandidatePool") -> Evidence:
     """The ledger's attempts as tensors. Its candidates have been through ``identify``."""
     taken = ledger.cells.taken
     cells, known = ledger.cells.at(taken), None
@@ -100,7 +101,7 @@ def evidence_of(ledger: Ledger, pool: CandidatePool) -> Evidence:
         pool.rows,
         ledger.candidate[taken],
         cells.values,
-        cells.pending.any(1),
+        cells.awaited,
         allowed=ledger.untried & ~ledger.screened,
         known=known,
         Yvar=cells.sd**2,
@@ -125,7 +126,7 @@ def pool_options(ledger: Ledger) -> tuple[list[Hashable], list[Hashable]]:
     return goal.measured, [name for name, has in zip(goal.known, gaps, strict=True) if has]
 
 
-def identify(ledger: Ledger, pool: CandidatePool, on: Hashable | None) -> None:
+def identify(ledger: Ledger, pool: "CandidatePool", on: Hashable | None) -> None:
     """Tell the ledger which of its rows are one candidate, and which column names them."""
     table = ledger.table
     # A pool that was given may have been made without the columns that tell rows apart.
@@ -141,6 +142,9 @@ def identify(ledger: Ledger, pool: CandidatePool, on: Hashable | None) -> None:
 def identify_unencoded(ledger: Ledger, on: Hashable | None) -> None:
     """``identify`` as a pool of the default features would, without the cost of encoding them."""
     table, (outcomes, gappy) = ledger.table, pool_options(ledger)
+    ledger.identifier = _naming(table, [], on)
+    if ledger.identifier is not None and identifiers(table, ledger.identifier).is_unique:
+        return
     columns = parsed_columns(table, [name for name in table if name not in outcomes + gappy])
     kinds = {name: KINDS[kind_of(column)] for name, column in columns.items()}
     reasons = reasons_to_leave_out(columns, kinds, Roles.of(table[outcomes]))
@@ -151,7 +155,7 @@ def identify_unencoded(ledger: Ledger, on: Hashable | None) -> None:
     ledger.identifier = _naming(table, keys, on)
 
 
-def settings_of(pool: CandidatePool) -> Settings:
+def settings_of(pool: "CandidatePool") -> Settings:
     """The features, the labels that they describe, and numbers that have not been varied yet."""
     others = [
         name

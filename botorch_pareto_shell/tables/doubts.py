@@ -19,7 +19,9 @@ def doubts(ledger: Ledger, outliers: np.ndarray) -> list[str]:
     """``outliers`` marks values of the measured rows that are far from all that is expected."""
     goal, cells, at = ledger.goal, ledger.cells, np.flatnonzero(ledger.cells.measured)
     exact = np.where((cells.side[at] == 0) & ~cells.known[at], cells.values[at], np.nan)
-    apart, far, impossible = [], [], []
+    apart: list[str] = []
+    far: list[str] = []
+    impossible: list[str] = []
     for i, name in enumerate(goal.outcomes):
 
         def written(rows: np.ndarray, name: object = name) -> str:

@@ -68,7 +68,7 @@ class Ledger:
         left = self.same == np.arange(len(self.table))
         states = {
             "measured": cells.measured,
-            "pending": cells.pending.any(1),
+            "pending": cells.awaited,
             "failed": cells.taken,
         }
         for state, rows in states.items():
@@ -168,14 +168,14 @@ class Ledger:
 
     def _awaiting(self, rows: np.ndarray, groups: np.ndarray, new: Outcomes) -> np.ndarray:
         """A result for a row that has ended goes to a pending row of its group, if there is one."""
-        is_pending, waiting = self.cells.pending.any(1), defaultdict(list)
+        is_pending, waiting = self.cells.awaited, defaultdict(list)
         for row in np.setdiff1d(np.flatnonzero(is_pending), rows):
             waiting[groups[row]].append(row)
         lines = np.flatnonzero(
             (rows >= 0) & new.ended & self.cells.at(rows).ended & ~is_pending[rows]
         )
         rows, given = rows.copy(), Counter(groups[rows[lines]])
-        for line in lines:
+        for line in lines.tolist():
             group = groups[rows[line]]
             # Beside the new results may come the old one again.
             is_old = given[group] > len(waiting[group]) and not self._conflicts(

@@ -50,9 +50,14 @@ class Outcomes(NamedTuple):
         return self.measured | self.failed.any(1)
 
     @property
+    def awaited(self) -> np.ndarray:
+        """The rows with a pending cell."""
+        return np.asarray(self.pending.any(1))
+
+    @property
     def taken(self) -> np.ndarray:
         """The rows that are no longer open."""
-        return self.ended | self.pending.any(1)
+        return self.ended | self.awaited
 
     def at(self, rows: np.ndarray | slice | list[int] | int) -> "Outcomes":
         return Outcomes(*(part[rows] for part in self))
