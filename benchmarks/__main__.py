@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 
-from . import discovery, hits, same, spaces, speed, studies
+from . import ax_space, discovery, hits, same, spaces, speed, studies
 from .harness import Run
 
 #: A part is a function of a ``Run``. Its other parameters become its arguments and options.
@@ -19,6 +19,7 @@ PARTS: list[Callable[..., None]] = [
     discovery.arylation,
     discovery.demo,
     discovery.ax,
+    ax_space.ax_space,
     spaces.continuous,
     studies.studies,
     studies.report,

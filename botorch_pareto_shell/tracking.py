@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from math import ceil
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -11,16 +11,52 @@ import torch
 from torch import Tensor
 
 from .assessment import error_or_nan, held_out
+from .campaign import Campaign
 from .evidence import Evidence
 from .pareto import as_outcomes
 from .planner import Planner
 from .support.choices import check_whole
 from .support.errors import listed
+from .support.lazy import load
 from .tables.goals import Goal, in_shell
 
 Rows = Tensor | np.ndarray | Sequence[int]
+Truth: TypeAlias = pd.DataFrame | Tensor
 Key = tuple[int, int, int]
 _COLUMNS = ["step", "row", "stratum", "n_front", "mean_stratum"]
+SOURCES = "a Campaign, or an Ax Client, Orchestrator or Experiment"
+
+
+class View(NamedTuple):
+    """The measurements of a campaign or an experiment, and the means to model them."""
+
+    planner: Planner
+    evidence: Evidence
+    rows: Tensor  # each measurement's position among the true outcomes, or -1
+    X: Tensor | None = None  # the features of those, if they are not of the planner's pool
+
+    def true_outcomes(self, truth: Truth) -> Tensor:
+        """As an ``N x m`` tensor. A table is matched to a pool by its index.
+
+        Rows that came with their results, from outside the table, may be lacking. They are NaN.
+        """
+        goal, index = self.planner.goal, self.planner.pool.table.index
+        Y = torch.tensor(goal.read(truth).values) if isinstance(truth, pd.DataFrame) else truth
+        if Y.shape[1] != len(goal.outcomes):
+            raise ValueError(
+                f"Expected truth with the columns {listed(goal.outcomes)}, got {Y.shape[1]}."
+            )
+        if self.X is not None:
+            return Y
+        if isinstance(truth, pd.DataFrame) and not truth.index.equals(index[: len(truth)]):
+            at = truth.index.get_indexer(index)
+        elif isinstance(truth, pd.DataFrame) or len(Y) <= len(index):
+            at = pd.RangeIndex(len(Y)).get_indexer(range(len(index)))
+        else:
+            raise ValueError(f"Expected truth with {len(index)} rows, got {len(Y)}.")
+        if len(missing := index[(at < 0) & self.evidence.free.numpy(force=True)]):
+            raise ValueError(f"Expected every row in truth, but it lacks {listed(missing)}.")
+        return torch.cat([Y, Y.new_full((1, Y.shape[1]), torch.nan)])[at]
 
 
 class Scorecard:
@@ -46,29 +82,44 @@ class Scorecard:
         rows = torch.as_tensor(rows, dtype=torch.long).unique()
         return self.goal.tally(self.strata[rows], self._last)
 
-    def errors(self, Y_pred: Tensor) -> dict[str, float]:
-        """``global_error`` and ``shell_error`` of ``N x m`` predictions, NaN where undefined."""
+    def stratum_of(self, row: int, y: Tensor) -> int:
+        """That of a row, or if the table has none of it, the one that outcomes ``y`` would join."""
+        if row >= 0 and not self.Y[row].isnan().all():
+            return int(self.strata[row])
+        return int(self.goal.strata(torch.cat([self.Y, y[None].to(self.Y)]))[-1])
+
+    def tally(self, strata: Sequence[int]) -> dict[str, float]:
+        """As ``discovery``, for rows of these strata."""
+        return self.goal.tally(torch.tensor(strata, dtype=torch.long), max([self._last, *strata]))
+
+    def errors(self, Y_pred: Tensor, usable: Tensor | None = None) -> dict[str, float]:
+        """``global_error`` and ``shell_error`` of ``N x m`` predictions, NaN where undefined.
+
+        ``usable`` marks the rows that can be predicted, if not all can.
+        """
         if Y_pred.shape != self.Y.shape:
             raise ValueError(
                 f"Expected Y_pred of shape {tuple(self.Y.shape)}, got {tuple(Y_pred.shape)}."
             )
         predicted = self.goal.compared(Y_pred.detach().to(self.Y))
         known = ~self._values.isnan().any(-1)
-        parts = {"global_error": known, "shell_error": self._shell}
+        known = known if usable is None else known & usable.to(known)
+        parts = {"global_error": known, "shell_error": known & self._shell}
         return {name: error_or_nan(self._values[at], predicted[at]) for name, at in parts.items()}
 
 
 class ShellTracker:
     """Records front size, mean stratum, and global and shell error, one line a measurement.
 
-    Call it with a ``Campaign``, or with an Ax ``Client`` or ``Orchestrator`` that runs a
-    ``pool_strategy``, as often as you like: only new measurements add lines. A plain BoTorch loop
-    calls ``update``. The errors are those of the model at the time of the call, so they stand on
-    the last line that it adds.
+    Call it with a ``Campaign``, or with an Ax ``Client``, ``Orchestrator`` or ``Experiment``, as
+    often as you like: only new measurements add lines. A plain BoTorch loop calls ``update``. The
+    errors are those of the model at the time of the call, so they stand on the last line that it
+    adds. For an Ax strategy that is not ours, that model is our GP, fitted to its trials.
 
     Args:
         truth: The true outcomes of every row of the pool: a table with the outcome columns, or an
-            ``N x m`` tensor. With it the metrics are the paper's, and ``basis`` is ``"truth"``.
+            ``N x m`` tensor. In Ax without a pool, a table of any points, with a column for each
+            parameter too. With it the metrics are the paper's, and ``basis`` is ``"truth"``.
             Without it ``basis`` is ``"observed"``: strata are taken among the measured rows, and
             errors are those of held-out predictions of them.
         shell: The shell error is taken over this many strata.
@@ -91,12 +142,13 @@ class ShellTracker:
         self._initial = set(_positions(initial))
         self._scorecard: Scorecard | None = None
         self._seen: set[Key] = set()
+        self._true_strata: dict[Key, int] = {}
         self._partial: dict[Key, dict[str, float]] = {}
         self._lines: list[dict[str, float]] = []
 
     @property
     def history(self) -> pd.DataFrame:
-        """The lines so far. ``row`` is a position in the pool, and Ax adds ``trial``."""
+        """The lines so far. ``row`` is a position in the pool or -1, and Ax adds ``trial``."""
         first = self._lines[0] if self._lines else dict.fromkeys(_COLUMNS)
         columns = list(dict.fromkeys([*first, "global_error", "shell_error"]))
         basis = "observed" if self._truth is None else "truth"
@@ -112,9 +164,9 @@ class ShellTracker:
         The model is fitted to those up to each point, in the order of Ax's trials or of the table.
         """
         check_whole(1, n_fits=n_fits)
-        planner, evidence = _state_of(source)
-        trials = evidence.trials
-        keys = _keys(evidence.rows.tolist(), None if trials is None else trials.tolist())
+        seen = _view_of(source, self._truth)
+        planner, evidence, trials = seen.planner, seen.evidence, seen.evidence.trials
+        keys = _keys(seen.rows.tolist(), None if trials is None else trials.tolist())
         self._forget_completed(keys, evidence.Y)
         old, new = self._split(keys)
         new.sort(key=lambda i: keys[i][0])
@@ -124,11 +176,13 @@ class ShellTracker:
             so_far = evidence[sorted(old + chunk)]
             if self._truth is None:
                 scorecard = Scorecard(so_far.Y, planner.goal, self.shell)
-                Y_pred = held_out(planner, so_far).median
+                X, Y_pred = so_far.X, held_out(planner, so_far).median
             else:
-                scorecard = self._true_scorecard(planner)
-                Y_pred = planner.predict(so_far, planner.pool.X).median
-            self._record(keys, old, chunk, evidence.Y, scorecard, Y_pred)
+                scorecard = self._true_scorecard(seen)
+                X = planner.pool.X if seen.X is None else seen.X
+                Y_pred = planner.predict(so_far, X, evidence.known).median
+            errors = scorecard.errors(Y_pred, planner.pool.is_usable(X))
+            self._record(keys, old, chunk, evidence.Y, scorecard, errors)
             old += chunk
 
     def update(
@@ -167,7 +221,8 @@ class ShellTracker:
             raise ValueError(
                 f"Expected all rows measured so far, but these are missing: {listed(lacking)}."
             )
-        self._record(keys, *self._split(keys), Y, scorecard, Y_pred)
+        errors = {} if Y_pred is None else scorecard.errors(torch.as_tensor(Y_pred))
+        self._record(keys, *self._split(keys), Y, scorecard, errors)
 
     def _forget_completed(self, keys: list[Key], Y: Tensor) -> None:
         """Drop the lines of partial measurements that are now complete, to record them anew."""
@@ -175,6 +230,7 @@ class ShellTracker:
             if key in self._partial and not incomplete:
                 self._lines.remove(self._partial.pop(key))
                 self._seen.remove(key)
+                self._true_strata.pop(_candidate(key), None)
         for step, line in enumerate(self._lines, 1):
             line["step"] = step
 
@@ -190,9 +246,8 @@ class ShellTracker:
         new: list[int],
         Y: Tensor,
         scorecard: Scorecard,
-        Y_pred: Tensor | None,
+        errors: dict[str, float],
     ) -> None:
-        errors = {} if Y_pred is None else scorecard.errors(torch.as_tensor(Y_pred))
         measured, before = list(old), len(self._lines)
         for i in new:
             trial, row, _ = keys[i]
@@ -203,75 +258,50 @@ class ShellTracker:
             if self._truth is None:
                 card = Scorecard(Y[measured], scorecard.goal)
                 picks = [at for at, j in enumerate(measured) if keys[j][1] not in self._initial]
-                stratum = int(card.strata[-1])
+                stratum, found = int(card.strata[-1]), card.discovery(picks)
             else:
-                card = scorecard
-                picks = list({keys[j][1] for j in measured} - self._initial - {-1})
-                stratum = int(card.strata[row]) if row >= 0 else 0
+                picked = [j for j in measured if keys[j][1] not in self._initial]
+                strata = {_candidate(keys[j]): self._true_stratum(keys[j], Y[j]) for j in picked}
+                stratum, found = strata[_candidate(keys[i])], scorecard.tally([*strata.values()])
             line = {"step": len(self._lines) + 1, "row": row, "stratum": stratum}
-            self._lines.append(
-                line | card.discovery(picks) | ({"trial": trial} if trial >= 0 else {})
-            )
-            if self._truth is None and Y[i].isnan().any():
+            self._lines.append(line | found | ({"trial": trial} if trial >= 0 else {}))
+            if (self._truth is None or stratum == 0) and Y[i].isnan().any():
                 self._partial[keys[i]] = self._lines[-1]
         if len(self._lines) > before:
             self._lines[-1] |= errors
 
-    def _true_scorecard(self, planner: Planner) -> Scorecard:
-        if self._scorecard is None or self._scorecard.goal != planner.goal:
-            self._scorecard = Scorecard(
-                true_outcomes(self._truth, planner), planner.goal, self.shell
-            )
-        return self._scorecard
+    def _true_stratum(self, key: Key, y: Tensor) -> int:
+        assert self._scorecard is not None
+        if _candidate(key) not in self._true_strata:
+            self._true_strata[_candidate(key)] = self._scorecard.stratum_of(key[1], y)
+        return self._true_strata[_candidate(key)]
+
+    def _true_scorecard(self, seen: View) -> Scorecard:
+        card, goal = self._scorecard, seen.planner.goal
+        size = len(seen.planner.pool if seen.X is None else seen.X)
+        if card is None or card.goal != goal or len(card.Y) != size:
+            card = self._scorecard = Scorecard(seen.true_outcomes(self._truth), goal, self.shell)
+            self._true_strata.clear()
+        return card
 
 
-def true_outcomes(truth: pd.DataFrame | Tensor, planner: Planner) -> Tensor:
-    """The ``N x m`` true outcomes of the pool's rows. A table is matched to it by its index."""
-    index, outcomes = planner.pool.table.index, planner.goal.outcomes
-    if isinstance(truth, pd.DataFrame):
-        if not truth.index.equals(index):
-            if len(missing := index.difference(truth.index)):
-                raise ValueError(f"Expected every row in truth, but it lacks {listed(missing)}.")
-            truth = truth.loc[index]
-        truth = torch.tensor(planner.goal.read(truth).values)
-    if truth.shape != (len(index), len(outcomes)):
-        raise ValueError(
-            f"Expected truth with {len(index)} rows and the columns {listed(outcomes)}, "
-            f"got shape {tuple(truth.shape)}."
-        )
-    return truth
+def _view_of(source: object, truth: Truth | None) -> View:
+    if isinstance(source, View):
+        return source
+    if isinstance(source, Campaign):
+        evidence = source.evidence
+        return View(source.planner, evidence, evidence.rows)
+    # Only what comes from Ax may make us load Ax.
+    if any(kind.__module__.startswith("ax.") for kind in type(source).__mro__):
+        return load("ax.views:view_of")(source, truth)
+    raise ValueError(
+        f"Expected {SOURCES}, got {type(source).__name__}. Any other loop can call tracker.update."
+    )
 
 
-@runtime_checkable
-class _Planning(Protocol):
-    """A ``Campaign`` or a ``PoolStrategy``."""
-
-    planner: Planner
-    evidence: Evidence
-
-
-# Ax's two loops, declared here so that tracking does not load Ax.
-@runtime_checkable
-class _Orchestrator(Protocol):
-    generation_strategy: object
-
-
-@runtime_checkable
-class _Client(Protocol):
-    _maybe_generation_strategy: object
-
-
-def _state_of(source: object) -> tuple[Planner, Evidence]:
-    if isinstance(source, _Orchestrator):
-        source = source.generation_strategy
-    elif isinstance(source, _Client):
-        source = source._maybe_generation_strategy
-    if not isinstance(source, _Planning):
-        raise ValueError(
-            "Expected a Campaign, or an Ax Client or Orchestrator with a pool_strategy, "
-            f"got {type(source).__name__}. Any other loop can call tracker.update."
-        )
-    return source.planner, source.evidence
+def _candidate(key: Key) -> Key:
+    """The repeats of a row are one find. Each measurement outside the table is its own."""
+    return key if key[1] < 0 else (-1, key[1], 0)
 
 
 def _positions(rows: Rows) -> list[int]:

@@ -177,3 +177,32 @@ def test_a_loop_that_passes_only_its_newest_rows_is_refused():
 def test_a_mask_is_not_read_as_the_initial_positions_0_and_1():
     with pytest.raises(ValueError, match="positions"):
         ShellTracker(torch.eye(3), initial=torch.tensor([False, False, True]))
+
+
+def test_a_row_from_outside_the_table_gets_the_stratum_of_its_measurement(truth):
+    tracker, plain = ShellTracker(truth), ShellTracker(truth)
+    campaign = run(truth, tracker, [8])
+    outside = {"u": [1.0, 0.0], "v": [0.0, 1.0], "gain": [1.0, 0.0], "cost": [1.0, 2.0]}
+    with pytest.warns(UserWarning, match="added to it"):
+        campaign.observe(pd.DataFrame(outside, ["best", "worst"]))
+    campaign.observe(truth.loc[campaign.suggest(1).index])
+    Y = torch.tensor(truth[["gain", "cost"]].to_numpy()) * SIGNS
+    history = tracker.history
+    assert history.stratum[8:10].tolist() == [1, peel(Y).max() + 1]
+    assert history.n_front.tolist() == (history.stratum == 1).cumsum().tolist()
+    predicted = campaign.predict().loc[truth.index, ["gain_pred", "cost_pred"]].to_numpy()
+    expected = global_error(Y, torch.tensor(predicted) * SIGNS)
+    assert history.global_error.iloc[-1] == pytest.approx(expected)
+    plain(campaign)
+    assert sorted(plain.history.stratum) == sorted(history.stratum)
+
+
+@pytest.mark.parametrize("knows_truth", [True, False])
+def test_a_molecule_that_does_not_parse_is_left_out_of_the_errors(truth, knows_truth):
+    pytest.importorskip("rdkit")
+    truth = truth[:20].assign(smiles=["C(("] + ["C" * n + "O" for n in range(1, 20)])
+    tracker = ShellTracker(truth if knows_truth else None)
+    with pytest.warns(UserWarning, match="does not parse"):
+        campaign = Campaign(truth[["u", "v", "smiles"]], OBJECTIVES, results=truth[:14])
+    tracker(campaign)
+    assert tracker.history[["global_error", "shell_error"]].iloc[-1].notna().all()

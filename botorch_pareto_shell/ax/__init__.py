@@ -1,19 +1,29 @@
-"""Ax over a table of candidates. Importing this also registers our criteria and storage with Ax."""
+"""Ax over a table or any search space. Importing this registers our criteria and storage."""
 
 from . import constructors as constructors
-from .analyses import ProgressAnalysis, ShellErrorAnalysis, StrataAnalysis, shell_analyses
+from .analyses import (
+    ProgressAnalysis,
+    RowSummary,
+    ShellErrorAnalysis,
+    StrataAnalysis,
+    shell_analyses,
+)
 from .rows import pool_parameters
+from .space import SpaceStrategy, space_strategy
 from .storage import load_client, sqlite_storage
 from .strategy import PoolStrategy, pool_strategy
 
 __all__ = [
     "PoolStrategy",
     "ProgressAnalysis",
+    "RowSummary",
     "ShellErrorAnalysis",
+    "SpaceStrategy",
     "StrataAnalysis",
     "load_client",
     "pool_parameters",
     "pool_strategy",
     "shell_analyses",
+    "space_strategy",
     "sqlite_storage",
 ]

@@ -21,7 +21,7 @@ from ax.core.observation import ObservationData, ObservationFeatures
 from ax.core.search_space import SearchSpace
 from ax.core.types import TModelPredict, TModelPredictArm
 from ax.generators.random.uniform import UniformGenerator
-from ax.generators.torch.botorch_modular.generator import BoTorchGenerator
+from botorch.models.model import Model, ModelList
 from torch import Tensor
 
 from ..assessment import folds
@@ -32,32 +32,30 @@ from ..posterior.marginals import InexactPosteriorError, Predictor
 from ..tables.goals import Goal
 from .engine import Engine
 from .goals import goal_of
+from .parameters import ParameterSpace
+from .surface import SurfaceGenerator
 from .trials import TrialLog
-from .workarounds import no_surface
+from .workarounds import not_applicable
 
-NO_POOL = "This strategy was loaded without its table. Load it with load_client(source, pool)."
+NOT_LOADED = (
+    "This strategy was loaded by Ax alone, and cannot go on. Load it with load_client(source, "
+    "pool), or for a space_strategy with load_client(source)."
+)
+_TOO_FEW = "There are too few measurements for a model."
 #: A planner, the goal that names the metrics it predicts, and their evidence.
 _Part = tuple[Planner, Goal, Evidence]
 
 
-class _NoSurface(BoTorchGenerator):
-    """Makes Ax's sensitivity and surface cards say that they do not apply, rather than fail."""
-
-    @property
-    def search_space_digest(self) -> NoReturn:
-        raise no_surface()
-
-
 def adapter_of(experiment: Experiment, engine: Engine | None) -> Adapter:
     """The adapter for the experiment as it now stands."""
-    adapter = PoolAdapter(experiment, engine)
+    adapter = ShellAdapter(experiment, engine)
     if adapter.is_moo_problem or len(adapter.complete_arms) > 1:
         return adapter
     # Ax cross-validates a TorchAdapter to find the best trial, and fails on a single arm.
     return RandomAdapter(experiment=experiment, generator=UniformGenerator(), fit_on_init=False)
 
 
-class PoolAdapter(TorchAdapter):
+class ShellAdapter(TorchAdapter):
     """A view of an experiment through its planner, in the user's units: there are no transforms.
 
     Making one fits nothing and checks nothing, since Ax makes one in the middle of saving.
@@ -72,7 +70,7 @@ class PoolAdapter(TorchAdapter):
         self._held_out: dict[bytes, list[_Part]] = {}
         super().__init__(
             experiment=experiment,
-            generator=_NoSurface(refit_on_cv=True),
+            generator=SurfaceGenerator(self._surface),
             data=Data(df=self._log.data),
             expand_model_space=False,
             fit_on_init=False,
@@ -97,7 +95,7 @@ class PoolAdapter(TorchAdapter):
         use_posterior_predictive: bool = False,
     ) -> TModelPredict:
         if not self.can_predict:
-            raise NotImplementedError("There are too few measurements for a model.")
+            raise NotImplementedError(_TOO_FEW)
         return super().predict(observation_features, use_posterior_predictive)
 
     def evaluate_acquisition_function(  # type: ignore[override]
@@ -126,13 +124,27 @@ class PoolAdapter(TorchAdapter):
         return None
 
     def gen(self, *args: Any, **kwargs: Any) -> NoReturn:
-        """Rows come from the strategy. An analysis calls this to explore between them."""
-        raise no_surface()
+        """Trials come from the strategy. An analysis calls this with a criterion of its own."""
+        raise not_applicable("This strategy proposes points by its own criterion only.")
+
+    def _surface(self) -> tuple[ParameterSpace, Model, list[str]]:
+        """The space, and one model of all the metrics that have one."""
+        if not isinstance(space := self._engine.space(self._experiment), ParameterSpace):
+            raise not_applicable(
+                "A pool strategy models rows of a table, and has no surface over the parameters."
+            )
+        if not self.can_predict:
+            raise not_applicable(_TOO_FEW)
+        parts = [(model, goal) for p, goal, evidence in self._models if (model := p.fit(evidence))]
+        if not list(parts[0][0].parameters()):
+            raise not_applicable("This model has no gradient, which Ax's sensitivities need.")
+        metrics = [name for _, goal in parts for name in goal.outcomes]
+        return space, ModelList(*(model for model, _ in parts)), metrics
 
     @property
     def _engine(self) -> Engine:
         if self._maybe_engine is None:
-            raise ValueError(NO_POOL)
+            raise ValueError(NOT_LOADED)
         return self._maybe_engine
 
     @cached_property
@@ -142,7 +154,8 @@ class PoolAdapter(TorchAdapter):
         main, space = engine.planner(self._experiment), engine.space(self._experiment)
         others = [name for name in self._metrics if name not in main.goal.outcomes]
         parts = [(main, main.goal)]
-        parts += [(engine.tracking_planner(name), Goal({name: "max"})) for name in others]
+        for name in others:
+            parts.append((engine.tracking_planner(self._experiment, name), Goal({name: "max"})))
         return [(planner, goal, self._log.evidence(space, goal)) for planner, goal in parts]
 
     def _features(self, points: Sequence[ObservationFeatures]) -> Tensor:

@@ -1,27 +1,31 @@
-"""Cards for ``client.compute_analyses``: the strata, the progress, and the two errors."""
+"""Cards for ``client.compute_analyses``: the strata, the progress, the errors and the rows."""
 
 from abc import abstractmethod
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
+import torch
 from ax.adapter.base import Adapter
 from ax.analysis.analysis import Analysis
 from ax.analysis.plotly.plotly_analysis import PlotlyAnalysisCard, create_plotly_analysis_card
+from ax.analysis.summary import Summary
+from ax.core.analysis_card import AnalysisCard
 from ax.core.experiment import Experiment
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from ..plots import plot_errors, plot_progress, plot_strata
 from ..support.choices import Aim
-from ..tracking import ShellTracker, true_outcomes
-from .strategy import PoolStrategy
+from ..tables.cells import find_column
+from ..tracking import Scorecard, ShellTracker, View
+from .views import engine_of, view
 
 _Card = tuple[str, str, pd.DataFrame, go.Figure]
 
 
 class _ShellAnalysis(Analysis):
-    """A card over a pool strategy's measurements.
+    """A card over an experiment's measurements, whatever its strategy.
 
     Args:
         truth: The true outcomes of every row, as for ``ShellTracker``. Without them the card shows
@@ -40,21 +44,22 @@ class _ShellAnalysis(Analysis):
         generation_strategy: GenerationStrategy | None = None,
         adapter: Adapter | None = None,
     ) -> str | None:
-        if not isinstance(generation_strategy, PoolStrategy):
-            return "This card needs a generation strategy from pool_strategy."
-        if not generation_strategy.evidence.complete.any():
+        if experiment is None or experiment.optimization_config is None:
+            return "This card needs an experiment with objectives."
+        seen = view(experiment, generation_strategy, None)
+        if not seen.evidence.complete.any():
             return "This card needs a completely measured trial."
-        if generation_strategy.planner.goal.aim not in self.serves:
+        if seen.planner.goal.aim not in self.serves:
             return "A search for hits has no strata."
         return None
 
     def compute(
         self,
-        experiment: Experiment | None = None,
-        generation_strategy: Any = None,
+        experiment: Any = None,
+        generation_strategy: GenerationStrategy | None = None,
         adapter: Adapter | None = None,
     ) -> PlotlyAnalysisCard:
-        title, subtitle, df, figure = self._card(generation_strategy)
+        title, subtitle, df, figure = self._card(view(experiment, generation_strategy, self.truth))
         if self.truth is None:
             # Nobody knows yet whether these rows are on the table's front.
             found = {"title_text": "Front rows found"}
@@ -62,12 +67,12 @@ class _ShellAnalysis(Analysis):
         return create_plotly_analysis_card(type(self).__name__, title, subtitle, df, figure)
 
     @abstractmethod
-    def _card(self, strategy: PoolStrategy) -> _Card:
+    def _card(self, seen: View) -> _Card:
         """The title, the subtitle, the data and the figure."""
 
-    def _history(self, strategy: PoolStrategy, n_fits: int) -> pd.DataFrame:
+    def _history(self, seen: View, n_fits: int) -> pd.DataFrame:
         tracker = ShellTracker(self.truth, shell=self.shell)
-        tracker.replay(strategy, n_fits)
+        tracker.replay(seen, n_fits)
         return tracker.history
 
     @property
@@ -78,16 +83,18 @@ class _ShellAnalysis(Analysis):
 class StrataAnalysis(_ShellAnalysis):
     """The front and its shells in objective space. ``df`` has each trial's ``stratum``."""
 
-    def _card(self, strategy: PoolStrategy) -> _Card:
-        planner, evidence = strategy.planner, strategy.evidence
+    def _card(self, seen: View) -> _Card:
+        evidence, goal = seen.evidence, seen.planner.goal
         assert evidence.trials is not None
-        goal, measured = planner.goal, evidence.Y.cpu()
-        rows, trials = evidence.rows.cpu(), evidence.trials.cpu()
+        measured, rows, trials = evidence.Y.cpu(), seen.rows.cpu(), evidence.trials.cpu()
         if self.truth is None:
             Y, labels, picks, strata = measured, trials, None, goal.strata(measured)
         else:
-            Y, labels = true_outcomes(self.truth, planner).cpu(), None
-            picks, strata = rows[rows >= 0].tolist(), goal.strata(Y)[rows] * (rows >= 0)
+            known, outside = Scorecard(seen.true_outcomes(self.truth).cpu(), goal), rows < 0
+            strata = rows.new_tensor([*map(known.stratum_of, rows.tolist(), measured)])
+            # Trials outside the table are drawn after its rows.
+            Y, labels = torch.cat([known.Y, measured[outside]]), None
+            picks = [*rows[~outside].tolist(), *range(len(known.Y), len(Y))]
         drawn = pd.DataFrame(Y.numpy(), None if labels is None else labels.numpy(), goal.outcomes)
         figure = plot_strata(
             drawn, goal.objectives, constraints=goal.conditions(), shell=self.shell, picks=picks
@@ -104,8 +111,8 @@ class ProgressAnalysis(_ShellAnalysis):
 
     serves = tuple(Aim)
 
-    def _card(self, strategy: PoolStrategy) -> _Card:
-        df = self._history(strategy, n_fits=1).drop(columns=["global_error", "shell_error"])
+    def _card(self, seen: View) -> _Card:
+        df = self._history(seen, n_fits=1).drop(columns=["global_error", "shell_error"])
         if "n_hits" in df:
             return "Hits found", "The hits among the rows measured so far.", df, plot_progress(df)
         subtitle = (
@@ -119,14 +126,50 @@ class ProgressAnalysis(_ShellAnalysis):
 class ShellErrorAnalysis(_ShellAnalysis):
     """Shell error against global error, from models refitted at up to 10 points of the run."""
 
-    def _card(self, strategy: PoolStrategy) -> _Card:
-        df = self._history(strategy, n_fits=10)
+    def _card(self, seen: View) -> _Card:
+        df = self._history(seen, n_fits=10)
         source = "Cross-validated error" if self.truth is None else "The error"
         subtitle = (
             f"{source} over all rows, and over the {self.shell}-shell, where discoveries are made. "
             "0 is exact, and 1 is no better than the mean of those rows."
         )
         return f"Shell and global error on {self._scope}", subtitle, df, plot_errors(df)
+
+
+class RowSummary(Analysis):
+    """Ax's summary of the trials of a pool strategy, with the columns of each trial's row.
+
+    Args:
+        columns: By default the rows' identifiers and features.
+    """
+
+    def __init__(self, columns: Iterable[str] | None = None) -> None:
+        self.columns = [columns] if isinstance(columns, str) else list(columns or ())
+
+    def validate_applicable_state(
+        self,
+        experiment: Any = None,
+        generation_strategy: GenerationStrategy | None = None,
+        adapter: Adapter | None = None,
+    ) -> str | None:
+        if engine_of(generation_strategy).pool is None:
+            return "This card needs a generation strategy from pool_strategy."
+        return None if experiment.trials else "This card needs a trial."
+
+    def compute(
+        self,
+        experiment: Any = None,
+        generation_strategy: GenerationStrategy | None = None,
+        adapter: Adapter | None = None,
+    ) -> AnalysisCard:
+        space = engine_of(generation_strategy).space(experiment)
+        card = Summary().compute(experiment, generation_strategy, adapter)
+        trials, table = card.df, space.pool.table.reset_index(drop=True)
+        names = [find_column(name, table.columns) for name in self.columns] or space.pool.describing
+        arms = [experiment.arms_by_name[name].parameters for name in trials["arm_name"]]
+        cells = table[[name for name in names if name not in trials]].reindex(space.locate(arms))
+        df = trials.join(cells.set_axis(trials.index))
+        return self._create_analysis_card(title=card.title, subtitle=card.subtitle, df=df)
 
 
 def shell_analyses(truth: pd.DataFrame | None = None, *, shell: int = 3) -> list[Analysis]:

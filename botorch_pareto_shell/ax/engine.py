@@ -1,4 +1,4 @@
-"""A pool and a strategy's settings, applied to an experiment as it now stands."""
+"""A strategy's settings and its pool, if it has one, applied to an experiment as it now stands."""
 
 from dataclasses import dataclass, replace
 
@@ -8,7 +8,10 @@ from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
 from ..tables.goals import Goal, Hit
 from .goals import goal_of, hit_goal
+from .parameters import ParameterSpace
 from .rows import RowSpace
+
+Space = RowSpace | ParameterSpace
 
 #: Raise this when the stored form of ``Settings`` changes, and keep reading the earlier ones.
 VERSION = 2
@@ -18,33 +21,34 @@ VERSION = 2
 class Settings:
     """All that is stored of a strategy. The rest follows from the pool and the trials."""
 
-    fingerprint: str
-    method: MethodChoice
-    model: ModelChoice
-    seed: int | None
-    hit: Hit | None
-    budget: int | None
+    fingerprint: str | None = None  # of the pool, if there is one
+    method: MethodChoice = "ehvi"
+    model: ModelChoice = "auto"
+    seed: int | None = None
+    hit: Hit | None = None
+    budget: int | None = None
     #: Of the stored form. In 1 the fingerprint is of the encoded features, in 2 of their cells.
     version: int = VERSION
 
 
 class Engine:
-    """Keeps the row space and the planners, with their fits, while the experiment suits them."""
+    """Keeps the space and the planners, with their fits, while the experiment suits them."""
 
-    def __init__(self, pool: CandidatePool, settings: Settings) -> None:
+    def __init__(self, pool: CandidatePool | None, settings: Settings) -> None:
         self.pool, self.settings = pool, settings
         self._seed = 0 if settings.seed is None else settings.seed
-        self._space: RowSpace | None = None
+        self._space: Space | None = None
         self._tracking: dict[str, Planner] = {}
         # A stand-in for the experiment's goal, so that a bad setting is refused at once.
         objectives = _unnamed_goal().objectives if settings.hit is None else None
         goal = Goal.parse(objectives, hit=settings.hit, budget=settings.budget)
-        self._planner = self._plan(pool, goal)
+        self._budget, self._planner = goal.budget, None if pool is None else self._plan(pool, goal)
 
-    def space(self, experiment: Experiment) -> RowSpace:
-        """The pool within the experiment's search space."""
-        if self._space is None or self._space.search_space != experiment.search_space:
-            self._space = RowSpace(self.pool, experiment.search_space)
+    def space(self, experiment: Experiment) -> Space:
+        """The experiment's search space, or the pool within it."""
+        asked = experiment.search_space
+        if self._space is None or self._space.search_space != asked:
+            self._space = ParameterSpace(asked) if self.pool is None else RowSpace(self.pool, asked)
             self._tracking.clear()
         return self._space
 
@@ -58,16 +62,17 @@ class Engine:
                 f"The hit names {unknown[0]!r}, which no completed trial has reported. If its "
                 "values come later, declare it with configure_tracking_metrics."
             )
-        goal = replace(goal, budget=self._planner.goal.budget)
+        goal = replace(goal, budget=self._budget)
         pool, last = self.space(experiment).pool, self._planner
-        if goal != last.goal or goal.outcomes != last.goal.outcomes or pool is not last.pool:
-            self._planner = self._plan(pool, goal)
-        return self._planner
+        if not last or (last.pool, last.goal, last.goal.outcomes) != (pool, goal, goal.outcomes):
+            last = self._planner = self._plan(pool, goal)
+        return last
 
-    def tracking_planner(self, metric: str) -> Planner:
+    def tracking_planner(self, experiment: Experiment, metric: str) -> Planner:
         """A planner that only predicts one metric outside the goal."""
+        pool = self.space(experiment).pool
         if metric not in self._tracking:
-            self._tracking[metric] = Planner(self._planner.pool, _unnamed_goal(), seed=self._seed)
+            self._tracking[metric] = Planner(pool, _unnamed_goal(), seed=self._seed)
         return self._tracking[metric]
 
     def _plan(self, pool: CandidatePool, goal: Goal) -> Planner:

@@ -58,12 +58,7 @@ def _config(experiment: Experiment) -> OptimizationConfig:
     if config is None:
         raise OptimizationConfigRequired("Expected objectives: call configure_optimization first.")
     if isinstance(config, PreferenceOptimizationConfig):
-        raise ValueError("A pool strategy cannot honour a PreferenceOptimizationConfig.")
-    if config.pruning_target_parameterization is not None:
-        raise ValueError(
-            "A pool strategy cannot honour pruning_target_parameterization, as a row of the table "
-            "cannot be moved towards it."
-        )
+        raise ValueError("Cannot honour a PreferenceOptimizationConfig.")
     return config
 
 

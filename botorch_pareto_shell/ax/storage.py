@@ -18,53 +18,51 @@ from ..planner import MethodChoice, ModelChoice
 from ..support.errors import import_extra
 from .engine import VERSION, Settings
 from .rows import check_pool
-from .strategy import PoolNode, PoolStrategy
+from .space import SpaceStrategy
+from .strategy import PoolStrategy, ShellNode, ShellStrategy
 
 
 def load_client(
     source: str | PathLike[str],
-    pool: CandidatePool,
+    pool: CandidatePool | None = None,
     *,
     storage_config: StorageConfig | None = None,
     method: MethodChoice | None = None,
     model: ModelChoice | None = None,
 ) -> Client:
-    """Load a client that ran a ``pool_strategy``, to go on where it stopped.
+    """Load a client that ran ``pool_strategy`` or ``space_strategy``, to go on where it stopped.
 
     Args:
         source: A file from ``save_to_json_file``, or with ``storage_config`` an experiment's name.
-        pool: The same candidates, with the same features in the same order of rows.
+        pool: For a pool strategy, the same candidates: the same features and order of rows.
         storage_config: The database to load from and go on saving to.
         method: Replaces the saved method.
         model: Replaces the saved model. A function is saved by its name alone, and must be given
             here unless it is at the top level of a module that has been imported.
     """
-    check_pool(pool)
+    fingerprint = None if pool is None else check_pool(pool).fingerprint
     if storage_config is None:
         client = Client.load_from_json_file(fspath(source))
     else:
         client = Client.load_from_database(fspath(source), storage_config)
     saved = client._maybe_generation_strategy
-    if saved is None or not isinstance(node := saved.current_node, PoolNode):
+    if saved is None or not isinstance(node := saved.current_node, ShellNode):
         raise ValueError(
-            f"{fspath(source)!r} was saved without a pool strategy. Load it with Ax's Client, "
-            "then call set_generation_strategy(pool_strategy(pool))."
+            f"{fspath(source)!r} was saved without a pool strategy or a space strategy. Load it "
+            "with Ax's Client, then call set_generation_strategy."
         )
-    digest = node.settings.fingerprint
-    is_first = node.settings.version == 1
-    if not (had_fingerprint(pool, digest) if is_first else digest == pool.fingerprint):
-        raise ValueError(
-            f"{fspath(source)!r} was saved with a different table: the pool's features, their "
-            "values or the order of the rows have changed."
-        )
+    if problem := _mismatch(node.settings, pool):
+        raise ValueError(f"{fspath(source)!r} was saved with {problem}.")
+    if pool is None and method is not None:
+        raise ValueError(f"A space strategy takes no method, got {method!r}.")
     settings = replace(
         node.settings,
-        fingerprint=pool.fingerprint,
+        fingerprint=fingerprint,
         version=VERSION,
         method=method or _restored("method", node.settings.method),
         model=model or _restored("model", node.settings.model),
     )
-    strategy = PoolStrategy(pool, settings)
+    strategy = (SpaceStrategy if pool is None else PoolStrategy)(pool, settings)
     strategy._generator_runs, strategy._db_id = saved._generator_runs, saved._db_id
     client.set_generation_strategy(strategy)
     return client
@@ -81,6 +79,20 @@ def sqlite_storage(path: str | PathLike[str], classes: Sequence[type] = ()) -> S
     from .database import connect
 
     return connect(f"sqlite:///{fspath(path)}", classes)
+
+
+def _mismatch(saved: Settings, pool: CandidatePool | None) -> str | None:
+    """What the strategy was saved with, if that is not this pool."""
+    if saved.fingerprint is None:
+        return None if pool is None else "a space strategy, which takes no pool"
+    if pool is None:
+        return "a pool strategy. Give its pool again: load_client(source, pool)"
+    digest = saved.fingerprint
+    if had_fingerprint(pool, digest) if saved.version == 1 else digest == pool.fingerprint:
+        return None
+    return (
+        "a different table: the pool's features, their values or the order of the rows have changed"
+    )
 
 
 def _stored(value: Any) -> Any:
@@ -106,23 +118,24 @@ def _restored(option: str, choice: Any) -> Any:
     return function
 
 
-def _node_to_dict(node: PoolNode) -> dict[str, Any]:
+def _node_to_dict(node: ShellNode) -> dict[str, Any]:
     settings = {name: _stored(value) for name, value in vars(node.settings).items()}
     return {"__type": "ParetoShellNode", **settings}
 
 
-def _node_from_dict(version: int, **settings: Any) -> PoolNode:
+def _node_from_dict(version: int, **settings: Any) -> ShellNode:
     if version not in range(1, VERSION + 1):
         raise ValueError(
             f"Expected a strategy stored in a version up to {VERSION}, got version {version}. "
             "Upgrade botorch-pareto-shell."
         )
-    return PoolNode(Settings(version=version, **settings))
+    return ShellNode(Settings(version=version, **settings))
 
 
-def _strategy_to_dict(strategy: PoolStrategy) -> dict[str, Any]:
+def _strategy_to_dict(strategy: ShellStrategy) -> dict[str, Any]:
     return generation_strategy_to_dict(strategy) | {"__type": "GenerationStrategy"}
 
 
-CORE_ENCODER_REGISTRY.update({PoolNode: _node_to_dict, PoolStrategy: _strategy_to_dict})
+CORE_ENCODER_REGISTRY.update(dict.fromkeys([PoolStrategy, SpaceStrategy], _strategy_to_dict))
+CORE_ENCODER_REGISTRY[ShellNode] = _node_to_dict
 CORE_DECODER_REGISTRY["ParetoShellNode"] = _node_from_dict

@@ -1,10 +1,11 @@
-"""The generation strategy that proposes rows of a table."""
+"""What our generation strategies share, and the one that proposes rows of a table."""
 
+from abc import abstractmethod
 from collections.abc import Iterable
 from dataclasses import replace
 from math import isnan
 from time import monotonic
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn, Self
 from warnings import warn
 
 import torch
@@ -23,9 +24,9 @@ from ..evidence import Evidence
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
 from ..support.errors import PoolExhaustedError
-from .adapter import NO_POOL, adapter_of
+from .adapter import NOT_LOADED, adapter_of
 from .engine import Engine, Settings
-from .rows import check_pool
+from .rows import Point, RowSpace, check_pool
 from .trials import TrialLog
 from .workarounds import NAME, ax_seed
 
@@ -61,7 +62,7 @@ def pool_strategy(
     return PoolStrategy(pool.to(device), settings)
 
 
-class PoolNode(GenerationNode):
+class ShellNode(GenerationNode):
     """The strategy's one node. Ax stores its settings, and restores it without an engine."""
 
     def __init__(self, settings: Settings, engine: Engine | None = None) -> None:
@@ -79,15 +80,22 @@ class PoolNode(GenerationNode):
 
     def _gen(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Only reached in a strategy that Ax restored by itself."""
-        raise ValueError(NO_POOL)
+        raise ValueError(NOT_LOADED)
 
 
-class PoolStrategy(GenerationStrategy):
-    """What ``pool_strategy`` returns. Like a ``Campaign``, it has a planner and evidence."""
+class Proposal(NamedTuple):
+    """A point to try, and what its generator run is to say about it."""
 
-    def __init__(self, pool: CandidatePool, settings: Settings) -> None:
+    parameters: dict[str, Any]
+    metadata: dict[str, Any]
+
+
+class ShellStrategy(GenerationStrategy):
+    """Like a ``Campaign``, it has a planner and evidence. A subclass says how to propose points."""
+
+    def __init__(self, pool: CandidatePool | None, settings: Settings) -> None:
         self._asked, self._engine = settings, Engine(pool, settings)
-        self._node = PoolNode(settings, self._engine)
+        self._node = ShellNode(settings, self._engine)
         super().__init__(nodes=[self._node], name=NAME)
 
     def __setattr__(self, name: str, value: Any) -> None:
@@ -117,43 +125,65 @@ class PoolStrategy(GenerationStrategy):
         fixed_features: ObservationFeatures | None = None,
         num_trials: int = 1,
     ) -> list[list[GeneratorRun]]:
-        """Plan ``num_trials`` trials of ``n`` rows as one batch, where Ax would go one by one."""
+        """Plan ``num_trials`` trials of ``n`` points as one batch, where Ax would go one by one."""
         start, size = monotonic(), 1 if n is None else n
         self.experiment = experiment
-        evidence, space = self._evidence(data), self._engine.space(experiment)
+        config = experiment.optimization_config
+        if config is not None and config.pruning_target_parameterization is not None:
+            raise ValueError("This strategy cannot honour pruning_target_parameterization.")
         fixed = experiment.search_space.get_disabled_parameter_fixed_features(fixed_features)
         values = {} if fixed is None else fixed.parameters
-        matching = evidence.free.new_tensor(space.matching(values))
-        evidence = replace(evidence, free=evidence.free & matching)
-        noisy = evidence.Yvar is not None and bool((evidence.Yvar > 0).any())
-        if noisy and callable(self._engine.settings.model):
-            warn("A model function is given X and Y alone, not the trials' sem.", stacklevel=2)
         try:
-            rows, scores = self.planner.suggest(evidence, size * max(num_trials, 1))
+            proposals = self._propose(data, size * max(num_trials, 1), values)
         except PoolExhaustedError as error:
-            among = f" Only rows with {values} were considered." if values else ""
+            among = f" Only those with {values} were considered." if values else ""
             raise SearchSpaceExhausted(f"{error}{among}") from None
-        batches = list(zip(rows.split(size), scores.split(size), strict=True))
+        batches = [proposals[at : at + size] for at in range(0, len(proposals), size)]
         runs = [
             GeneratorRun(
-                arms=[Arm(space.parameters(row)) for row in batch.tolist()],
+                arms=[Arm(each.parameters) for each in batch],
                 gen_time=(monotonic() - start) / len(batches),
                 generator_key=NAME,
                 generation_node_name=NAME,
                 gen_metadata={
-                    "rows": batch.tolist(),
-                    Keys.EXPECTED_ACQF_VAL.value: [None if isnan(v) else v for v in own.tolist()],
+                    key: [each.metadata[key] for each in batch] for key in batch[0].metadata
                 },
             )
-            for batch, own in batches
+            for batch in batches
         ]
         self._generator_runs.extend(runs)
         return [[run] for run in runs]
 
-    def clone_reset(self) -> "PoolStrategy":
-        """A strategy with the same settings and no experiment. The pool is shared."""
-        return PoolStrategy(self._engine.pool, self._asked)
+    def clone_reset(self) -> Self:
+        """A strategy with the same settings and no experiment. A pool is shared."""
+        return type(self)(self._engine.pool, self._asked)
+
+    @abstractmethod
+    def _propose(self, data: Data | None, n: int, fixed: Point) -> list[Proposal]:
+        """At most ``n`` new points that have the ``fixed`` values, or ``PoolExhaustedError``."""
 
     def _evidence(self, data: Data | None) -> Evidence:
         space = self._engine.space(self.experiment)
         return TrialLog(self.experiment, data).evidence(space, self.planner.goal)
+
+    def _checked(self, evidence: Evidence) -> Evidence:
+        """Warn if the model will not get all of it."""
+        noisy = evidence.Yvar is not None and bool((evidence.Yvar > 0).any())
+        if noisy and callable(self._engine.settings.model):
+            warn("A model function is given X and Y alone, not the trials' sem.", stacklevel=4)
+        return evidence
+
+
+class PoolStrategy(ShellStrategy):
+    """What ``pool_strategy`` returns. Like a ``Campaign``, it has a planner and evidence."""
+
+    def _propose(self, data: Data | None, n: int, fixed: Point) -> list[Proposal]:
+        evidence, space = self._checked(self._evidence(data)), self._engine.space(self.experiment)
+        assert isinstance(space, RowSpace)
+        free = evidence.free & evidence.free.new_tensor(space.matching(fixed))
+        rows, scores = self.planner.suggest(replace(evidence, free=free), n)
+        score = Keys.EXPECTED_ACQF_VAL.value
+        return [
+            Proposal(space.parameters(row), {"rows": row, score: None if isnan(value) else value})
+            for row, value in zip(rows.tolist(), scores.tolist(), strict=True)
+        ]

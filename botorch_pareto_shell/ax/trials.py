@@ -11,7 +11,7 @@ from torch import Tensor
 
 from ..evidence import Evidence
 from ..tables.goals import Goal
-from .rows import RowSpace
+from .engine import Space
 
 _ARM = ["trial_index", "arm_name"]
 _FINISHED = (TrialStatus.COMPLETED, TrialStatus.EARLY_STOPPED)
@@ -61,7 +61,7 @@ class TrialLog:
         mean[at], sem[at] = self.data[["mean", "sem"]].to_numpy(float)[column >= 0].T
         return mean, sem**2
 
-    def evidence(self, space: RowSpace, goal: Goal, without: np.ndarray | None = None) -> Evidence:
+    def evidence(self, space: Space, goal: Goal, without: np.ndarray | None = None) -> Evidence:
         """The state for a planner of this goal, ``without`` the values of some arms."""
         Y, Yvar = self.values(goal.outcomes)
         if (wrong := goal.invalid(Y)).any():

@@ -8,7 +8,6 @@ from logging import LogRecord, getLogger
 from traceback import walk_stack
 from typing import Any
 
-import pandas as pd
 from ax.core.data import Data
 from ax.core.experiment import Experiment
 from ax.core.multi_type_experiment import MultiTypeExperiment
@@ -18,7 +17,6 @@ from ax.storage.json_store.registry import CORE_ENCODER_REGISTRY
 
 #: Names our strategy and its generator runs, and marks its experiment's properties.
 NAME = "ParetoShell"
-_NO_SURFACE = "A pool strategy models the rows of a table, and has no surface over the parameters."
 
 
 def caller(name: str) -> dict[str, Any]:
@@ -40,26 +38,31 @@ def ax_seed() -> int:
     return caller("run_optimization_with_orchestrator").get("seed") or 0
 
 
-def no_surface() -> AnalysisNotApplicableStateError:
+class _NotApplicableError(AnalysisNotApplicableStateError):
+    """Tells our refusals from Ax's own."""
+
+
+def not_applicable(reason: str) -> AnalysisNotApplicableStateError:
     """The error that makes a card say that it does not apply. Ax would log it as a failure."""
     getLogger("ax.analysis.analysis").addFilter(_is_news)
-    return AnalysisNotApplicableStateError(_NO_SURFACE)
+    return _NotApplicableError(reason)
 
 
 def _is_news(record: LogRecord) -> bool:
-    return str(sys.exception()) != _NO_SURFACE
+    return not isinstance(sys.exception(), _NotApplicableError)
 
 
 def exact_json(data: Data) -> str:
     """Ax's form of its data, but with every digit. Its own keeps 10 decimals, so 1e-12 is lost."""
     columns = json.loads(data.full_df.to_json())
     for name in ("mean", "sem"):
-        columns[name] = {str(i): None if pd.isna(v) else v for i, v in data.full_df[name].items()}
+        # As text, which Ax casts exactly. pandas would read the last digit of a number wrongly.
+        columns[name] = {str(i): repr(float(v)) for i, v in data.full_df[name].items()}
     return json.dumps(columns)
 
 
 def _with_digits(encode: Callable[[Any], dict[str, Any]], experiment: Experiment) -> dict[str, Any]:
-    """Ax's snapshot of an experiment, with exact data if a pool strategy has had it."""
+    """Ax's snapshot of an experiment, with exact data if one of our strategies has had it."""
     stored = encode(experiment)
     runs = (run for trial in experiment.trials.values() for run in trial.generator_runs)
     if NAME in experiment._properties or any(run._generator_key == NAME for run in runs):

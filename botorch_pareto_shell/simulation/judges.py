@@ -6,7 +6,6 @@ import pandas as pd
 from torch import Tensor
 
 from ..campaign import Campaign
-from ..posterior.marginals import InexactPosteriorError, Predictor
 from ..tables.goals import Goal
 from ..tracking import Scorecard
 
@@ -51,14 +50,9 @@ class FrontJudge:
 
     def errors(self, campaign: Campaign) -> dict[str, float]:
         """Global and shell error of the campaign's model as it now stands."""
-        evidence, X = campaign.evidence, campaign.pool.X
-        if (model := campaign.planner.fit(evidence)) is None:
-            return {}
-        try:
-            median = Predictor(model)(X).quantile(0.0)
-        except InexactPosteriorError:
-            median = campaign.planner.predict(evidence, X).median
-        return self._card.errors(median)
+        evidence, pool = campaign.evidence, campaign.pool
+        median = campaign.planner.predict(evidence, pool.X, evidence.known).median
+        return self._card.errors(median, pool.usable)
 
     def _hypervolume(self, rows: np.ndarray) -> float:
         gains = self._gains[rows[self._strata[rows] > 0]]

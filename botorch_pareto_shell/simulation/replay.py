@@ -38,6 +38,7 @@ class Replay:
 
     blank: pd.DataFrame  # the table with its outcome cells emptied
     answers: pd.DataFrame  # those cells
+    is_open: np.ndarray  # marks the rows that a campaign could ever pick
     options: dict[str, Any]  # for Campaign
     judge: Judge
     protocol: Protocol
@@ -52,7 +53,7 @@ class Replay:
         seed = int(rng.integers(2**31))
         with _alone():
             campaign = Campaign(self.blank, method=method, seed=seed, **self.options)
-            initial = self._initial_rows(campaign, repeat, rng)
+            initial = self._initial_rows(repeat, rng)
             if len(initial):
                 campaign.observe(self.answers.iloc[initial])
             rows: list[int] = []
@@ -77,18 +78,15 @@ class Replay:
         lines = pd.DataFrame({"step": steps, "row": measured})
         lines = lines.join(self.judge.discovery(measured, steps))
         lines.update(pd.DataFrame(errors.values(), [len(initial) + step - 1 for step in errors]))
-        # A row that is set aside can never be picked, so it is not left to find.
-        left = self.judge.wanted & campaign.pool.usable.numpy(force=True)
+        left = self.judge.wanted & self.is_open
         left[initial] = False
         lines["n_left"] = left.sum() - left[measured].cumsum()
         return lines.assign(seconds=np.cumsum([0.0] * len(initial) + seconds))
 
-    def _initial_rows(
-        self, campaign: Campaign, repeat: int, rng: np.random.Generator
-    ) -> np.ndarray:
+    def _initial_rows(self, repeat: int, rng: np.random.Generator) -> np.ndarray:
         if starts := self.protocol.starts:
             return np.array(starts[repeat % len(starts)], int)
-        order = rng.permutation(np.flatnonzero(campaign.pool.usable.numpy(force=True)))
+        order = rng.permutation(np.flatnonzero(self.is_open))
         hits = order[self.judge.wanted[order]][: self.protocol.initial_hits]
         return np.concatenate([hits, order[~np.isin(order, hits)]])[: self.protocol.n_initial]
 

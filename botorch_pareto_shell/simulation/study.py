@@ -1,7 +1,7 @@
 """``simulate``: many repeats of several methods, in parallel and resumable."""
 
 import warnings
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import astuple
 from functools import partial
 from inspect import isclass, isroutine
@@ -57,6 +57,10 @@ def simulate(
     constraints: Iterable[str] | str | None = None,
     hit: Hit | None = None,
     budget: int | None = None,
+    known: Iterable[Hashable] = (),
+    bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
+    noise: Mapping[Any, float] | None = None,
+    levels: Mapping[Any, Sequence[object]] | None = None,
     on: Hashable | None = None,
     features: Iterable[Hashable] | CandidatePool | None = None,
     ignore: Iterable[Hashable] = (),
@@ -95,8 +99,9 @@ def simulate(
         checkpoint: A folder that keeps each finished repeat, for the same call to go on from.
         progress: Show a progress bar, in a terminal or a notebook.
         budget: As for ``Campaign``, and by default ``n_initial + n_steps``.
-        constraints, hit, on, features, ignore, kinds, zero_if_blank, method, model, device,
-            callbacks: As for ``Campaign``.
+        known: The outcomes that a campaign is given for every row from the start, such as a price.
+        constraints, hit, bounds, noise, levels, on, features, ignore, kinds, zero_if_blank, method,
+            model, device, callbacks: As for ``Campaign``.
 
     Returns:
         One line a pick: ``method``, ``repeat`` (from 0), ``step`` (from 1), ``row`` (its index
@@ -117,17 +122,22 @@ def simulate(
     if methods is not None and method is not None:
         raise ValueError("Expected either method or methods, got both.")
     entries = _labelled((method or ["auto", "random"]) if methods is None else methods)
-    constraints, hit, callbacks = map(repeatable, (constraints, hit, callbacks))
-    goal = Goal.parse(objectives, constraints, check_table(table).columns, hit=hit, budget=budget)
+    constraints, hit, known, callbacks = map(repeatable, (constraints, hit, known, callbacks))
+    options: dict[str, Any] = {"objectives": objectives, "constraints": constraints, "hit": hit}
+    options |= {"known": known, "bounds": bounds, "noise": noise, "levels": levels}
+    goal = Goal.parse(columns=check_table(table).columns, budget=budget, **options)
     Y = _known_outcomes(table, goal)
     blank = table.copy()
-    blank[goal.outcomes] = np.nan
-    options: dict[str, Any] = {"objectives": objectives, "constraints": constraints, "hit": hit}
+    blank[goal.measured] = np.nan
     options |= {"on": on, "model": model, "device": device, "callbacks": callbacks}
     columns: dict[str, Any] = {"ignore": ignore, "kinds": kinds, "zero_if_blank": zero_if_blank}
-    pool = options["features"] = Campaign(blank, features=features, **columns, **options).pool
+    start = Campaign(blank, features=features, **columns, **options)
+    pool = options["features"] = start.pool
+    screens = Goal({}, {name: ends for name, ends in goal.bounds.items() if name in goal.known})
+    allowed = screens.feasible(Y[:, goal.outputs(screens.outcomes)]).numpy()
+    is_open = (start.evidence.free & pool.usable).numpy(force=True) & allowed
     judge = HitJudge(Y, goal) if goal.seeks_hits else FrontJudge(Y, goal, shell)
-    n_steps = _steps_that_fit(n_steps, n_initial, int(pool.usable.sum()), goal.budget)
+    n_steps = _steps_that_fit(n_steps, n_initial, int(is_open.sum()), goal.budget)
     options["budget"] = goal.budget or n_initial + n_steps
     # A campaign for each method refuses a wrong name now, and not after hours of the others.
     planners = [Campaign(blank, method=entry, **options).planner for entry in entries.values()]
@@ -136,7 +146,7 @@ def simulate(
         _ = pool.graph
     hits = initial_hits if goal.seeks_hits else 0
     protocol = Protocol(n_initial, hits, n_steps, batch_size, error_every, seed, starts)
-    replay = Replay(blank, table[goal.outcomes], options, judge, protocol)
+    replay = Replay(blank, table[goal.measured], is_open, options, judge, protocol)
 
     store = None
     if checkpoint is not None:

@@ -91,5 +91,5 @@ def _picks_to_reach(runs: pd.DataFrame, target: int | float | str) -> pd.Series:
         share = 1.0 if target == "all" else target
         needed = np.ceil((share * (found + lines["n_left"])).round(9))
     # If the initial rows left nothing to find, it takes no pick.
-    steps = (lines["step"] * (needed > 0)).where(found >= needed)  # type: ignore[operator]
+    steps = (lines["step"] * (needed > 0)).where(found >= needed)
     return steps.groupby(["method", "repeat"]).min()

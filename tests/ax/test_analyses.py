@@ -1,8 +1,15 @@
 import pytest
+from ax.api.client import Client
 from ax.core.analysis_card import NotApplicableStateAnalysisCard
 
-from botorch_pareto_shell import ShellTracker
-from botorch_pareto_shell.ax import StrataAnalysis, shell_analyses
+from botorch_pareto_shell import CandidatePool, ShellTracker
+from botorch_pareto_shell.ax import (
+    RowSummary,
+    StrataAnalysis,
+    pool_parameters,
+    pool_strategy,
+    shell_analyses,
+)
 
 
 @pytest.mark.parametrize("knows_truth", [True, False])
@@ -34,3 +41,32 @@ def test_the_cards_wait_for_a_measurement(lab):
     lab.ask(2)
     for card in lab.client.compute_analyses(shell_analyses(), display=False):
         assert isinstance(card, NotApplicableStateAnalysisCard)
+
+
+def test_the_summary_card_shows_each_trials_row(lab):
+    rows = [*lab.run(3), *lab.ask().values()]
+    cards = lab.client.compute_analyses([RowSummary(), RowSummary(["mass"])], display=False)
+    assert cards[0].df[["u", "v"]].values.tolist() == lab.table[["u", "v"]].values[rows].tolist()
+    assert cards[1].df.mass.tolist() == lab.table.mass.iloc[rows].tolist()
+
+
+def test_columns_as_parameters_are_in_axs_own_summary_and_change_no_choice(lab, table):
+    shown = {"name": [f"s{i}" for i in range(60)], "lot": 7, "gaps": table.u.mask(table.v > 0.5)}
+    pool, client = CandidatePool(table.assign(**shown), ["u", "v"]), Client()
+    client.configure_experiment(pool_parameters(pool, ["u", *shown]))
+    client.configure_optimization("zest, -alpha")
+    client.set_generation_strategy(pool_strategy(pool))
+    for n in (6, 2):
+        for trial, point in client.get_next_trials(n).items():
+            client.complete_trial(trial, lab.result(point["row"]))
+    summary, rows = client.summarize(), lab.run(6, 2)
+    assert summary.row.tolist() == rows
+    assert summary.name.tolist() == [f"s{row}" for row in rows]
+    assert summary.u.tolist() == table.u.iloc[rows].tolist()
+    assert int(client._generation_strategy.evidence.free.sum()) == 52
+
+
+def test_a_column_with_too_many_choices_for_ax_is_named(make_table):
+    pool = CandidatePool(make_table(1001).assign(name=[f"s{i}" for i in range(1001)]), ["u"])
+    with pytest.raises(ValueError, match=r"'name' has 1,001.*RowSummary"):
+        pool_parameters(pool, ["name"])

@@ -35,7 +35,7 @@ def test_importing_registers_our_classes_and_leaves_other_experiments_as_they_we
     done = subprocess.run([sys.executable, "-c", IMPORT], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == {
-        "added": ["ParetoShellNode", "PoolNode", "PoolStrategy"],
+        "added": ["ParetoShellNode", "PoolStrategy", "ShellNode", "SpaceStrategy"],
         "replaced": ["Experiment", "MultiTypeExperiment"],
         "same snapshot": True,
         "filtered": [],

@@ -48,6 +48,15 @@ def test_own_rows_kinds_and_a_target_are_those_of_the_library(rows):
     pd.testing.assert_frame_equal(printed, summarize(runs, target=0.1))
 
 
+def test_a_known_outcome_is_not_hidden_and_its_limit_narrows_the_rows():
+    limit = TABLE["y2"].nsmallest(20).max()
+    more = f"--known y2 --constraint y2<={limit} --noise y1=0.01 --bounds y1=-99,99 -o runs.csv"
+    assert run(f"{SMALL} {more} --method random --keep-initial").exit_code == 0
+    runs = pd.read_csv("runs.csv")
+    assert TABLE["y2"][runs["row"] - 2].max() <= limit
+    assert runs.query("step > 0")["global_error"].notna().all()
+
+
 def test_a_terminal_gets_means_with_their_errors(monkeypatch):
     command = import_module("botorch_pareto_shell.cli.simulate")
     monkeypatch.setattr(command, "is_terminal", lambda: True)
