@@ -10,7 +10,8 @@ import pyarrow.compute as pc
 
 from ..support.errors import listed
 from ..tables.cells import FAILED, PENDING, as_text, name_key, split_numbers, trimmed
-from ..tables.names import unnamed
+from ..tables.names import names_key, unnamed
+from ..tables.vocabulary import SUMMARY
 
 #: The header is looked for among so many rows.
 HEAD = 100
@@ -104,6 +105,8 @@ def _not_data(table: pd.DataFrame, rows: np.ndarray, counts: np.ndarray) -> dict
         skipped[row] = "a remark"
     # A total need not be last, as new results are added below it.
     labels = first[first.isin([word + end for word in _TOTALS for end in ("", ":")])]
+    if names_key(table.columns[0]):  # Elsewhere "min" and "max" may be the levels of a factor.
+        labels = first[first.str.fullmatch(SUMMARY.pattern)]
     for number, label in labels.drop_duplicates(keep=False).items():
         words = split_numbers(table.loc[number].iloc[1:])[1]
         if all(word[:1] in ("", "=", "#") for word in words):  # numbers, formulas or their errors

@@ -18,6 +18,7 @@ from .sheet import read_sheet
 # The columns that the commands add to a table's own. They gain a "_" where the name is taken.
 _FIGURES = re.compile(r"(acq_value|p_hit|p_success|p_front|stratum|n|.+_(pred|low|high))_*")
 _MARKS = re.compile(r"(acq_value|stratum)_*")
+_LEADING_NUMBER = r"^\(?([+-]?[\d.]+(?:[eE][+-]?\d+)?)"
 _SILENT = [*PLACEHOLDERS, *OPEN_STATES]
 
 
@@ -45,8 +46,10 @@ def refuse_erasing(
     ours = set(tables[-1]).difference(*tables[:-1])
     if any(map(_MARKS.fullmatch, old)):
         ours |= set(filter(_FIGURES.fullmatch, old)).difference(*tables[:-1])
-    old = old[[name for name in old if name in keys or name not in ours]]
     lacking = ~old.apply(_is_silent).astype(bool)
+    lacking[[name for name in old if name in ours - keys]] = False
+    if {"stratum", "n"} <= ours.intersection(old):  # A front gives the means of repeats.
+        lacking.loc[_read(old["n"])[0] > 1, [name for name in old if name in keys]] = False
     old = old.loc[:, lacking.any()]
     for table in tables:
         for name, is_held in _held(old, table, keys, labels).items():
@@ -102,6 +105,9 @@ def _held(
     for name in shared:
         (x, words), (y, theirs) = _read(old[name]), _read(table[name])
         is_same = np.isclose(x[i], y[j], 1e-14, 0, equal_nan=True) & (words[i] == theirs[j])
+        if name in outcomes:  # A front gives 3.2 for "3.2 ± 0.4 nM".
+            value = as_text(table[name]).str.extract(_LEADING_NUMBER)[0]
+            is_same |= np.isclose(x[i], split_numbers(value)[0][j], 1e-14, 0)
         held[name] = np.isin(np.arange(len(old)), i[is_same])
     return held
 

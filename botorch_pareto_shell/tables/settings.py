@@ -13,6 +13,8 @@ from ..support.errors import listed
 from .cells import BLANKS, name_key, tidy
 from .identifiers import identifiers
 from .names import names_key
+from .spellings import as_listed
+from .vocabulary import SUMMARY
 
 #: One row's cells by column, with None for an empty one.
 Cells = dict[Hashable, Any]
@@ -57,7 +59,13 @@ class Placement:
         ``ended`` marks those with a value or a failure.
         """
         names, placed = _names(results, on), rows.copy()
-        if len(strangers := np.flatnonzero(rows < 0)):
+        for column in (*self.settings.features, *self.settings.others):
+            if having := [cells for cells in lines if column in cells]:
+                given = pd.Series([cells[column] for cells in having], dtype=object)
+                for cells, cell in zip(having, as_listed(given, self.table[column]), strict=True):
+                    cells[column] = cell
+        # A new row is described once, and its repeats need only its name.
+        if len(strangers := np.flatnonzero((rows < 0) & ~pd.Series(names).duplicated())):
             self._check(results.iloc[strangers], [lines[i] for i in strangers], on)
         self.made = np.append(self.made, np.zeros(len(rows), bool))
         added: dict[Hashable, int] = {}
@@ -120,12 +128,14 @@ class Placement:
         return records(self.table.iloc[[self._source(row)]])[0] | self.edits.get(row, {})
 
     def _check(self, given: pd.DataFrame, lines: list[Cells], on: Hashable | None) -> None:
-        """Refuse results for unknown rows that lack a feature, or look like a mistyped name."""
+        """Refuse results for unknown rows that lack a feature, or look like a total or a slip."""
         names, features, cases = _names(given, on), self.settings.features, []
         alike = _twins(lines, self.table, [name for name in features if name in self.table])
         for name, row, cells, twin in zip(names, given.index, lines, alike, strict=True):
             case = repr(name) if on is None else f"{name!r} (row {row})"
-            if missing := _lacking(cells, self.table, features):
+            if SUMMARY.fullmatch(str(name).lower()):
+                cases.append(f"{case}, which looks like a summary of the others")
+            elif missing := _lacking(cells, self.table, features):
                 cases.append(f"{case}, which as a new row lacks {listed(missing, 4)}")
             elif twin is not None:
                 known = _names(self.table.iloc[[twin]], on)[0]

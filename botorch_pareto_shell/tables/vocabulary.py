@@ -1,4 +1,4 @@
-"""What people write in cells beside plain values: states of work, units and SMILES."""
+"""What people write in cells beside plain values: states of work, totals, units and SMILES."""
 
 import re
 
@@ -10,6 +10,11 @@ OPEN_STATES = {PENDING, "planned", "ordered", "queued", "open", "waiting", "runn
 OPEN_STATES |= {"todo", "to do", "to-do", "not started", "not yet", "not run", "not done"}
 OPEN_STATES |= {"not measured", "untested", "scheduled", "proposed", "on hold"}
 ENDED_STATES = {"done", "complete", "completed", "finished", "measured", "tested", "failed"}
+#: The label of a row that sums up the others, in lower case.
+SUMMARY = re.compile(
+    r"((grand |sub)?totals?|sum(me)?|mean|average|avg|median|(max|min)(imum)?|best|count"
+    r"|sd|std|st\.? ?dev)[.:]?( \(.*\))?"
+)
 #: Text that has only the signs of SMILES.
 SMILES = re.compile(r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*\d%()=#$:/\\.+-])+")
 

@@ -43,3 +43,13 @@ def test_another_sheet_or_a_remark_is_kept(tmp_path, sheet):
     book.save(path)
     with pytest.raises(ValueError, match="is not replaced, as it may hold results"):
         refuse_erasing(path, [TABLE, PICKS], ["y"], None)
+
+
+def test_a_front_of_means_and_bare_numbers_is_our_own(path):
+    table = TABLE.assign(id=list("aabc"), x=[1, 1, 2, 3], y=["1 nM", "2 nM", "3.2 ± 1 nM", ""])
+    front = table[1:3].assign(y=[1.5, 3.2], stratum=1, n=[2, 1])
+    write_table(front, path)
+    refuse_erasing(path, [table, front[:0]], ["y"], None)
+    write_table(front.assign(y=[1.5, 3.3]), path)
+    with pytest.raises(ValueError, match="lacks: y in row"):
+        refuse_erasing(path, [table, front[:0]], ["y"], None)

@@ -74,7 +74,8 @@ def test_a_measured_row_made_again_at_other_settings_keeps_both_and_its_repeats(
     assert campaign.table.loc[61:].to_numpy().tolist() == again.to_numpy().tolist()
     assert campaign.evidence.rows.tolist() == [*range(12), 0, 61]
     assert campaign.evidence.free.nonzero().flatten().tolist() == list(range(12, 60))
-    assert_goes_on_alike(campaign, tmp_path / "t.csv")
+    with pytest.warns(UserWarning, match="Replicates disagree"):
+        assert_goes_on_alike(campaign, tmp_path / "t.csv")
 
 
 @pytest.mark.filterwarnings("ignore:Made at other", "ignore:Not in the", "ignore:Measured more")
@@ -192,3 +193,57 @@ def test_the_commands_use_results_as_they_were_made_and_say_so(tmp_path):
     ):
         assert f"020 (temp 65, not {TRUTH.temp[20]})" in said
         assert "added to it as given: LIT1" in said
+
+
+@pytest.mark.parametrize(
+    ("listed", "given"),
+    [
+        ({}, {"solvent": TRUTH.solvent.str.upper()}),
+        ({}, {"solvent": TRUTH.solvent.str.title() + "."}),
+        ({}, {"temp": TRUTH.temp.astype(str) + " C"}),
+        ({}, {"temp": TRUTH.temp.astype(str).mask(TRUTH.index == 21, "-")}),
+        ({"temp": TRUTH.temp.astype(str) + " C"}, {}),
+        ({"temp": TRUTH.temp.astype(str) + " h"}, {"temp": TRUTH.temp.astype(str) + "hrs"}),
+    ],
+)
+def test_a_setting_in_another_notation_is_the_listed_one(listed, given):
+    table = blanked(TRUTH).assign(**listed)
+    campaign, results = Campaign(table, OBJECTIVES), TRUTH.assign(**given)
+    campaign.observe(results[20:50])
+    assert_frame_equal(campaign.table[FEATURES], table[FEATURES])
+    with pytest.warns(UserWarning, match=rf"{MOVED}.*: 50 \(conc 0.25, not [\d.]+\)\.$"):
+        campaign.observe(results[50:51].assign(conc=0.25))
+
+
+def test_a_moved_number_gains_the_tables_unit_and_a_time_of_day_is_no_setting():
+    table = blanked(TRUTH).assign(temp=TRUTH.temp.astype(str) + " K")
+    campaign = Campaign(table, OBJECTIVES)
+    with pytest.warns(UserWarning, match="temp 65 K, not"):
+        campaign.observe(TRUTH[20:21].assign(temp=65))
+    with pytest.warns(UserWarning, match="'conc' holds times of day"):
+        campaign.observe(TRUTH[21:23].assign(conc=["9:10", "14:30"]))
+    assert campaign.table.conc.equals(TRUTH.conc)
+
+
+@pytest.mark.parametrize(("listed", "made"), [("Co", "CO"), ("c1ccccc1", "C1CCCCC1")])
+def test_letter_case_that_makes_another_substance_is_kept(listed, made):
+    campaign = Campaign(blanked(TRUTH).assign(additive=[listed, "N"] * 30), OBJECTIVES)
+    with pytest.warns(UserWarning, match=f"additive {made}, not {listed}"):
+        campaign.observe(TRUTH[20:21].assign(additive=made))
+
+
+@pytest.mark.parametrize("label", ["Max", "Avg.", "Total (n=16)"])
+def test_a_summary_row_is_no_measurement(tmp_path, label):
+    results = pd.concat([TRUTH[20:24], pd.DataFrame([OUTSIDE]).assign(id=label)])
+    with pytest.raises(ValueError, match="looks like a summary"):
+        started().observe(results, "id")
+    write_table(results.drop(columns="solvent"), tmp_path / "r.csv")
+    with pytest.warns(UserWarning, match="Not read as data: row 6"):
+        assert len(read_table(tmp_path / "r.csv")) == 4
+
+
+def test_the_repeat_of_a_row_from_outside_needs_only_its_name():
+    campaign = started()
+    with pytest.warns(UserWarning, match=f"{ADDED}|Measured more than once"):
+        campaign.observe(pd.DataFrame([OUTSIDE, {"id": "LIT1", "yield": 201, "cost": 1}]), "id")
+    assert campaign.table[FEATURES][60:].to_numpy().tolist() == [[2000, 0.5, "NMP"]] * 2
