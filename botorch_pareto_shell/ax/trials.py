@@ -21,7 +21,8 @@ class TrialLog:
     """The arms of an experiment's trials, and the values that count as their measurements.
 
     Those are a finished trial's latest values, and a running trial's that have no progression.
-    A failed, abandoned or stale trial has none, but its row stays taken.
+    A failed, abandoned or stale trial has none, but its row stays taken. Only a failed one says
+    anything about the chance that others fail.
 
     Attributes:
         arms: The ``(trial index, arm name)`` of each.
@@ -41,6 +42,7 @@ class TrialLog:
         )
         self.points = [arm.parameters for _, arm, _ in entries]
         self._open = np.array([not status.is_terminal for *_, status in entries], bool)
+        self._failed = np.array([status.is_failed for *_, status in entries], bool)
         finished = np.array([status in _FINISHED for *_, status in entries], bool)
         long = (experiment.lookup_data() if data is None else data).full_df
         long = long if MAP_KEY in long else long.assign(**{MAP_KEY: np.nan})
@@ -95,6 +97,7 @@ class TrialLog:
             pending[order],
             allowed=space.allowed,
             encode=features,
+            failed=self._failed[order],
             Yvar=Yvar[order],
             trials=trials[order],
         )

@@ -342,3 +342,10 @@ def test_a_table_of_one_row_works(table):
     client.configure_optimization("zest")
     client.set_generation_strategy(pool_strategy(pool))
     assert client.get_next_trials(1) == {0: {"row": 0}}
+
+
+def test_only_a_failed_trial_teaches_which_rows_fail(lab):
+    (failed, row), (abandoned, _) = lab.ask(2).items()
+    lab.client.mark_trial_failed(failed)
+    lab.client.mark_trial_abandoned(abandoned)
+    assert lab.strategy.evidence.failed_rows.tolist() == [row]

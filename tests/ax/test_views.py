@@ -1,5 +1,7 @@
 """The tracker and the cards with strategies that are not ours, and without a pool."""
 
+import warnings
+
 import numpy as np
 import pytest
 from ax.api.client import Client
@@ -86,3 +88,19 @@ def test_a_hierarchical_space_is_tracked_with_the_parameters_that_each_trial_has
 def test_a_truth_without_a_parameter_is_named(table):
     with pytest.raises(ValueError, match="no column 'v'"):
         ShellTracker(table.drop(columns="v"))(run(SQUARE, trade_off, 2))
+
+
+def test_the_older_client_is_tracked_too():
+    with warnings.catch_warnings(action="ignore"):  # All of it is deprecated.
+        from ax.service.ax_client import AxClient, ObjectiveProperties
+
+        client = AxClient(verbose_logging=False)
+        client.create_experiment(
+            [{"name": name, "type": "range", "bounds": [0.0, 1.0]} for name in "uv"],
+            objectives={"zest": ObjectiveProperties(False), "alpha": ObjectiveProperties(True)},
+        )
+        point, trial = client.get_next_trial()
+        client.complete_trial(trial, trade_off(point))
+    tracker = ShellTracker()
+    tracker(client)
+    assert tracker.history.n_front.tolist() == [1]
