@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 
-from . import ax_space, discovery, hits, same, spaces, speed, studies
+from . import ax_space, discovery, hits, measurements, same, spaces, speed, studies
 from .harness import Run
 
 #: A part is a function of a ``Run``. Its other parameters become its arguments and options.
@@ -25,6 +25,7 @@ PARTS: list[Callable[..., None]] = [
     studies.report,
     hits.hits,
     hits.approximations,
+    measurements.measurements,
     speed.speed,
     speed.peers,
     same.same,
