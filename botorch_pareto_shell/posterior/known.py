@@ -43,6 +43,17 @@ class WideRows:
         return torch.cat([self.left[rows], self.right[rows]], -1)
 
 
+class _Completed(TransformedPosterior):
+    """What BoTorch's ``ListSampler`` asks of a list of posteriors, passed on to the one within."""
+
+    @property
+    def posteriors(self) -> list[Posterior]:
+        return self._posterior.posteriors
+
+    def _reshape_and_cat(self, tensors: list[Tensor]) -> Tensor:
+        return self.sample_transform(self._posterior._reshape_and_cat(tensors))
+
+
 class KnownOutcomes(Model):
     """Outputs that are exact where a row carries their value, and the inner model's elsewhere.
 
@@ -129,7 +140,7 @@ class KnownOutcomes(Model):
 
     def completed(self, inner: Posterior, X: Tensor) -> Posterior:
         """The posterior of all outputs, from the inner model's at the same rows."""
-        return TransformedPosterior(
+        return _Completed(
             inner,
             lambda values: self.outcomes(values, X),
             lambda mean, _: self.outcomes(mean, X),
