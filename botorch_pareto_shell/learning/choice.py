@@ -25,17 +25,23 @@ def within_limits(known: Tensor, goal: Goal) -> Tensor:
 def new_recipes(pool: CandidatePool, evidence: Evidence, goal: Goal) -> Tensor:
     """The first free row of each recipe that has not been tried.
 
-    Rows that differ in a known objective stay apart, for the criterion to take the better.
+    Where rows of a recipe differ in a known objective, it is the best of them that counts, even if
+    a worse one has been tried.
     """
     recipe, everyone = pool.recipe, torch.arange(len(pool), device=evidence.free.device)
     if recipe.equal(everyone):
         return evidence.free
-    if evidence.known is not None:
-        values = evidence.known[:, : len(goal.objectives)].nan_to_num(torch.inf)
-        recipe = torch.cat([recipe[:, None], values], 1).unique(dim=0, return_inverse=True)[1]
     failed = everyone[:0] if evidence.failed_rows is None else evidence.failed_rows
     tried = torch.cat([evidence.rows, evidence.pending_rows, failed])
-    rows = everyone[evidence.free & ~torch.isin(recipe, recipe[tried[tried >= 0]])]
+    tried, free = tried[tried >= 0], evidence.free
+    if evidence.known is not None and (given := evidence.is_known[: len(goal.objectives)]).any():
+        values = goal.objective(evidence.known)[:, given].nan_to_num(-torch.inf)
+        rivals = torch.cat([everyone[free], tried])
+        at = recipe[rivals, None].expand(-1, values.shape[1])
+        best = values.scatter_reduce(0, at, values[rivals], "amax", include_self=False)
+        free = free & (values == best[recipe]).any(1)
+        recipe = torch.cat([recipe[:, None], values], 1).unique(dim=0, return_inverse=True)[1]
+    rows = everyone[free & ~torch.isin(recipe, recipe[tried])]
     first = torch.full_like(everyone, len(pool)).scatter_reduce(0, recipe[rows], rows, "amin")
     return first[recipe] == everyone
 

@@ -14,6 +14,7 @@ from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
 from .exact_gp import ExactGPs
+from .known import KnownOutcomes
 from .marginals import Predictor, unwarp
 
 # Correlations are shrunk as if this many uncorrelated rows had been seen too.
@@ -60,12 +61,16 @@ class PoolDraws:
         observation_noise: bool = False,
         correlated: bool = False,
     ) -> None:
-        self._model, self._anchors, self._S, self._seed = model, anchors, S, seed
+        # Of a model with known outcomes, only the model within is drawn.
+        self._known = model if isinstance(model, KnownOutcomes) else None
+        self._model = self._known.model if self._known else model
+        self._anchors, self._S, self._seed = self._features(anchors), S, seed
         self._noisy, self._correlated = observation_noise, correlated
-        self._gps = Predictor(model).exact()
+        self._gps = Predictor(self._model).exact()
         self._generator = torch.Generator(anchors.device).manual_seed(seed)
         with torch.no_grad():
-            self.values = self._draw_exactly(self._gps) if self._gps else self._draw_from(anchors)
+            values = self._draw_exactly(self._gps) if self._gps else self._draw_from(self._anchors)
+            self.values = self._completed(values, anchors)
 
     def at(self, X: Tensor, together: bool = False) -> Tensor:
         """``S x N x m`` draws at ``N x d`` other rows.
@@ -74,6 +79,15 @@ class PoolDraws:
         What the anchors leave open takes the same random numbers for every row, so that a row's
         draws depend on it alone. Rows that compete ``together`` each get their own.
         """
+        return self._completed(self._at(self._features(X), together), X)
+
+    def _features(self, X: Tensor) -> Tensor:
+        return self._known.features(X) if self._known else X
+
+    def _completed(self, values: Tensor, X: Tensor) -> Tensor:
+        return self._known.outcomes(values, X) if self._known else values
+
+    def _at(self, X: Tensor, together: bool) -> Tensor:
         if self._gps is None:
             if together:
                 return self._draw_from(X)

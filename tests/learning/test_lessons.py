@@ -71,6 +71,15 @@ def test_of_rows_with_equal_features_the_cheaper_is_chosen():
     assert (planner.suggest(evidence, 4)[0] >= 136).all()
 
 
+def test_rows_that_tie_in_a_known_objective_do_not_crowd_the_shortlist():
+    table = pd.DataFrame(np.random.default_rng(0).random((3000, 2)), columns=["u", "v"])
+    y, steps = (table.u + table.v).to_numpy(), 1.0 * (table.u > 0.2).to_numpy()
+    options = {"pool": CandidatePool(table), "known": np.c_[y * np.nan, steps]}
+    Y, declared = np.c_[y, steps][ROWS], {"known": ("price",)}
+    planner, evidence = state(ROWS, Y, Goal(TRADE), declared=declared, **options)
+    assert y[planner.suggest(evidence, 4)[0]].max() > np.sort(y)[-10]
+
+
 def test_a_partly_known_outcome_is_exact_where_given_and_learned_from_there():
     price, given = 50 * U + 20 * V**2, np.arange(120) >= 60
     planner, evidence = priced(price=np.where(given, price, np.nan))
@@ -132,10 +141,11 @@ def test_only_an_outcome_that_is_evidently_not_negative_is_predicted_so():
 
 
 def test_a_yes_no_limit_is_learned_and_predicted_as_a_chance():
-    stable, rows = U < 0.6, np.arange(40)
+    stable = U < 0.6
+    rows = np.flatnonzero(~stable | (YIELD < 58))[:40]  # The best stable rows are still open.
     goal = Goal({"yield": "max"}, {"stable": (0.5, np.inf)}, yes_no=("stable",))
     planner, evidence = state(rows, np.c_[YIELD, stable][rows], goal)
     assert (U[planner.suggest(evidence, 4)[0]] < 0.7).all()
     chance = planner.predict(evidence, POOL.X).median[:, 1].numpy()
     assert (chance.min(), chance.max()) == (0, 1)
-    assert np.abs(chance - stable)[40:].mean() < 0.15
+    assert np.abs(chance - stable)[evidence.free].mean() < 0.15

@@ -66,6 +66,13 @@ def test_each_value_trains_its_own_output():
     assert [len(model.train_targets) for model in fit_gp(X, Y).models] == [10, 12]
 
 
+def test_what_known_noise_leaves_unexplained_is_fitted_unless_values_are_exact():
+    X = torch.rand(60, 1, dtype=torch.double)
+    Y = X + 0.2 * torch.randn_like(X)
+    noisy, exact = (fit_gp(X, Y, torch.full_like(Y, v)).posterior(X).mean for v in (1e-4, 0.0))
+    assert (noisy - X).std() < 0.08 < (exact - X).std()
+
+
 def test_known_noise_is_used():
     X, Y = trade_off(m=1)
     Yvar = torch.full_like(Y, 1e-6)

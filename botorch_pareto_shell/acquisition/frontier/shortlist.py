@@ -80,7 +80,9 @@ class Shortlister:
             return self(X, free, k)
         marginals = acq.marginals(X, None)
         ahead = marginals[self._predicted_front(rows, marginals, _RIVALS, strata=1)].quantile(0.0)
-        front = pareto_front(torch.cat([acq.front, acq.objective(ahead)]))
+        # A known value that ties with one of these must not count as half a chance to pass it.
+        ahead = acq.objective(ahead).nextafter(ahead.new_tensor(torch.inf))
+        front = pareto_front(torch.cat([acq.front, ahead]))
 
         def log_chance(at: Tensor, points: Tensor = front) -> Tensor:
             some = marginals[rows[at]]

@@ -14,7 +14,6 @@ from ..layout import DESCRIPTOR_SPREAD, Layout, fingerprint_spans, numeric_layou
 from .kernel import MaternTrendKernel
 from .likelihood import (
     FACTOR_SPREAD,
-    MIN_NOISE,
     Hyperparameters,
     MarginalLikelihood,
     maximise_together,
@@ -45,7 +44,8 @@ def fit_gp(
     Args:
         X: ``n x d`` features, scaled to about the unit cube.
         Y: ``n x m`` outcomes in their own units, which are also those of the predictions.
-        Yvar: Known noise variances. An outcome with a NaN among them has its noise fitted.
+        Yvar: Known noise variances. Unless all are 0, what the features do not explain is fitted as
+            further noise. An outcome with a NaN among them has all its noise fitted.
         layout: The columns of one category share a length scale. By default all are numbers.
         seed: Chooses the rows for the hyperparameters, past ``MAX_FIT_ROWS``.
         shell: ``n`` booleans. If given, each outcome is modelled halfway between its rank and its
@@ -176,7 +176,7 @@ def _model(
     if known is None:
         likelihood = GaussianLikelihood(noise_constraint=GreaterThan(0.0, transform=None))
     else:
-        likelihood = FixedNoiseGaussianLikelihood(known[:, 0] + MIN_NOISE)
+        likelihood = FixedNoiseGaussianLikelihood(known[:, 0] + best.noise)
     model = SingleTaskGP(
         X, Y, likelihood=likelihood, covar_module=kernel, outcome_transform=transform
     )

@@ -54,7 +54,7 @@ class MarginalLikelihood:
     feature: np.ndarray  # d: the feature that each column encodes, numbered from 0
     grams: np.ndarray  # g x n x n: kernels with no parameter but their variance
     y: np.ndarray  # n
-    known_noise: np.ndarray | None = None  # n
+    known_noise: np.ndarray | None = None  # n; if all are 0, no further noise is fitted
     trend: bool = False  # whether there is a slope
     factor_spread: np.ndarray | float = FACTOR_SPREAD  # of the prior, for each feature
 
@@ -72,7 +72,9 @@ class MarginalLikelihood:
         values = np.exp(theta.clip(-30, 15))
         common, amplitude, noise, explained = values[:4]
         variances, lengthscales = values[4 : 4 + g], common * values[4 + g :][self.feature]
-        noise *= self.known_noise is None
+        known = np.zeros(1) if self.known_noise is None else self.known_noise
+        # Further noise is a share of the variance that the known noise leaves.
+        noise *= max(1 - known.mean(), 0.01) * (self.known_noise is None or known.any())
         slope = self.trend * explained * common**2 / self._spread
 
         Z = self.X / lengthscales
@@ -82,7 +84,7 @@ class MarginalLikelihood:
         decay = amplitude * np.exp(-r)
         matern = (1 + r) * decay
         K = matern + slope * products + (variances @ self.grams.reshape(g, n * n)).reshape(n, n)
-        K.flat[:: n + 1] += MIN_NOISE + (noise if self.known_noise is None else self.known_noise)
+        K.flat[:: n + 1] += MIN_NOISE + noise + known
 
         L, failed = dpotrf(K, lower=True)
         if failed:
