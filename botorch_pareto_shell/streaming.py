@@ -3,6 +3,7 @@
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -16,6 +17,7 @@ from .acquisition.frontier.shortlist import Shortlister
 from .campaign import Campaign
 from .evidence import Evidence
 from .features.encoding import MAX_LEVELS
+from .features.pool import CandidatePool
 from .files.dataset import Dataset, joined
 from .models.table import MODELS, resolve_model
 from .planner import MethodChoice, ModelChoice, Planner
@@ -122,11 +124,22 @@ def screen_dataset(
     planner, evidence = first.planner, first.evidence
     parts = [sketch]
     if planner.method.build is not None and planner.fit(evidence) is not None:
-        best = _Best(planner, evidence, sketch.index, keep)
+        best = _Best(planner, evidence, sketch.index, keep, planner.least_chance(evidence))
         parts.append(dataset.sift(best, "Scoring rows", planner.pool.layout[-1].stop, client))
     final = campaign(joined(parts), first.pool.features)
-    final.pool.left_out = first.pool.left_out
+    final.pool = final.planner.pool = _encoded_as(final.pool, first.pool)
     return final
+
+
+def _encoded_as(pool: CandidatePool, other: CandidatePool) -> CandidatePool:
+    """The pool on the other's scales. The best rows would bias scales that were fitted to them."""
+    pool = pool._copy()
+    pool.kinds, pool.zero_if_blank, pool.left_out = other.kinds, other.zero_if_blank, other.left_out
+    pool._encoders = {name: copy(encoder) for name, encoder in other._encoders.items()}
+    for encoder in pool._encoders.values():
+        vars(encoder)["packs"] = False  # Only the cells that it was made from fit in bytes.
+    pool._encode_pool(pool._columns(pool.table), other.packed.device)
+    return pool
 
 
 @dataclass(frozen=True)
@@ -204,6 +217,7 @@ class _Best:
     evidence: Evidence
     known: pd.Index
     keep: int
+    least_chance: float
 
     def __call__(self, rows: pd.DataFrame) -> pd.DataFrame:
         pool, rows = self.planner.pool, rows[~rows.index.isin(self.known)]
@@ -212,7 +226,9 @@ class _Best:
         if len(rows) <= self.keep:
             return rows
         X = pool.encode(rows)
-        usable = pool.is_usable(X).nonzero()[:, 0]
+        chances = self.planner.success_probability(self.evidence, X)
+        likely = True if chances is None else chances >= self.least_chance
+        usable = (pool.is_usable(X) & likely).nonzero()[:, 0]
         given = X.new_tensor(goal.read_known(rows))[usable] if goal.known else None
         best = usable[self._best(X[usable], given)] if len(usable) else usable
         return rows.iloc[best.sort().values.numpy(force=True)]

@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from botorch_pareto_shell import Campaign, screen_dataset
+from botorch_pareto_shell import Campaign, screen_dataset, streaming
 from tests.lab import GOAL, OBJECTIVES, OUTCOMES, command, printed, reactions, texts
 
 pytestmark = pytest.mark.filterwarnings("ignore::botorch_pareto_shell.NoSkillWarning")
@@ -37,6 +37,34 @@ def test_streaming_picks_what_a_campaign_on_the_whole_table_picks(folder, option
     assert len(campaign.pool) < 0.75 * len(LIBRARY)
     picks, expected = campaign.suggest(n), Campaign(LIBRARY, **options).suggest(n)
     assert_frame_equal(picks, expected, check_dtype=False)
+
+
+@pytest.mark.parametrize("column", ["dose", "smiles"])
+def test_the_kept_rows_are_encoded_as_the_streamed_ones_were(tmp_path, monkeypatch, column):
+    monkeypatch.setattr(streaming, "_SAMPLE", 40)
+    monkeypatch.setattr(streaming, "MAX_LEVELS", 2)
+    size = np.arange(1, 301)
+    cells = size**1.5
+    if column == "smiles":
+        pytest.importorskip("rdkit")
+        ends = ["O", "N", "Cl", "c1ccccc1", "C(=O)O", "S", "C#N", "F", "Br", "C1CC1"]
+        cells = ["C" * (1 + i // 10) + ends[i % 10] for i in range(300)]
+    pd.DataFrame({column: cells}).to_parquet(path := tmp_path / "library.parquet")
+    results = pd.DataFrame({"y": size * 1.0})[::30]
+    streamed = screen_dataset(path, {"y": "max"}, results=results, method="random").pool
+    kept = screen_dataset(path, {"y": "max"}, results=results, keep=100).pool
+    assert len(kept) > 2 * len(streamed)
+    assert kept.X.equal(streamed.encode(kept.table))
+
+
+def test_rows_that_would_fail_take_no_place_among_the_kept(folder):
+    tried = KNOWN[:60]
+    results = tried[["id", "yield"]].astype(object)
+    results.loc[tried.temp > 1100, "yield"] = "failed"
+    options = {"objectives": {"yield": "max"}, "results": results, "on": "id", "method": "pnd"}
+    picks = screen_dataset(folder, keep=20, **options).suggest(1)
+    assert_frame_equal(picks, Campaign(LIBRARY, **options).suggest(1), check_dtype=False)
+    assert picks.temp.item() < 1150
 
 
 def test_outcomes_in_the_dataset_and_columns_in_folder_names_are_read(tmp_path):
