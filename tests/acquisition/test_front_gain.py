@@ -38,7 +38,7 @@ def test_the_gain_is_that_of_exact_hypervolumes(m, n_pending):
     for draw in acqs[1]._draws_at(pool)[0].numpy():
         held = np.vstack([Y, draw[:n_pending]])
         on_front = moocore.is_nondominated(np.vstack([draw, Y]), maximise=True)[: len(pool)]
-        for row in np.flatnonzero(on_front):
+        for row in np.flatnonzero(on_front | (m == 1)):
             expected[row] += (volume(held, draw[row]) - volume(held)) / volume(Y) / 192
     assert expected[n_pending:].max() > 1e-3
     assert gain.numpy() == pytest.approx(expected[n_pending:], abs=0.12 * expected.max())

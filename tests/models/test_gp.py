@@ -122,3 +122,11 @@ def test_the_warp_does_not_blow_up_the_noise_on_a_floor():
     y = torch.cat([0.01 * torch.randn(40), torch.linspace(1, 10, 10)]).double()
     z = rank_warp(y).to_latent(y)
     assert z[:40].max() - z[:40].min() < z[40:].max() - z[40:].min()
+
+
+def test_an_outcome_that_spans_decades_goes_on_by_factors():
+    y = (3 * torch.special.ndtri(torch.linspace(0.02, 0.98, 25).double())).exp()
+    warp = rank_warp(y)
+    ends = warp.to_latent(y[[0, -1]]) + torch.tensor([-1.0, 1.0])
+    low, high = warp.from_latent(ends) / y[[0, -1]]
+    assert (low.log(), high.log()) == pytest.approx((-3, 3), abs=0.5)

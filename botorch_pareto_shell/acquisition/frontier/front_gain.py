@@ -34,7 +34,8 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
 
     A hypervolume is proportional to the mean, over directions ``u``, of the largest
     ``min(y / u)^M`` (Zhang and Golovin, 2020). That costs the same for a front of any size, and
-    pending rows join the front of each draw.
+    pending rows join the front of each draw. With one objective the second term is the
+    expected improvement.
 
     Args:
         model, Y_baseline, X_pool: As for ``ProbabilityParetoOptimal``, like the other options.
@@ -119,10 +120,14 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
             reach = reach.minimum(y[..., i, None] * direction)
         return reach
 
+    def _counts(self, wins: Tensor) -> Tensor:
+        """Where a gain counts. A front of one row is too rare a win, so there each gain does."""
+        return wins if len(self._ref) > 1 else torch.ones_like(wins)
+
     def _gains(self, draws: Tensor, wins: Tensor) -> tuple[Tensor, ...]:
         """The draw, row, direction and reach wherever a winning draw passes the measured front."""
         found = []
-        for pairs in (wins > 1e-3).nonzero().split(_BLOCK // _DIRECTIONS):
+        for pairs in (self._counts(wins) > 1e-3).nonzero().split(_BLOCK // _DIRECTIONS):
             reach = self._reach(draws[pairs[:, 0], pairs[:, 1]])
             pair, direction = (reach > self._held).nonzero().T
             found.append((*pairs[pair].T, direction, reach[pair, direction]))
@@ -142,7 +147,7 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
         is_listed = draws is self._listed
         draw, row, direction, reach = self._listed_gains if is_listed else self._gains(draws, wins)
         held = self._held_with_pending()
-        gains = (reach - held[draw, direction]).relu() * wins[draw, row]
+        gains = (reach - held[draw, direction]).relu() * self._counts(wins)[draw, row]
         gain = torch.zeros_like(pnd).index_add(0, row, gains) / (held.numel() * self._volume)
         return (self._weights @ wins + pnd) / (len(wins) + 1) + self.weight * gain
 
@@ -151,6 +156,10 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
 def _directions(M: int) -> Tensor:
     """``u^-M`` for ``T`` unit vectors, evenly over the positive orthant: ``M x T``."""
     # The absolute values of normal variables, from a Sobol sequence.
-    points = torch.quasirandom.SobolEngine(M, scramble=True, seed=0).draw(_DIRECTIONS).double()
+    points = (
+        torch.quasirandom.SobolEngine(M, scramble=True, seed=0)
+        .draw(_DIRECTIONS if M > 1 else 1)
+        .double()
+    )
     u = torch.nn.functional.normalize(torch.special.ndtri((1 + points) / 2), dim=-1)
     return u.clamp_min(1e-2).pow(-M).T.float()

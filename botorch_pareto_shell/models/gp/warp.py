@@ -9,6 +9,12 @@ from torch import Tensor
 from ...posterior.exact_gp import MonotoneTransform
 from ...posterior.marginals import warped_posterior
 
+# Scales of positive values, each with its inverse, and the correlation that a step along must gain.
+_SCALES = [(torch.clone, torch.clone), (torch.sqrt, lambda x: x * x.abs()), (torch.log, torch.exp)]
+_HANDICAP = 0.02
+# The knots beyond the data, in standard deviations.
+_TAIL = (0.5, 1.0, 1.5, 2.0)
+
 
 class Warp(MonotoneTransform):
     """A piecewise-linear map through increasing knots, continued straight beyond the last ones."""
@@ -42,27 +48,26 @@ def rank_warp(y: Tensor) -> Warp:
     """Map ``n`` values, not all equal, halfway to their normal scores.
 
     Ranks alone tame outliers, but take the noise on a floor or a plateau for large differences.
-    Beyond the data it keeps the mean slope of the last standard deviation, as the slope between
-    the last two values is mostly chance.
+    So they are averaged with the values, or with their roots or logarithms if those are more
+    nearly normal. Beyond the data that scale goes on with its mean slope over the last standard
+    deviation, as the slope between the last two values is mostly chance.
     """
     values, counts = y.unique(return_counts=True)
-    ranks = torch.special.ndtri((counts.cumsum(0) - counts / 2).to(y) / len(y))
-    scores = (ranks + _most_normal(values, counts.to(y) / len(y), ranks)) / 2
-    step = min(1.0, float(scores[-1] - scores[0])) * y.new_tensor([1.0, -1.0])
-    ends = [0, -1]
-    low, high = (2 * values[ends] - _interpolate(scores[ends] + step, scores, values)).split(1)
-    before, after = (scores[ends] - step).split(1)
-    return Warp(torch.cat([low, values, high]), torch.cat([before, scores, after]))
+    shares = counts.to(y) / len(y)
+    ranks = torch.special.ndtri(shares.cumsum(0) - shares / 2)
+    scales = torch.stack([scale(values) for scale, _ in _SCALES[: 3 if values[0] > 0 else 1]])
+    centred = scales - (scales @ shares)[:, None]
+    standard = (centred / (centred.square() @ shares).sqrt()[:, None]).nan_to_num()
+    handicaps = _HANDICAP * torch.arange(len(scales), device=y.device)
+    best = int((standard @ (shares * ranks) - handicaps).argmax())
+    scores, scaled, inverse = (ranks + standard[best]) / 2, scales[best], _SCALES[best][1]
 
-
-def _most_normal(values: Tensor, shares: Tensor, ranks: Tensor) -> Tensor:
-    """The values, their roots or their logarithms, standardised: whichever suit the ranks."""
-    scales = torch.stack([values, values.sqrt(), values.log()]) if values[0] > 0 else values[None]
-    scales = scales - (scales @ shares)[:, None]
-    scales = (scales / (scales.square() @ shares).sqrt()[:, None]).nan_to_num()
-    # Each step away from the plain values has to gain some correlation.
-    handicap = 0.02 * torch.arange(len(scales), device=values.device)
-    return scales[(scales @ (shares * ranks) - handicap).argmax()]
+    ends, steps = [0, -1], y.new_tensor(_TAIL)[:, None]
+    outwards = min(1.0, float(scores[-1] - scores[0])) * y.new_tensor([-1.0, 1.0])
+    rise = scaled[ends] - _interpolate(scores[ends] - outwards, scores, scaled)
+    low, high = inverse(scaled[ends] + steps * rise).T
+    before, after = (scores[ends] + steps * outwards).T
+    return Warp(torch.cat([low.flip(0), values, high]), torch.cat([before.flip(0), scores, after]))
 
 
 def _mapped_variance(
