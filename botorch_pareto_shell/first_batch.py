@@ -30,7 +30,8 @@ def spread_out(pool: CandidatePool, evidence: Evidence, n: int, seed: int) -> Te
     """
     X, free, factors = pool.rows, evidence.free.numpy(force=True).copy(), _factors(pool)
     nearest = evidence.X.new_full((len(X),), torch.inf)
-    new, picks = torch.cat([evidence.X, evidence.X_pending]), []
+    new = torch.cat([evidence.X, evidence.X_pending])
+    picks: list[int] = []
     taken = [row for row in torch.cat([evidence.rows, evidence.pending_rows]).tolist() if row >= 0]
     size = max(256, 2**20 // X.shape[-1])
     for spent in range(evidence.n_spent, evidence.n_spent + n):

@@ -53,7 +53,8 @@ def fit_gp(
             modelled by its value.
     """
     layout = numeric_layout(X.shape[-1]) if layout is None else layout
-    measured, models = ~Y.isnan().T, {}
+    measured = ~Y.isnan().T
+    models: dict[int, SingleTaskGP] = {}
     for first, rows in enumerate(measured):
         if first not in models:
             alike = (measured == rows).all(-1).nonzero()[:, 0].tolist()
@@ -87,7 +88,9 @@ def column_priors(layout: Layout) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     A category is one feature. Descriptors are one each, but are held close together, and ``w`` of
     them weigh as much as ``sqrt(w)`` numbers.
     """
-    weights, features, spreads = [], [], []
+    weights: list[float] = []
+    features: list[int] = []
+    spreads: list[float] = []
     for block in layout:
         width = block.stop - block.start
         if block.kind == "descriptors":
@@ -116,10 +119,9 @@ class _Design:
         self._features = (centred * self.weights, features, np.reshape(grams, shape))
 
     def likelihood(self, transform: OutcomeTransform, outcome: _Outcome) -> MarginalLikelihood:
-        y, noise = (
-            None if values is None else values[self.rows, 0].numpy(force=True)
-            for values in transform(*outcome)
-        )
+        Y, Yvar = transform(*outcome)
+        y = Y[self.rows, 0].numpy(force=True)
+        noise = None if Yvar is None else Yvar[self.rows, 0].numpy(force=True)
         return MarginalLikelihood(*self._features, y, noise, True, self._spreads)
 
 

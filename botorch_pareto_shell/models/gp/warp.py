@@ -10,7 +10,11 @@ from ...posterior.exact_gp import MonotoneTransform
 from ...posterior.marginals import warped_posterior
 
 # Scales of positive values, each with its inverse, and the correlation that a step along must gain.
-_SCALES = [(torch.clone, torch.clone), (torch.sqrt, lambda x: x * x.abs()), (torch.log, torch.exp)]
+_SCALES: list[tuple[Callable, Callable]] = [
+    (torch.clone, torch.clone),
+    (torch.sqrt, lambda x: x * x.abs()),
+    (torch.log, torch.exp),
+]
 _HANDICAP = 0.02
 # The knots beyond the data, in standard deviations.
 _TAIL = (0.5, 1.0, 1.5, 2.0)
