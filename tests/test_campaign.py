@@ -52,7 +52,9 @@ def test_every_method_suggests_unmeasured_rows_with_predictions(method):
     assert_frame_equal(picks[given.columns], given.loc[picks.index])
     assert picks.index.is_unique
     assert picks[OUTCOMES].isna().all(axis=None)
-    assert ((picks.cost_low < picks.cost_pred) & (picks.cost_pred < picks.cost_high)).all()
+    # No cost has been negative, so predictions stop at 0.
+    assert picks.eval("0 <= cost_low < cost_pred or cost_low == cost_pred == 0").all()
+    assert (picks.cost_pred < picks.cost_high).all()
     assert picks.acq_value.notna().all() == (method != "random")
     assert (campaign.table.loc[picks.index, OUTCOMES] == "pending").all(axis=None)
     assert_frame_equal(given, table())
