@@ -103,6 +103,7 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
             return front.new_zeros(M), front.new_ones(M)
         low, high = front.aminmax(dim=0)
         worst, best = torch.cat([self._observed, front]).aminmax(dim=0)
+        low = low if M > 1 else worst  # One objective has no trade-off to give its front a scale.
         least = (_LEAST_EXTENT * (best - worst)).where(best > worst, 1.0)
         ref = low - _BEHIND * (high - low).maximum(least)
         if self._ref_point is not None:
