@@ -48,7 +48,8 @@ def _beyond(X: Tensor, y: Tensor, sides: Tensor, fit: FitGP) -> tuple[Tensor, Te
     K = precision[0][at][:, at].inverse()
     mean = model.train_targets[at] - K @ alpha[0][at]
     margins = (mean - transform(bounds[:, None])[0][:, 0]) / _STEP
-    sites = _expectation_propagation(*(x.numpy(force=True) for x in (K / _STEP**2, sides, margins)))
+    prior, signs, means = (x.numpy(force=True) for x in (K / _STEP**2, sides, margins))
+    sites = _expectation_propagation(prior, signs, means)
     values, variances = y.new_tensor(np.array(sites))
     gain = torch.linalg.solve(K + (variances * _STEP**2).diag(), K).T
     mean, variance = mean + gain @ (values - margins) * _STEP, (K - gain @ K).diagonal().relu()

@@ -12,9 +12,11 @@ from ..posterior.marginals import Predictor
 from ..tables.goals import Goal
 from .replicates import FitGP
 
-# A value is far if the gap to the others is so many times their range. Of an outcome that spans
-# decades, the gap in logarithms must also be so many of their standard deviations.
-_RANGES, _LOG_SPREADS = 10, 2
+# A value is far if the gap to the others is so many times their range. If none is negative, the gap
+# in logarithms must also be so many of their standard deviations.
+_RANGES, _LOG_SPREADS = 10, 3
+# If the largest of the others is this many times their median, the outcome has a long tail.
+_TAILED = 10
 # With fewer different values than this beside it, it may well be the first real response.
 _FEWEST_OTHERS = 7
 # It must also be so many standard deviations from its prediction.
@@ -69,6 +71,8 @@ def _is_far(values: np.ndarray) -> bool:
     if others[0] < 0 or others[-1] <= 0:
         return True
     logs = np.log(others[others > 0])
+    if logs[-1] - np.median(logs) > np.log(_TAILED):
+        return False
     return bool(np.log(values[-1]) - logs[-1] > _LOG_SPREADS * logs.std())
 
 

@@ -26,7 +26,7 @@ def test_a_typo_is_named_and_no_verdict_rests_on_it(value):
 
 
 def test_usual_skewed_and_sparse_values_are_not_named():
-    for y in (YIELD[ROWS], 10 ** (8 * U[ROWS]), 90.0 * (ROWS == 4)):
+    for y in (YIELD[ROWS], 10 ** (8 * U[ROWS]), 90.0 * (ROWS == 4), (ROWS + 1e-3) ** -3):
         assert named(*state(ROWS, y)) == []
 
 

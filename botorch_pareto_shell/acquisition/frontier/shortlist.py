@@ -8,6 +8,7 @@ from torch import Tensor
 
 from ...objectives import constraint_functions, is_feasible
 from ...pareto import is_non_dominated, pareto_front
+from ...posterior.known import KnownOutcomes
 from ...posterior.marginals import Marginals
 from ...support.rows import Rows
 from ...support.top_k import lazy_top_k
@@ -80,8 +81,10 @@ class Shortlister:
             return self(X, free, k)
         marginals = acq.marginals(X, None)
         ahead = marginals[self._predicted_front(rows, marginals, _RIVALS, strata=1)].quantile(0.0)
-        # A known value that ties with one of these must not count as half a chance to pass it.
-        ahead = acq.objective(ahead).nextafter(ahead.new_tensor(torch.inf))
+        ahead = acq.objective(ahead)
+        if isinstance(acq.model, KnownOutcomes):
+            # A known value that ties with one of these must not count as half a chance to pass it.
+            ahead = ahead.nextafter(ahead.new_tensor(torch.inf))
         front = pareto_front(torch.cat([acq.front, ahead]))
 
         def log_chance(at: Tensor, points: Tensor = front) -> Tensor:
