@@ -85,8 +85,7 @@ SPACES = {
 }
 
 
-def _as_tutorial(acq: AcquisitionFunction, space: Space) -> Tensor:
-    options = {"batch_limit": 5, "maxiter": 200}
+def _optimized(acq: AcquisitionFunction, space: Space, **options: int) -> Tensor:
     return optimize_acqf(acq, space.cube, BATCH, 10, 512, options=options, sequential=True)[0]
 
 
@@ -97,11 +96,13 @@ def _qlognehvi(model: ModelListGP, space: Space, X: Tensor) -> Tensor:
     acq = qLogNoisyExpectedHypervolumeImprovement(
         model, X_baseline=X, sampler=sampler, prune_baseline=True, **options
     )
-    return _as_tutorial(acq, space)
+    return _optimized(acq, space, batch_limit=5, maxiter=200)
 
 
-def _swapped(criterion: type, model: ModelListGP, space: Space, X: Tensor) -> Tensor:
-    return _as_tutorial(criterion(model, X_baseline=X, **space.options), space)
+def _swapped(criterion: Callable[..., Any], model: ModelListGP, space: Space, X: Tensor) -> Tensor:
+    """With fewer iterations than the tutorial's, in larger blocks, to save time."""
+    acq = criterion(model, X_baseline=X, **space.options)
+    return _optimized(acq, space, init_batch_limit=128, maxiter=20)
 
 
 def _optimize_front(model: ModelListGP, space: Space, X: Tensor) -> Tensor:
@@ -112,7 +113,7 @@ STEPS: dict[str, Callable[[ModelListGP, Space, Tensor], Tensor]] = {
     "qlognehvi": _qlognehvi,
     "optimize_front": _optimize_front,
     "pnd": partial(_swapped, ProbabilityNonDominated),
-    "qpnd": partial(_swapped, qProbabilityNonDominated),
+    "qpnd": partial(_swapped, partial(qProbabilityNonDominated, prune_baseline=True)),
 }
 
 
@@ -136,7 +137,7 @@ def continuous(
     *,
     methods: tuple[str, ...] = tuple(STEPS),
     problems: tuple[str, ...] = tuple(SPACES),
-    batches: int = 5,
+    batches: int = 4,
 ) -> None:
     """Hypervolume on continuous problems, beside qLogNEHVI with the settings of BoTorch's tutorial.
 

@@ -6,12 +6,14 @@ from functools import partial
 from typing import Any
 
 import torch
+from botorch.acquisition import AcquisitionFunction
 from botorch.acquisition.multi_objective.base import MultiObjectiveAnalyticAcquisitionFunction
 from botorch.acquisition.multi_objective.objective import (
     IdentityMCMultiOutputObjective,
     MCMultiOutputObjective,
 )
 from botorch.acquisition.objective import PosteriorTransform
+from botorch.exceptions import UnsupportedError
 from botorch.models.model import Model
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
@@ -31,6 +33,7 @@ from ..pareto import pareto_front
 from ..posterior.marginals import InexactPosteriorError, Marginals, Predictor
 from ..posterior.snapshot import Snapshot
 from ..support.rows import Rows
+from .frontier.baseline import Point, as_measured, as_ref_point
 from .frontier.probability import clearance, log_escape_bound, log_feasible, log_pnd_bound
 from .frontier.pruning import TIE, FollowedScores, screened
 from .protocol import Contenders, PoolScores
@@ -48,13 +51,17 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     Args:
         model: A fitted model with ``m`` outputs.
         Y_baseline: The ``n x m`` measurements, in the units and order of the model's outputs.
+        X_baseline: The ``n x d`` measured points. The model's predictions there then take the place
+            of ``Y_baseline``, which suits noisy measurements.
+        ref_point: The worst value of each objective that is of interest.
         objective: An identity, weighted or target objective. By default every output is maximised.
         constraints: ``{output: (lower, upper)}``, with ``None`` for an open end. The front is
             taken over the feasible measurements.
         X_pending: ``p x d`` rows that are being measured. Each counts as observed at its
             prediction, which lowers the variance around it and extends the front.
         margin: How far beyond its prediction a pending row covers, as a share of its median
-            distance to the measurements in each objective.
+            distance to the measurements in each objective: by default 0.05. Left unset beside a
+            ``ref_point`` or ``X_baseline`` alone, it also gives PND a margin of improvement.
         posterior_transform: Applied to the posterior first. ``Y_baseline`` is then in its units.
     """
 
@@ -64,28 +71,42 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     # Whether the score is a log probability of at most log PND, whose bounds then prune for it.
     is_below_pnd = False
     _monte_carlo_twin = "qProbabilityNonDominated"
+    # Whether the reference point acts as a constraint on each objective.
+    _ref_constrains = True
+    Y_baseline: Tensor
+    X_baseline: Tensor | None
 
     def __init__(
         self,
         model: Model,
-        Y_baseline: Tensor,
+        Y_baseline: Tensor | None = None,
         *,
+        X_baseline: Tensor | None = None,
+        ref_point: Point | None = None,
         objective: MCMultiOutputObjective | None = None,
         constraints: Bounds | None = None,
         X_pending: Tensor | None = None,
-        margin: float = DEFAULT_MARGIN,
+        margin: float | None = None,
         posterior_transform: PosteriorTransform | None = None,
     ) -> None:
         super().__init__(model=model, posterior_transform=posterior_transform)
+        self._adapts = margin is None and (ref_point is not None or Y_baseline is None)
+        if Y_baseline is None or X_baseline is not None:
+            X_baseline = as_measured(X_baseline)
+            Y_baseline = self._predicted(X_baseline)
         Y = as_baseline(Y_baseline, None if posterior_transform else model.num_outputs)
+        self.register_buffer("X_baseline", X_baseline)
         self.register_buffer("Y_baseline", Y)
         self.objective = IdentityMCMultiOutputObjective() if objective is None else objective
         self.bounds = as_bounds(constraints, Y.shape[-1])
         self.axes = as_axes(self.objective, self.bounds, Y.shape[-1])
+        self.ref_point = as_ref_point(ref_point, self.objective(Y))
+        if self.ref_point is not None and self._ref_constrains:
+            self._constrain_to(self.ref_point)
         # Bounds on an objective's own output are part of its axis.
         outputs = {axis.output for axis in self.axes}
         self.other_bounds = {i: ends for i, ends in self.bounds.items() if i not in outputs}
-        self.margin = margin
+        self.margin = DEFAULT_MARGIN if margin is None else margin
         self.set_X_pending(X_pending)
         self.register_load_state_dict_post_hook(_rebuild)
 
@@ -93,9 +114,10 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def predictor(self) -> Predictor:
         return Predictor(self.model, self.posterior_transform)
 
-    @t_batch_mode_transform(expected_q=1)
+    @t_batch_mode_transform()
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        refuse_joint(self, X)
         self._follow_model()
         marginals = self.marginals(X.reshape(-1, X.shape[-1]), self.X_pending)
         return self._value(self.scores(marginals)).view(X.shape[:-2]).to(X)
@@ -106,7 +128,10 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         if X_pending is not None and len(X_pending):
             with torch.no_grad():
                 marginals = self.marginals(X_pending, None)
-        self._snapshot = None if marginals is None else Snapshot(self.model)
+        if self.X_baseline is not None:
+            self.Y_baseline = self._predicted(self.X_baseline)
+        predicts = marginals is not None or self.X_baseline is not None
+        self._snapshot = Snapshot(self.model) if predicts else None
         self.observed = self.objective(self.Y_baseline.double())
         feasible = is_feasible(self.Y_baseline, constraint_functions(self.bounds))
         self.measured, self.covered = self.observed[feasible], self.observed[:0]
@@ -186,8 +211,24 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     def _score(self, marginals: Marginals) -> Tensor:
         """One score a row, on a scale that does not underflow."""
 
+    @torch.no_grad()
+    def _predicted(self, X: Tensor) -> Tensor:
+        return self.predictor(X).quantile(0.0)
+
+    def _constrain_to(self, ref_point: Tensor) -> None:
+        """Narrow each objective's output to the values that are better than the reference point."""
+        for axis, value in zip(self.axes, ref_point, strict=True):
+            low, high = map(float, axis.better_than(value))
+            if not low < high:
+                raise ValueError(
+                    f"No feasible value of output {axis.output} is better than the ref_point, "
+                    f"{ref_point.tolist()}."
+                )
+            self.bounds[axis.output] = (low, high)
+        self.axes = as_axes(self.objective, self.bounds, self.Y_baseline.shape[-1])
+
     def _follow_model(self) -> None:
-        """Predict the pending rows again if the model has changed, or been replaced."""
+        """Predict the baseline and pending rows again if the model is another, or has changed."""
         if self._snapshot is not None and not self._snapshot.matches(self.model):
             self.set_X_pending(self.X_pending)
 
@@ -235,6 +276,15 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         super()._apply(*args, **kwargs)
         _rebuild(self)
         return self
+
+
+def refuse_joint(acq: AcquisitionFunction, X: Tensor) -> None:
+    """Raise for ``... x q x d`` batches of several points, which ``acq`` cannot score as one."""
+    if X.shape[-2] != 1:
+        raise UnsupportedError(
+            f"{type(acq).__name__} scores one point at a time, got q={X.shape[-2]}. Pass "
+            "sequential=True to optimize_acqf, or use qProbabilityNonDominated."
+        )
 
 
 def _rebuild(acq: ClosedFormCriterion, *_: object) -> None:

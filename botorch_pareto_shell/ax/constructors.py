@@ -34,6 +34,8 @@ _BASES = (MultiObjectiveAnalyticAcquisitionFunction, MultiObjectiveMCAcquisition
 CRITERIA = [c for c in vars(acquisition).values() if isclass(c) and issubclass(c, _BASES)]
 # The Sobol points that stand for the search space where a criterion needs a pool of rivals.
 _RIVALS = 512
+# For the others a reference point that Ax inferred would act as a constraint.
+_NEEDS_REF_POINT = acquisition.PoolExpectedHypervolumeImprovement
 
 
 def construct_inputs(
@@ -70,7 +72,7 @@ def construct_inputs(
         axes = as_axes(objective, {}, Y.shape[-1])
         # Ax gives a user's threshold the sign of its objective's weight, but not the size.
         given = given * given.new_tensor([abs(axis.weight) for axis in axes])
-        if "ref_point" in takes and ref_point is not None:
+        if issubclass(criterion, _NEEDS_REF_POINT) and ref_point is not None:
             options["ref_point"] = ref_point.where(given.isnan(), given)
         for axis, threshold in zip(axes, given.tolist(), strict=True):
             if not math.isnan(threshold):

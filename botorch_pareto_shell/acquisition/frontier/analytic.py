@@ -14,9 +14,10 @@ from ...objectives import DEFAULT_MARGIN, Bounds
 from ...pareto import pareto_front
 from ...posterior.marginals import InexactPosteriorError, Marginals
 from ..base import ClosedFormCriterion
+from .baseline import Point, widest_margin
 from .boxes import MAX_BOXES, staircase
 from .hyperplane import fit_plane, hpi
-from .probability import clearance, log_feasible, log_pje, log_pnd, probit
+from .probability import clearance, log_feasible, log_pje, log_pnd, log_pnd_with_margin, probit
 
 
 class LogProbabilityNonDominated(ClosedFormCriterion):
@@ -24,6 +25,10 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
 
     Exact for independent Gaussian outputs. A front that needs more than ``MAX_BOXES`` boxes is
     integrated with Sobol points instead, to about 0.01 and without a gradient.
+
+    In a continuous space the surest way not to be dominated is a tiny step. So given a
+    ``ref_point`` or ``X_baseline`` alone, and no ``margin``, a point has to clear the front and the
+    reference point by a margin, drawn evenly from 0 to about the front's extent.
     """
 
     _log = _scores_log = is_below_pnd = True
@@ -32,6 +37,12 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
         self._stairs = staircase(self.front)
         boxes = self._stairs.boxes
         self._width = 64 * len(self.front) if boxes is None else boxes.shape[-1]
+        if self._adapts:
+            self._widest = widest_margin(pareto_front(self.measured), self.observed)
+            self._width *= 8
+            if self.ref_point is not None:
+                edges = self._stairs.edges.maximum(self.ref_point.to(self.front)[:, None])
+                self._stairs = self._stairs._replace(edges=edges)
 
     def forward(self, X: Tensor) -> Tensor:
         if self._stairs.boxes is None and X.requires_grad:
@@ -43,6 +54,8 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
 
     def _score(self, marginals: Marginals) -> Tensor:
         feasible = log_feasible(marginals, self.other_bounds)
+        if self._adapts:
+            return log_pnd_with_margin(marginals, self.axes, self._stairs, self._widest) + feasible
         return log_pnd(marginals, self.axes, self._stairs) + feasible
 
 
@@ -118,6 +131,7 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
         self,
         model: Model,
         *,
+        ref_point: Point | None = None,
         objective: MCMultiOutputObjective | None = None,
         constraints: Bounds | None = None,
         X_pending: Tensor | None = None,
@@ -132,6 +146,7 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
         super().__init__(
             model,
             next(model.parameters(), torch.empty(0)).new_empty(0, m),
+            ref_point=ref_point,
             objective=objective,
             constraints=constraints,
             X_pending=X_pending,

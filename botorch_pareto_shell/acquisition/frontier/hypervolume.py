@@ -3,13 +3,9 @@
 from functools import reduce
 
 import torch
-from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
-from botorch.acquisition.objective import PosteriorTransform
-from botorch.models.model import Model
 from botorch.utils.probability.utils import ndtr, phi
 from torch import Tensor
 
-from ...objectives import DEFAULT_MARGIN, Bounds
 from ...posterior.marginals import Marginals
 from ..base import ClosedFormCriterion
 from .boxes import staircase
@@ -30,41 +26,14 @@ class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
 
     _scores_log = True
     _monte_carlo_twin = "BoTorch's qLogNoisyExpectedHypervolumeImprovement"
-
-    def __init__(
-        self,
-        model: Model,
-        Y_baseline: Tensor,
-        *,
-        ref_point: Tensor | None = None,
-        objective: MCMultiOutputObjective | None = None,
-        constraints: Bounds | None = None,
-        X_pending: Tensor | None = None,
-        margin: float = DEFAULT_MARGIN,
-        posterior_transform: PosteriorTransform | None = None,
-    ) -> None:
-        self._ref_point = ref_point
-        super().__init__(
-            model,
-            Y_baseline,
-            objective=objective,
-            constraints=constraints,
-            X_pending=X_pending,
-            margin=margin,
-            posterior_transform=posterior_transform,
-        )
+    _ref_constrains = False
 
     def _prepare(self) -> None:
         self._width, self._boxes = 1, None
         if len(self.front) == 0:
             return
         ref = torch.cat([self.observed, self.front]).amin(0)
-        if self._ref_point is not None:
-            ref = torch.as_tensor(self._ref_point, dtype=ref.dtype, device=ref.device)
-        if ref.shape != (len(self.axes),):
-            raise ValueError(
-                f"Expected a ref_point of {len(self.axes)} values, got {ref.tolist()}."
-            )
+        ref = ref if self.ref_point is None else self.ref_point.to(ref)
         stairs = staircase(self.front[(self.front > ref).all(-1)])
         if stairs.boxes is None:
             raise ValueError(

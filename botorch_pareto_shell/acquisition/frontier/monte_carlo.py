@@ -6,9 +6,10 @@ from typing import Any
 import torch
 from botorch.acquisition.multi_objective.base import MultiObjectiveMCAcquisitionFunction
 from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
+from botorch.acquisition.multi_objective.utils import prune_inferior_points_multi_objective
 from botorch.models.model import Model
 from botorch.sampling import ListSampler, MCSampler
-from botorch.utils.safe_math import fatmoid
+from botorch.utils.safe_math import fatmoid, fatplus
 from botorch.utils.transforms import (
     average_over_ensemble_models,
     match_batch_shape,
@@ -19,7 +20,6 @@ from torch import Tensor
 from ...objectives import (
     DEFAULT_MARGIN,
     Bounds,
-    as_baseline,
     as_functions,
     as_pending,
     is_feasible,
@@ -33,6 +33,7 @@ from ...posterior.marginals import (
     Predictor,
     refuse_one_to_many,
 )
+from .baseline import Point, as_ref_point, baseline_values, widest_margin
 
 # Comparisons held at a time.
 _BLOCK = 2**19
@@ -47,6 +48,11 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
     it, or if a pending point or another of the batch covers it: is within the margin of being as
     good in every objective. Points that cover each other count once.
 
+    In a continuous space the surest way not to be dominated is a tiny step. So given a
+    ``ref_point`` or ``X_baseline`` alone, and no ``margin``, a point has to clear the baseline, the
+    reference point, the pending points and the earlier ones of its batch by a margin, drawn evenly
+    from 0 to about the front's extent.
+
     Args:
         model: A fitted model with ``m`` outputs.
         Y_baseline: The ``n x m`` measurements, in the units and order of the model's outputs.
@@ -57,36 +63,52 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         X_pending: ``p x d`` points that are being measured.
         X_baseline: The ``n x d`` measured points. If given, the baseline is drawn jointly with the
             candidates in place of ``Y_baseline``, which suits noisy measurements.
+        ref_point: The worst value of each objective that is of interest.
+        prune_baseline: Drop the points of ``X_baseline`` that have no chance of being on the front.
         margin: How far beyond itself a point covers, as a share of its median distance to the
-            measurements in each objective.
+            measurements in each objective: by default 0.05.
         tau: The temperature that smooths each comparison, as a share of the point's posterior
             standard deviation. The tails are polynomial, so far rows stay in order.
     """
 
+    _takes_margin = True
+
     def __init__(
         self,
         model: Model,
-        Y_baseline: Tensor,
+        Y_baseline: Tensor | None = None,
         sampler: MCSampler | None = None,
         *,
         objective: MCMultiOutputObjective | None = None,
         constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None = None,
         X_pending: Tensor | None = None,
         X_baseline: Tensor | None = None,
-        margin: float = DEFAULT_MARGIN,
+        ref_point: Point | None = None,
+        prune_baseline: bool = False,
+        margin: float | None = None,
         tau: float = 0.01,
     ) -> None:
         refuse_one_to_many(model)
-        Y = as_baseline(Y_baseline, model.num_outputs)
+        Y = baseline_values(model, Y_baseline, X_baseline)
         constraints = as_functions(constraints, model.num_outputs)
         super().__init__(model, sampler, objective, constraints, X_pending=as_pending(X_pending))
         if tau <= 0:
             raise ValueError(f"Expected a positive tau, got {tau}.")
         observed = self.objective(Y)
+        ref, counts = as_ref_point(ref_point, observed), is_feasible(Y, constraints or [])
+        counts = counts if ref is None else counts & (observed >= ref).all(-1)
+        if prune_baseline and X_baseline is not None:
+            lowest = observed.new_full(observed.shape[1:], -torch.inf) if ref is None else ref
+            X_baseline = prune_inferior_points_multi_objective(
+                model, X_baseline, lowest, self.objective, self.constraints
+            )
         self.register_buffer("observed", observed)
-        self.register_buffer("front", pareto_front(observed[is_feasible(Y, constraints or [])]))
+        self.register_buffer("front", pareto_front(observed[counts]))
         self.register_buffer("X_baseline", X_baseline)
-        self.margin, self.tau = margin, tau
+        self.register_buffer("ref_point", ref)
+        self.margin, self.tau = DEFAULT_MARGIN if margin is None else margin, tau
+        adapts = self._takes_margin and margin is None and (ref is not None or Y_baseline is None)
+        self.register_buffer("widest", widest_margin(self.front, observed) if adapts else None)
 
     @t_batch_mode_transform()
     @average_over_ensemble_models
@@ -105,12 +127,16 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         samples = self.get_posterior_samples(source.posterior(X_all))
         Y = self.objective(samples, X=X_all)
         feasible = self._soft_feasible(samples)
+        if self.ref_point is not None and self.widest is None:
+            lead = (Y - self.ref_point.to(Y)) / self._temperature(Y)
+            feasible = feasible * soft_step(lead.amin(-1))
         per_batch = len(Y) * sizes[2] * (sum(sizes) + len(self.front)) * Y.shape[-1]
         rows = max(1, _BLOCK // per_batch)
         blocks = zip(
             Y.flatten(1, -3).split(rows, 1), feasible.flatten(1, -2).split(rows, 1), strict=True
         )
-        return torch.cat([self._count(*block, sizes) for block in blocks]).view(Y.shape[1:-2])
+        count = self._count if self.widest is None else self._count_with_margin
+        return torch.cat([count(*block, sizes) for block in blocks]).view(Y.shape[1:-2])
 
     def _count(self, Y_all: Tensor, feasible_all: Tensor, sizes: list[int]) -> Tensor:
         """The mean count over ``S x b x (n + p + q) x M`` samples: baseline, pending, batch."""
@@ -140,6 +166,19 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
             alive = alive * (1 - removed).prod(-1)
         return alive.sum(-1).mean(0)
 
+    def _count_with_margin(self, Y_all: Tensor, feasible: Tensor, sizes: list[int]) -> Tensor:
+        """As ``_count``. A point counts by the share of the widest margin that it clears."""
+        unit, q = self.widest.to(Y_all).clamp_min(1 / _FAR**2), sizes[2]
+        Y, rivals = Y_all[..., -q:, :], Y_all.masked_fill((feasible < 0.5)[..., None], -(_FAR**2))
+        if not sizes[0]:
+            rivals = torch.cat([self.front.to(Y).expand(*Y.shape[:2], -1, -1), rivals], -2)
+        is_later = Y.new_ones(q, rivals.shape[-2]).triu(rivals.shape[-2] - q).bool()
+        lead = largest_leads(Y, rivals, unit[None]).masked_fill(is_later, 1.0).amin(-1)
+        if self.ref_point is not None:
+            lead = lead.minimum(((Y - self.ref_point.to(Y)) / unit).amin(-1))
+        share = fatplus(lead.clamp(-_FAR, 1.0), self.tau / 10)
+        return (share * feasible[..., -q:]).sum(-1).mean(0)
+
     def _beyond(self, Y: Tensor, baseline: Tensor, temperature: Tensor) -> Tensor:
         """Positive where no baseline point dominates: a point that equals one is not dominated."""
         leads = largest_leads(Y, baseline, temperature)
@@ -163,6 +202,8 @@ class qProbabilityOfJointExceedance(qProbabilityNonDominated):
 
     For ``q = 1`` that is equation 11. It takes the arguments of ``qProbabilityNonDominated``.
     """
+
+    _takes_margin = False
 
     def _beyond(self, Y: Tensor, baseline: Tensor, temperature: Tensor) -> Tensor:
         lead = (Y - baseline.amax(-2, keepdim=True)) / temperature

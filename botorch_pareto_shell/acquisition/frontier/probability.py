@@ -24,6 +24,8 @@ _FAR = 1e100
 # Below this a sum of products is near underflow, and is taken in logarithms.
 _TINY = 1e-280
 _SOBOL_POINTS = 4096
+# The average over margins is the midpoint rule on these intervals, as shares of the widest.
+_MARGIN_STEPS = (0.0, 1 / 128, 1 / 64, 1 / 32, 1 / 16, 1 / 8, 1 / 4, 1 / 2, 3 / 4, 1.0)
 
 
 def z_scores(marginals: Marginals, output: int, values: Tensor, sign: int = 1) -> Tensor:
@@ -86,8 +88,7 @@ def log_pje(marginals: Marginals, axes: Sequence[Axis], front: Tensor) -> Tensor
 def log_pnd(marginals: Marginals, axes: Sequence[Axis], stairs: Staircase) -> Tensor:
     """Equation 13: the log probability that no point of the front dominates the row."""
     if stairs.boxes is None:
-        table = torch.stack(survival(marginals, axes, stairs.edges))
-        return _sampled_log_pnd(table, stairs.points)
+        return _log_beyond(survival(marginals, axes, stairs.edges), stairs)
     # The region is closed upwards, so the sum is at least each box's product of S[lower]:
     # a difference that loses its own digits cannot cost the sum any.
     sides = zip(survival(marginals, axes, stairs.edges, log=False), *stairs.boxes, strict=True)
@@ -95,10 +96,33 @@ def log_pnd(marginals: Marginals, axes: Sequence[Axis], stairs: Staircase) -> Te
     total = reduce(torch.mul, widths).sum(0)
     result = total.clamp(_TINY, 1.0).log()
     if (tail := total < _TINY).any():
-        sides = zip(survival(marginals[tail], axes, stairs.edges), *stairs.boxes, strict=True)
-        logs = (log_difference(S[low], S[high]) for S, low, high in sides)
-        result = result.masked_scatter(tail, reduce(torch.add, logs).logsumexp(0))
+        logs = _log_beyond(survival(marginals[tail], axes, stairs.edges), stairs)
+        result = result.masked_scatter(tail, logs)
     return result
+
+
+def log_pnd_with_margin(
+    marginals: Marginals, axes: Sequence[Axis], stairs: Staircase, widest: Tensor
+) -> Tensor:
+    """Log PND of the row less a margin, averaged over margins from 0 to the ``M`` widest.
+
+    Where large steps are likely they decide, and otherwise small ones do.
+    """
+    ends = widest.new_tensor(_MARGIN_STEPS)
+    edges = stairs.edges[..., None] + widest[:, None, None] * (ends[:-1] + ends[1:]) / 2
+    # Each margin and row is a column of one table.
+    table = survival(marginals, axes, edges.flatten(1))
+    logs = _log_beyond([S.reshape(edges.shape[1], -1) for S in table], stairs)
+    return (logs.view(edges.shape[2], -1) + ends.diff().log()[:, None]).logsumexp(0)
+
+
+def _log_beyond(table: Sequence[Tensor], stairs: Staircase) -> Tensor:
+    """The log probability of the region beyond the front, from a survival table in logarithms."""
+    if stairs.boxes is None:
+        return _sampled_log_pnd(torch.stack(list(table)), stairs.points)
+    sides = zip(table, *stairs.boxes, strict=True)
+    logs = (log_difference(S[low], S[high]) for S, low, high in sides)
+    return reduce(torch.add, logs).logsumexp(0)
 
 
 def clearance(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Tensor:
