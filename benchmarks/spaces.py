@@ -22,9 +22,11 @@ from gpytorch.mlls import SumMarginalLogLikelihood
 from torch import Tensor
 from torch.quasirandom import SobolEngine
 
-import botorch_pareto_shell
-from botorch_pareto_shell.acquisition import ProbabilityNonDominated, qProbabilityNonDominated
+from botorch_pareto_shell import optimize_acqf_pool, optimize_front
+from botorch_pareto_shell.acquisition import ExpectedFrontGain, ProbabilityNonDominated, qProbabilityNonDominated
 from botorch_pareto_shell.objectives import constraint_functions
+from botorch_pareto_shell.optim.domain import Domain
+from botorch_pareto_shell.pareto import is_non_dominated
 
 from .harness import Run, timed, with_error
 
@@ -106,12 +108,22 @@ def _swapped(criterion: Callable[..., Any], model: ModelListGP, space: Space, X:
 
 
 def _optimize_front(model: ModelListGP, space: Space, X: Tensor) -> Tensor:
-    return botorch_pareto_shell.optimize_front(model, space.cube, X, BATCH, **space.options)
+    return optimize_front(model, space.cube, X, BATCH, **space.options)
+
+
+def _front_gain(model: ModelListGP, space: Space, X: Tensor) -> Tensor:
+    """The default criterion of tables, with most weight on hypervolume, on one fresh pool."""
+    domain = Domain(space.cube, [], [], {}, {}, {})
+    front = X[is_non_dominated(space.options["objective"](model.posterior(X).mean.detach()))]
+    pool = torch.cat([domain.spread(1024), domain.around(front, 3072, 2.0)])
+    acq = ExpectedFrontGain(model, X_pool=pool, X_baseline=X, weight=1e3, **space.options)
+    return pool[optimize_acqf_pool(acq, pool, BATCH)[0]]
 
 
 STEPS: dict[str, Callable[[ModelListGP, Space, Tensor], Tensor]] = {
     "qlognehvi": _qlognehvi,
     "optimize_front": _optimize_front,
+    "front_gain": _front_gain,
     "pnd": partial(_swapped, ProbabilityNonDominated),
     "qpnd": partial(_swapped, partial(qProbabilityNonDominated, prune_baseline=True)),
 }

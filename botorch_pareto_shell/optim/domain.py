@@ -12,12 +12,14 @@ Levels = Mapping[int, Sequence[float]]
 
 # A linear constraint may be missed by this share of the most that its sum can change.
 _ROUNDING = 1e-12
+# The shortest step, as a share of the longest.
+_SHORTEST = 0.03
 
 
 class Domain:
     """A box with linear constraints, some of whose dimensions take listed values only.
 
-    The arguments are those of ``optimize_front``. Points are ``N x d``, in double precision.
+    The arguments are those of ``optimize_front``. Points are ``N x d``.
     Random numbers come from PyTorch's global generator.
     """
 
@@ -76,20 +78,20 @@ class Domain:
             X[:, i] = values[torch.randint(len(values), (n,))]
         return self._repaired(X)
 
-    def around(self, centres: Tensor, n: int, least: float, most: float) -> Tensor:
-        """At most ``n`` random steps from the centres, of ``least`` to ``most`` of the width.
+    def around(self, centres: Tensor, n: int, longest: float) -> Tensor:
+        """At most ``n`` random steps from the centres, of up to about ``longest`` widths.
 
         Some move a single dimension, some all. A step past a bound stops on it.
         """
-        X = centres[torch.arange(n) % len(centres)]
-        size = least * (most / least) ** torch.rand_like(X[:, :1])
+        X = centres.double()[torch.randint(len(centres), (n,))]
+        size = longest * _SHORTEST ** torch.rand_like(X[:, :1])
         lot = torch.rand_like(X).masked_fill(self.width == 0, 1.0)
         moves = (lot < torch.rand_like(size)) | (lot == lot.amin(-1, keepdim=True))
         stepped = X + moves * size * self.width * torch.randn_like(X)
         for i in self.categories:
             other = self.levels[i][torch.randint(len(self.levels[i]), (n,))]
             stepped[:, i] = other.where(torch.rand_like(other) < size[:, 0].sqrt(), X[:, i])
-        return self._repaired(stepped)
+        return self._repaired(stepped).to(centres)
 
     def _repaired(self, X: Tensor) -> Tensor:
         """A point of the space near each point, where one is found."""

@@ -1,7 +1,9 @@
 """The engine for pools on a continuous or mixed space: each pick gets a fresh pool."""
 
 from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from botorch.acquisition.multi_objective.objective import (
     IdentityMCMultiOutputObjective,
@@ -12,19 +14,27 @@ from botorch.utils.sampling import manual_seed
 from torch import Tensor
 
 from ..acquisition.base import ClosedFormCriterion
-from ..acquisition.frontier.hypervolume import PoolExpectedHypervolumeImprovement
+from ..acquisition.frontier.analytic import LogProbabilityNonDominated
+from ..acquisition.frontier.baseline import Point, as_measured
+from ..acquisition.frontier.hypervolume import PoolExpectedHypervolumeImprovement, TooManyBoxesError
 from ..acquisition.frontier.moments import ObjectiveMoments
 from ..objectives import Bounds, as_pending, constraint_functions, is_feasible
-from ..pareto import as_outcomes, is_non_dominated
+from ..pareto import is_non_dominated
 from .domain import Domain, Levels, Linear
 from .pool import choose_rows, require_rows
 
-# The first pool has so many points all over the space, and as many near the front.
+# The first pool has so many points all over the space, and as many around the front.
 _FIRST = 512
 # Each later pool has the leaders of the last, and so many steps from them.
-_LEADERS, _STEPS = 8, 256
-# The shortest and longest step of each later pool, as shares of the space's width.
-_ROUNDS = ((0.05, 1.0), (0.02, 0.5), (0.005, 0.2))
+_LEADERS, _STEPS = 4, 256
+# So many later pools, and one more for every three dimensions.
+_ROUNDS = 3
+# The longest step near the front, as a share of the space's width.
+_NEAR = 0.3
+# An inferred reference point lies this share of the measurements' range behind the front.
+_BEHIND = 0.1
+# Points are the same if they differ by less than this share of the space's width.
+_SAME = 1e-6
 
 
 @torch.no_grad()
@@ -33,7 +43,7 @@ def optimize_front(
     bounds: Tensor,
     X_baseline: Tensor,
     q: int = 4,
-    ref_point: Tensor | Sequence[float] | None = None,
+    ref_point: Point | None = None,
     *,
     objective: MCMultiOutputObjective | None = None,
     constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None = None,
@@ -48,8 +58,10 @@ def optimize_front(
     """The ``q x d`` points to measure next, to extend the Pareto front in a search space.
 
     Each has the greatest expected hypervolume improvement (EHVI) that was found, with the earlier
-    ones pending. The front is that of the model's predictions, so measurements may be noisy. No
-    measured or pending point is returned: if fewer than ``q`` others are found, they come with a
+    ones pending. Every second one is sought near the front alone, since a young model expects too
+    much of far corners. The front is that of the model's predictions, so measurements may be noisy.
+
+    No measured or pending point is returned: if fewer than ``q`` others are found, they come with a
     warning, and if none, ``PoolExhaustedError`` is raised.
 
     Args:
@@ -81,56 +93,81 @@ def optimize_front(
         cat_dims or {},
         fixed_features or {},
     )
-    X, pending = as_outcomes(X_baseline, "X_baseline"), as_pending(X_pending)
+    X, pending = as_measured(X_baseline), as_pending(X_pending)
     pending = X[:0] if pending is None else pending.to(X)
-    if len(X) == 0 or not X.shape[1] == pending.shape[1] == bounds.shape[1]:
+    if not X.shape[1] == pending.shape[1] == bounds.shape[1]:
         raise ValueError(
-            f"Expected some measured points, and {bounds.shape[1]} columns as in bounds, got "
+            f"Expected points with {bounds.shape[1]} columns, as in bounds, got "
             f"X_baseline of shape {tuple(X.shape)} and X_pending of shape {tuple(pending.shape)}."
         )
     objective = IdentityMCMultiOutputObjective() if objective is None else objective
     moments = ObjectiveMoments(model, objective, constraints or [], X[:1])
     Y = moments.marginals(X, None, False)[0]
-    best = is_feasible(Y, constraint_functions(moments.bounds)).nonzero().squeeze(-1)
-    best = best if len(best) else torch.arange(len(X), device=X.device)
-    values = Y[:, moments.objectives]
-    best = best[is_non_dominated(values[best])]
-    ref = values[best].amin(0) - 0.1 * (values.amax(0) - values.amin(0))
+    values, best = Y[:, moments.objectives], _best_rows(moments, Y)
+    ref = values[best].amin(0) - _BEHIND * (values.amax(0) - values.amin(0))
     if ref_point is not None:
         given = torch.as_tensor(ref_point, dtype=ref.dtype, device=ref.device)
-        ref = ref.where(given.isnan(), given)
-    acq = PoolExpectedHypervolumeImprovement(
-        moments,
-        Y,
-        ref_point=ref,
-        objective=IdentityMCMultiOutputObjective(moments.objectives),
-        constraints=moments.bounds,
-        X_pending=pending,
-    )
-    picks = X[:0]
+        ref = ref.where(given.isnan(), given) if given.shape == ref.shape else given
+    start = len(pending)
     with manual_seed(int(torch.randint(2**31, ())) if seed is None else seed):
-        while len(picks) < q:
-            near = domain.around(X[best].double(), _FIRST, 0.01, 1.0)
-            pool = torch.cat([domain.spread(_FIRST), near]).to(X)
-            pick = _best_point(acq, domain, pool, torch.cat([X, pending, picks]))
-            if len(pick) == 0:
-                break
-            picks = torch.cat([picks, pick])
-            acq.add_pending(pick, acq.marginals(pick, None))
-    require_rows(len(picks), q, "each point found breaks a constraint, or is measured or pending")
-    return picks
+        for _ in range(int(q)):
+            acq = _criterion(moments, Y, ref, pending)
+            search = _Search(acq, domain, torch.cat([X, pending]))
+            pending = torch.cat([pending, search.best(X[best], near=len(pending) % 2 == 1)])
+    reason = "each point found breaks a constraint, or is measured or pending"
+    require_rows(len(pending) - start, q, reason)
+    return pending[start:]
 
 
-def _best_point(acq: ClosedFormCriterion, domain: Domain, pool: Tensor, taken: Tensor) -> Tensor:
-    """The best point (``1 x d``) that steps from a pool's leaders reach; none if all are taken."""
+def _best_rows(moments: ObjectiveMoments, Y: Tensor) -> Tensor:
+    """The positions of the front among the feasible predictions, or among all if none is."""
+    feasible = is_feasible(Y, constraint_functions(moments.bounds))
+    rows = (feasible | ~feasible.any()).nonzero().squeeze(-1)
+    return rows[is_non_dominated(Y[rows][:, moments.objectives])]
 
-    def free(X: Tensor) -> Tensor:
-        unit = domain.width.where(domain.width > 0, 1.0)
-        return torch.cdist(X / unit, taken / unit, torch.inf).amin(-1) > 1e-6
 
-    if not free(pool).any():
-        return pool[:0]
-    for least, most in _ROUNDS:
-        leaders = pool[acq.pool_scores(pool, 1).contenders(free(pool)).top(_LEADERS)[0]]
-        pool = torch.cat([leaders, domain.around(leaders.double(), _STEPS, least, most).to(pool)])
-    return pool[choose_rows(acq, pool, 1, free(pool))[0]]
+def _criterion(
+    moments: ObjectiveMoments, Y: Tensor, ref: Tensor, pending: Tensor
+) -> ClosedFormCriterion:
+    """EHVI, or PND with its margin for a front in so many objectives that EHVI is too costly."""
+    options: dict[str, Any] = {
+        "ref_point": ref,
+        "objective": IdentityMCMultiOutputObjective(moments.objectives),
+        "constraints": moments.bounds,
+        "X_pending": pending,
+    }
+    try:
+        return PoolExpectedHypervolumeImprovement(moments, Y, margin=0.0, **options)
+    except TooManyBoxesError:
+        return LogProbabilityNonDominated(moments, Y, **options)
+
+
+class _Search(NamedTuple):
+    """For one point that is not among those ``taken``."""
+
+    acq: ClosedFormCriterion
+    domain: Domain
+    taken: Tensor
+
+    def best(self, front: Tensor, near: bool) -> Tensor:
+        """The best found (``1 x d``), ``near`` the front's points if any is free; or none."""
+        pool = self.domain.around(front, 2 * _FIRST, _NEAR) if near else front[:0]
+        if not self._free(pool).any():
+            spread = self.domain.spread(_FIRST).to(front)
+            pool = torch.cat([spread, self.domain.around(front, _FIRST, 1.0)])
+            if not self._free(pool).any():
+                return front[:0]
+            pool = self._refined(pool)
+        return pool[choose_rows(self.acq, pool, 1, self._free(pool))[0]]
+
+    def _refined(self, pool: Tensor) -> Tensor:
+        """The last of some pools, each of shorter steps from the leaders of the one before."""
+        for longest in np.geomspace(2.0, _NEAR, _ROUNDS + pool.shape[1] // 3).tolist():
+            contenders = self.acq.pool_scores(pool, 1).contenders(self._free(pool))
+            leaders = pool[contenders.top(_LEADERS)[0]]
+            pool = torch.cat([leaders, self.domain.around(leaders, _STEPS, longest)])
+        return pool
+
+    def _free(self, X: Tensor) -> Tensor:
+        unit = self.domain.width.where(self.domain.width > 0, 1.0)
+        return torch.cdist(X / unit, self.taken / unit, torch.inf).amin(-1) > _SAME

@@ -4,11 +4,13 @@ import itertools
 
 import pytest
 import torch
-from botorch.acquisition.multi_objective import ExpectedHypervolumeImprovement
+from botorch.acquisition.multi_objective import ExpectedHypervolumeImprovement, IdentityMCMultiOutputObjective
 from botorch.models import SingleTaskGP
+from botorch.models.transforms import Bilog, Normalize
 from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
 
 from botorch_pareto_shell import PoolExhaustedError, optimize_front
+from tests.oracles import Stated, model_list, multi_task, ranked_gp
 
 REF = torch.tensor([-1.0, -1.0], dtype=torch.double)
 
@@ -75,3 +77,96 @@ def test_a_finite_space_gives_each_point_once_and_then_runs_out():
     assert sorted(picks.tolist()) == every[6:].tolist()
     with pytest.raises(PoolExhaustedError):
         optimize_front(model, cube(2), every[:4], X_pending=every[4:], discrete_dims=levels)
+
+
+def test_integers_keep_a_sum():
+    X = 9 * measured(4)[1]
+    model = SingleTaskGP(X, truth(X / 9), input_transform=Normalize(4))
+    picks = optimize_front(
+        model,
+        9 * cube(4),
+        X,
+        equality_constraints=[linear([0, 1, 2, 3], [1, 1, 1, 1], 11.0)],
+        discrete_dims=dict.fromkeys(range(4), range(100)),
+    )
+    assert torch.equal(picks, picks.round().clamp(0, 9))
+    assert picks.sum(-1).tolist() == [11] * 4
+
+
+def test_a_seed_fixes_the_points_and_leaves_the_global_generator_alone():
+    model, X = measured(2)
+    state = torch.get_rng_state()
+    first, again, other = (optimize_front(model, cube(2), X, 2, seed=seed) for seed in (1, 1, 2))
+    assert torch.equal(first, again)
+    assert not torch.equal(first, other)
+    assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize("constraints", [{2: (None, 0.4)}, [lambda Y: Y[..., 2] - 0.4]])
+def test_an_outcome_constraint_holds_in_either_form(constraints):
+    X = measured(2, 24)[1]
+    model = SingleTaskGP(X, torch.cat([truth(X), X[:, :1]], -1))
+    objective = IdentityMCMultiOutputObjective([0, 1])
+    free, held = (
+        optimize_front(model, cube(2), X, 4, REF, objective=objective, constraints=c, seed=0)
+        for c in (None, constraints)
+    )
+    assert held[:, 0].max() < 0.45 < free[:, 0].max()
+
+
+def test_a_reference_point_given_in_part_steers_the_points():
+    model, X = measured(2, 24)
+    picks = optimize_front(model, cube(2), X, 2, [torch.nan, -0.05], seed=0)
+    assert truth(picks)[:, 1].min() > -0.05
+
+
+def bilog(X, Y):
+    return SingleTaskGP(X, Y, outcome_transform=Bilog())
+
+
+@pytest.mark.parametrize("build", [SingleTaskGP, model_list, ranked_gp, multi_task, bilog])
+def test_any_model_keeps_a_batch_apart_and_away_from_pending_points(build):
+    X = measured(2)[1]
+    model = build(X, truth(X))
+    first = optimize_front(model, cube(2), X, 1, REF, seed=0)
+    others = optimize_front(model, cube(2), X, 2, REF, X_pending=first, seed=0)
+    assert torch.pdist(torch.cat([first, others])).min() > 0.03
+
+
+@pytest.mark.filterwarnings("ignore:The model inputs are of type")
+def test_single_precision_carries_through():
+    X = measured(2)[1].float()
+    picks = optimize_front(SingleTaskGP(X, truth(X)), cube(2).float(), X, 2)
+    assert (picks.shape, picks.dtype) == ((2, 2), torch.float)
+
+
+def test_a_front_too_large_for_ehvi_still_gets_a_point_beyond_it():
+    front = torch.nn.functional.normalize(torch.rand(60, 8, dtype=torch.double))
+    X = torch.cat([front, torch.full_like(front, 0.01)], -1)
+    fixed = dict.fromkeys(range(8, 16), 0.01)
+    pick = optimize_front(Stated(8), cube(16), X, 1, X_pending=X[:1], fixed_features=fixed, seed=0)
+    assert (pick[:, :8] > front).any(-1).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"q": 0}, "whole number q"),
+        ({"bounds": cube(2).flip(0)}, "the lower ones first"),
+        ({"bounds": cube(3)}, "3 columns"),
+        ({"ref_point": [0.0]}, "ref_point of 2 values"),
+        ({"discrete_dims": {2: [0.0]}}, "one of 2 dimensions"),
+        ({"discrete_dims": {0: [3.0]}}, "within the bounds"),
+        ({"equality_constraints": [linear([0, 5], [1, 1], 1.0)]}, "linear constraint"),
+    ],
+)
+def test_bad_input_is_named(options, message):
+    model, X = measured(2)
+    with pytest.raises(ValueError, match=message):
+        optimize_front(model, X_baseline=X, **{"bounds": cube(2)} | options)
+
+
+def test_constraints_that_no_point_keeps_are_an_error():
+    model, X = measured(2)
+    with pytest.raises(PoolExhaustedError, match="breaks a constraint"):
+        optimize_front(model, cube(2), X, inequality_constraints=[linear([0, 1], [1, 1], 3.0)])

@@ -40,8 +40,8 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
     Args:
         model, Y_baseline, X_pool: As for ``ProbabilityParetoOptimal``, like the other options.
         weight: How many front rows it is worth to double the measured hypervolume.
-        ref_point: In the objectives' space. By default it is a tenth of the predicted front's
-            extent behind that front's worst values.
+        ref_point: The worst value of each objective that is of interest. Without one, volumes start
+            a tenth of the predicted front's extent behind that front's worst values.
     """
 
     _as_measured = True
@@ -49,9 +49,10 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
     def __init__(
         self,
         model: Model,
-        Y_baseline: Tensor,
-        X_pool: Rows,
+        Y_baseline: Tensor | None = None,
+        X_pool: Rows | None = None,
         *,
+        X_baseline: Tensor | None = None,
         weight: float = 20.0,
         ref_point: Tensor | Sequence[float] | None = None,
         objective: MCMultiOutputObjective | None = None,
@@ -65,11 +66,13 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
     ) -> None:
         if not 0 <= weight < torch.inf:
             raise ValueError(f"Expected a finite weight of at least 0, got {weight}.")
-        self.weight, self._ref_point = weight, ref_point
+        self.weight = weight
         super().__init__(
             model,
             Y_baseline,
             X_pool,
+            X_baseline=X_baseline,
+            ref_point=ref_point,
             objective=objective,
             constraints=constraints,
             X_pending=X_pending,
@@ -106,10 +109,7 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
         low = low if M > 1 else worst  # One objective has no trade-off to give its front a scale.
         least = (_LEAST_EXTENT * (best - worst)).where(best > worst, 1.0)
         ref = low - _BEHIND * (high - low).maximum(least)
-        if self._ref_point is not None:
-            ref = torch.as_tensor(self._ref_point, dtype=ref.dtype, device=ref.device)
-            if ref.shape != (M,):
-                raise ValueError(f"Expected a ref_point of {M} values, got {ref.tolist()}.")
+        ref = ref if self.ref_point is None else self.ref_point
         return ref, (high - ref).maximum(_BEHIND * least)
 
     def _reach(self, values: Tensor) -> Tensor:

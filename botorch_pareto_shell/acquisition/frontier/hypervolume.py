@@ -13,6 +13,10 @@ from .hyperplane import objective_moments
 from .probability import log_feasible
 
 
+class TooManyBoxesError(ValueError):
+    """The region beyond a front splits into more boxes than can be summed."""
+
+
 class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
     """The value of BoTorch's ``ExpectedHypervolumeImprovement``, as quickly as the other criteria.
 
@@ -36,7 +40,7 @@ class PoolExpectedHypervolumeImprovement(ClosedFormCriterion):
         ref = ref if self.ref_point is None else self.ref_point.to(ref)
         stairs = staircase(self.front[(self.front > ref).all(-1)])
         if stairs.boxes is None:
-            raise ValueError(
+            raise TooManyBoxesError(
                 f"EHVI is too costly for a front of {len(self.front)} rows in {len(ref)} "
                 "objectives. Use the probability of being non-dominated (method 'pnd')."
             )

@@ -1,6 +1,7 @@
 """The probability of being on the front of the whole pool, not only beyond what is measured."""
 
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
 import torch
@@ -14,7 +15,6 @@ from ...models.hits.beliefs import row_keys
 from ...objectives import (
     DEFAULT_MARGIN,
     Bounds,
-    as_baseline,
     as_functions,
     as_pending,
     is_feasible,
@@ -24,7 +24,9 @@ from ...pareto import is_non_dominated, pareto_front
 from ...posterior.draws import PoolDraws
 from ...posterior.snapshot import Snapshot
 from ...support.rows import Rows
+from ..base import refuse_joint
 from ..protocol import Contenders, PoolScores, as_mask, check_pool
+from .baseline import Point, as_ref_point, baseline_values
 from .monte_carlo import largest_leads, soft_step
 from .shortlist import Shortlister
 
@@ -53,6 +55,9 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         Y_baseline: The ``n x m`` measurements, in the units and order of the model's outputs.
         X_pool: The ``N x d`` unobserved candidates. Equal rows have equal outcomes, and share a
             place on the front.
+        X_baseline: The ``n x d`` measured points. The model's means there then take the place of
+            ``Y_baseline``, which suits noisy measurements.
+        ref_point: The worst value of each objective that is of interest.
         objective, constraints, X_pending, margin: As for ``qProbabilityNonDominated``.
         unobserved: ``N`` booleans, if ``X_pool`` also holds rows that are no candidates.
         shortlist: How many rows are drawn jointly.
@@ -68,9 +73,11 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
     def __init__(
         self,
         model: Model,
-        Y_baseline: Tensor,
-        X_pool: Rows,
+        Y_baseline: Tensor | None = None,
+        X_pool: Rows | None = None,
         *,
+        X_baseline: Tensor | None = None,
+        ref_point: Point | None = None,
         objective: MCMultiOutputObjective | None = None,
         constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None = None,
         X_pending: Tensor | None = None,
@@ -80,7 +87,9 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         n_samples: int = 192,
         seed: int = 0,
     ) -> None:
-        Y = as_baseline(Y_baseline, model.num_outputs).double()
+        Y = baseline_values(model, Y_baseline, X_baseline).double()
+        if X_pool is None:
+            raise ValueError("Expected X_pool, the candidates that compete for the front.")
         check_pool(X_pool, "X_pool")
         if isinstance(X_pool, Tensor) and not X_pool.sum().isfinite():
             raise ValueError("Expected a finite X_pool, got a NaN or an infinity.")
@@ -93,15 +102,23 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         super().__init__(model, objective=objective, constraints=functions)
         self.X_pool, self.X_pending, self.margin = X_pool, as_pending(X_pending), margin
         self.shortlist, self.n_samples, self.seed = shortlist, n_samples, seed
-        self._Y, self._free = Y, free
-        self._options = {"objective": objective, "constraints": constraints, "margin": margin}
-        self._observed = self.objective(Y)
-        self._measured = pareto_front(self._observed[is_feasible(Y, self.constraints or [])])
+        self._Y, self._X, self._free = Y, X_baseline, free
+        self._options: dict[str, Any] = {"objective": objective, "constraints": constraints, "margin": margin}
+        self.ref_point = self._options["ref_point"] = as_ref_point(ref_point, self.objective(Y))
+        if self.ref_point is not None:
+            self.constraints = [*(functions or []), self._short_of_ref]
         self._read_model()
+
+    def _short_of_ref(self, Y: Tensor) -> Tensor:
+        return (self.ref_point - self.objective(Y)).amax(-1)
 
     @torch.no_grad()
     def _read_model(self) -> None:
         """Make the shortlist, and draw it jointly with the pending rows."""
+        if self._X is not None:
+            self._Y = baseline_values(self.model, None, self._X).double()
+        self._observed = self.objective(self._Y)
+        self._measured = pareto_front(self._observed[is_feasible(self._Y, self.constraints or [])])
         X_pool, X_pending, self.X_pending = self.X_pool, self.X_pending, None
         self._shortlist = Shortlister(self.model, self._Y, X_pool[:1], self.seed, **self._options)
         shortlist = self._shortlist.near_front if self._as_measured else self._shortlist
@@ -124,9 +141,10 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         if not self._snapshot.matches(self.model):
             self._read_model()
 
-    @t_batch_mode_transform(expected_q=1)
+    @t_batch_mode_transform()
     def forward(self, X: Tensor) -> Tensor:
         """Score ``batch_shape x 1 x d`` rows, giving a ``batch_shape`` tensor."""
+        refuse_joint(self, X)
         self._follow_model()
         rows = X.reshape(-1, X.shape[-1])
         values, wins = self._draws_at(rows)
