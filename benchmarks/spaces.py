@@ -23,7 +23,11 @@ from torch import Tensor
 from torch.quasirandom import SobolEngine
 
 from botorch_pareto_shell import optimize_acqf_pool, optimize_front
-from botorch_pareto_shell.acquisition import ExpectedFrontGain, ProbabilityNonDominated, qProbabilityNonDominated
+from botorch_pareto_shell.acquisition import (
+    ExpectedFrontGain,
+    ProbabilityNonDominated,
+    qProbabilityNonDominated,
+)
 from botorch_pareto_shell.objectives import constraint_functions
 from botorch_pareto_shell.optim.domain import Domain
 from botorch_pareto_shell.pareto import is_non_dominated

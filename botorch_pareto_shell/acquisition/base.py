@@ -213,7 +213,7 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
 
     @torch.no_grad()
     def _predicted(self, X: Tensor) -> Tensor:
-        return self.predictor(X).quantile(0.0)
+        return self.predictor(X).quantile(0.0).to(X)
 
     def _constrain_to(self, ref_point: Tensor) -> None:
         """Narrow each objective's output to the values that are better than the reference point."""

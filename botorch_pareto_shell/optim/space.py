@@ -18,6 +18,7 @@ from ..acquisition.frontier.analytic import LogProbabilityNonDominated
 from ..acquisition.frontier.baseline import Point, as_measured
 from ..acquisition.frontier.hypervolume import PoolExpectedHypervolumeImprovement, TooManyBoxesError
 from ..acquisition.frontier.moments import ObjectiveMoments
+from ..acquisition.protocol import as_mask
 from ..objectives import Bounds, as_pending, constraint_functions, is_feasible
 from ..pareto import is_non_dominated
 from .domain import Domain, Levels, Linear
@@ -151,23 +152,27 @@ class _Search(NamedTuple):
 
     def best(self, front: Tensor, near: bool) -> Tensor:
         """The best found (``1 x d``), ``near`` the front's points if any is free; or none."""
-        pool = self.domain.around(front, 2 * _FIRST, _NEAR) if near else front[:0]
-        if not self._free(pool).any():
-            spread = self.domain.spread(_FIRST).to(front)
-            pool = torch.cat([spread, self.domain.around(front, _FIRST, 1.0)])
-            if not self._free(pool).any():
-                return front[:0]
+        pool = self._steps(front, 2 * _FIRST, _NEAR) if near else front[:0]
+        if len(pool) == 0:
+            spread = self._free(self.domain.spread(_FIRST).to(front))
+            pool = torch.cat([spread, self._steps(front, _FIRST, 1.0)])
+            if len(pool) == 0:
+                return pool
             pool = self._refined(pool)
-        return pool[choose_rows(self.acq, pool, 1, self._free(pool))[0]]
+        return pool[choose_rows(self.acq, pool, 1, as_mask(None, pool, "free"))[0]]
 
     def _refined(self, pool: Tensor) -> Tensor:
         """The last of some pools, each of shorter steps from the leaders of the one before."""
         for longest in np.geomspace(2.0, _NEAR, _ROUNDS + pool.shape[1] // 3).tolist():
-            contenders = self.acq.pool_scores(pool, 1).contenders(self._free(pool))
+            contenders = self.acq.pool_scores(pool, 1).contenders(as_mask(None, pool, "free"))
             leaders = pool[contenders.top(_LEADERS)[0]]
-            pool = torch.cat([leaders, self.domain.around(leaders, _STEPS, longest)])
+            pool = torch.cat([leaders, self._steps(leaders, _STEPS, longest)])
         return pool
 
+    def _steps(self, centres: Tensor, n: int, longest: float) -> Tensor:
+        return self._free(self.domain.around(centres, n, longest))
+
     def _free(self, X: Tensor) -> Tensor:
+        """The points that are not taken."""
         unit = self.domain.width.where(self.domain.width > 0, 1.0)
-        return torch.cdist(X / unit, self.taken / unit, torch.inf).amin(-1) > _SAME
+        return X[torch.cdist(X / unit, self.taken / unit, torch.inf).amin(-1) > _SAME]

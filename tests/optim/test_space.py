@@ -4,7 +4,10 @@ import itertools
 
 import pytest
 import torch
-from botorch.acquisition.multi_objective import ExpectedHypervolumeImprovement, IdentityMCMultiOutputObjective
+from botorch.acquisition.multi_objective import (
+    ExpectedHypervolumeImprovement,
+    IdentityMCMultiOutputObjective,
+)
 from botorch.models import SingleTaskGP
 from botorch.models.transforms import Bilog, Normalize
 from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning

@@ -103,7 +103,11 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         self.X_pool, self.X_pending, self.margin = X_pool, as_pending(X_pending), margin
         self.shortlist, self.n_samples, self.seed = shortlist, n_samples, seed
         self._Y, self._X, self._free = Y, X_baseline, free
-        self._options: dict[str, Any] = {"objective": objective, "constraints": constraints, "margin": margin}
+        self._options: dict[str, Any] = {
+            "objective": objective,
+            "constraints": constraints,
+            "margin": margin,
+        }
         self.ref_point = self._options["ref_point"] = as_ref_point(ref_point, self.objective(Y))
         if self.ref_point is not None:
             self.constraints = [*(functions or []), self._short_of_ref]
