@@ -100,7 +100,7 @@ def _spread_out(space: ParameterSpace, domain: Domain, tried: Tensor, n: int) ->
     size = 256 + _RIVALS * n
     # Even on each parameter's own scale. A step of no length moves a point into the domain.
     points = draw_sobol_samples(domain.bounds, size, 1)[:, 0]
-    points = torch.cat([domain.around(points, size, 1e-12, 1e-12), domain.spread(4 * size)])
+    points = torch.cat([domain.around(points, size, 0.0), domain.spread(4 * size)])
     X = space.features(points)
     picks: list[int] = []
     nearest = X.new_full((len(X),), torch.inf)
