@@ -49,7 +49,7 @@ def _beyond(X: Tensor, y: Tensor, sides: Tensor, fit: FitGP) -> tuple[Tensor, Te
     mean = model.train_targets[at] - K @ alpha[0][at]
     margins = (mean - transform(bounds[:, None])[0][:, 0]) / _STEP
     prior, signs, means = (x.numpy(force=True) for x in (K / _STEP**2, sides, margins))
-    sites = _expectation_propagation(prior, signs, means)
+    sites = _expectation_propagation(prior, signs, means)  # type: ignore[arg-type]
     values, variances = y.new_tensor(np.array(sites))
     gain = torch.linalg.solve(K + (variances * _STEP**2).diag(), K).T
     mean, variance = mean + gain @ (values - margins) * _STEP, (K - gain @ K).diagonal().relu()
