@@ -221,7 +221,7 @@ def plain_gp(X, Y):
 @pytest.mark.parametrize("model", ["forest", "correlated", plain_gp])
 def test_other_models_choose_and_show_their_sensitivities(model):
     client = start(model=model)
-    assert np.mean([p["v"] for p in run(client, 16, 3)[-3:]]) < 0.3
+    assert np.mean([p["v"] for p in run(client, 40, 3)[-3:]]) < 0.15
     (card,) = client.compute_analyses([SensitivityAnalysisPlot("zest", "first")], display=False)
     if model == "forest":
         assert "has no gradient" in card.blob
