@@ -9,6 +9,7 @@ from botorch_pareto_shell.acquisition import BatchRollout
 from botorch_pareto_shell.acquisition.search.policies import expected_best_bounds
 from botorch_pareto_shell.features.storage import PackedRows
 from botorch_pareto_shell.models import NeighborClassifier, NeighborGraph, NeighborSettings
+from botorch_pareto_shell.models.hits.graph import _smallest
 from botorch_pareto_shell.models.hits.labels import default_hit_model, soft_labels
 from botorch_pareto_shell.models.layout import Block
 
@@ -29,12 +30,37 @@ def test_fingerprints_are_compared_by_tanimoto_similarity(n_numbers):
     X = torch.cat([counts, torch.rand(150, n_numbers).double()], 1)
     numbers = [Block(str(i), "number", 40 + i, 41 + i) for i in range(n_numbers)]
     graph = NeighborGraph(X, (Block("smiles", "fingerprint", 0, 40), *numbers))
-    shared = counts @ counts.T
+    roots = torch.cat([counts[:, :-1].sqrt(), counts[:, -1:]], 1)
+    shared = roots @ roots.T
     similarity = shared / (shared.diag()[:, None] + shared.diag() - shared)
     squares = (2 - 2 * similarity + (X[:, None, 40:] - X[:, 40:]).square().sum(-1)).numpy()
     found = np.take_along_axis(squares, graph.neighbors, 1)
     np.testing.assert_allclose(found, np.sort(squares)[:, :51], atol=1e-5)
     assert graph.locate(X[[7]] + torch.eye(1, X.shape[1])).tolist() == [7]
+
+
+@pytest.mark.parametrize("n_counts", [0, 40])
+def test_a_block_of_descriptors_counts_alike_at_any_width(n_counts):
+    counts = torch.poisson(torch.full((1003, n_counts), 0.7)).double()
+    X = torch.cat([counts, torch.rand(1003, 4).double()], 1)
+    layout = [Block("a", "fingerprint", 0, n_counts)] * (n_counts > 0)
+    layout.append(Block("t", "number", n_counts, n_counts + 1))
+    narrow, wide = (
+        NeighborGraph(
+            torch.cat([X, *[X[:, -3:]] * (copies - 1)], 1),
+            (*layout, Block("a", "descriptors", n_counts + 1, n_counts + 1 + 3 * copies)),
+        )
+        for copies in (1, 20)
+    )
+    assert (narrow.neighbors == wide.neighbors).mean() > 0.995
+
+
+@pytest.mark.parametrize("rows", [7, 16, 1003])
+def test_the_smallest_found_by_groups_are_those_of_a_sort(rows):
+    values = torch.rand(rows, 9)
+    found, at = _smallest(values, 5)
+    assert torch.equal(found, values.T.sort().values[:, :5])
+    assert torch.equal(found, values.T.gather(1, at))
 
 
 def test_equal_rows_share_a_point_and_a_new_row_takes_the_nearest():

@@ -13,11 +13,11 @@ from torch import Tensor
 
 from ...posterior.cross_covariance import covariance
 from ...support.rows import Rows
-from ..gp.fit import MAX_FIT_ROWS
+from ..gp.fit import MAX_FIT_ROWS, column_priors
 from ..gp.kernel import MaternTrendKernel
 from ..gp.likelihood import MarginalLikelihood
 from ..gp.tanimoto import FingerprintKernel, FingerprintTerms
-from ..layout import Layout, fingerprint_spans, numeric_layout, plain_columns
+from ..layout import DESCRIPTOR_SPREAD, Layout, fingerprint_spans, numeric_layout, plain_columns
 from .beliefs import Beliefs, HitModel
 from .gaussian import GaussianHits, probit_moments
 from .neighbors import as_labels
@@ -89,30 +89,30 @@ def fit_gp_classifier(
     y = as_labels(X, Y)
     layout = numeric_layout(X.shape[-1]) if layout is None else layout
     spans, columns = fingerprint_spans(layout), plain_columns(layout)
-    widths = [block.stop - block.start for block in layout if block.kind != "fingerprint"]
+    weights, feature, factor_spread = column_priors(layout)
     rows = np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS]
-    feature = np.repeat(np.arange(len(widths)), widths)
     molecules = FingerprintTerms(spans)
     similarities = [K.numpy(force=True) for K in molecules(X[rows], X[rows])]
     best = MarginalLikelihood(
-        X=X[rows][:, columns].numpy(force=True),
+        X=X[rows][:, columns].numpy(force=True) * weights,
         feature=feature,
         grams=np.reshape(similarities, (-1, len(rows), len(rows))),
         y=(y[rows] - y.mean()) / (y.std() or 1.0),
+        factor_spread=factor_spread,
     ).maximise()
 
-    amplitude = best.amplitude if widths else 0.0
+    amplitude = best.amplitude if len(columns) else 0.0
     signal = amplitude + best.variances.sum()
     variance = float(np.clip(signal / best.noise, *_LATENT_VARIANCE))
     terms: list[Kernel] = []
     if spans:
         terms.append(FingerprintKernel(molecules, (best.variances * variance / signal).tolist()))
-    if widths:
+    if len(columns):
         # A run of misses is best explained by one long length scale, which would rule out all but
         # the table's edges. Hits are local, so two random rows are kept far enough apart.
-        spread = np.array([1 / 6 if width == 1 else 2 / width for width in widths])[feature]
-        distance = math.sqrt(spread @ best.lengthscales**-2)
-        lengthscales = X.new_tensor(best.lengthscales * min(1.0, distance / _LEAST_DISTANCE))
+        fitted = best.lengthscales / weights
+        distance = math.sqrt(_mean_squared_gaps(layout) @ fitted**-2)
+        lengthscales = X.new_tensor(fitted * min(1.0, distance / _LEAST_DISTANCE))
         centre, scale = X[:, columns].mean(0), amplitude * variance / signal
         terms.append(
             MaternTrendKernel(centre, lengthscales, scale, 0, active_dims=columns.tolist())
@@ -121,6 +121,18 @@ def fit_gp_classifier(
     rate = (len(y) * rate + _PRIOR_LABELS * _PRIOR_RATE) / (len(y) + _PRIOR_LABELS)
     kernel = terms[0] if len(terms) == 1 else terms[0] + terms[1]
     return GPClassifier(X, Y, kernel, float(ndtri(rate)) * math.sqrt(1 + variance))
+
+
+def _mean_squared_gaps(layout: Layout) -> np.ndarray:
+    """The squared difference to expect between two random rows, in each plain column."""
+    gaps: list[float] = []
+    for block in layout:
+        width = block.stop - block.start
+        if block.kind == "descriptors":
+            gaps += [2 * DESCRIPTOR_SPREAD**2] * width
+        elif block.kind != "fingerprint":
+            gaps += [1 / 6 if width == 1 else 2 / width] * width
+    return np.array(gaps)
 
 
 def _expectation_propagation(

@@ -1,6 +1,6 @@
 """The nearest neighbours of a pool's rows, found once."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
@@ -8,10 +8,12 @@ import torch
 from scipy.sparse import csr_array, vstack
 from scipy.stats import rankdata
 from sklearn.neighbors import NearestNeighbors
+from torch import Tensor
 
 from ...support.progress import report_progress
 from ...support.rows import Rows, blocks
-from ..layout import Layout, fingerprint_spans, numeric_layout, plain_columns
+from ..gp.tanimoto import _roots
+from ..layout import DESCRIPTOR_SPREAD, Layout, fingerprint_spans, numeric_layout, plain_columns
 from .approximate import approximate_neighbors
 from .beliefs import row_keys
 
@@ -24,16 +26,21 @@ _TIER_STARTS = np.array([1, 3, 7, 17, 51])
 #: A typical rank of each tier. The last holds the neighbours that are near in one direction only.
 TIER_RANKS = np.array([1.0, 1.5, 4.5, 11.5, 33.5, 100.0])
 _NEIGHBORS = 50
-_QUERY_BLOCK, _READ_BLOCK, _RANK_BLOCK = 64, 2**10, 2**14
+# The mean squared distance that a block of descriptors puts between two rows. That of a number is
+# about 1 / 6, and that of a fingerprint or a category up to 2.
+_DESCRIPTORS_APART = 0.5
+_QUERY_BLOCK, _READ_BLOCK, _RANK_BLOCK, _GROUP = 64, 2**10, 2**14, 16
 
 
 class NeighborGraph:
     """Each distinct row of ``N x d`` features, as a point with its 50 nearest other points.
 
-    Distances are Euclidean, and Tanimoto for the fingerprints in ``layout``. A neighbour's tier
-    comes from the worst of three ranks: its rank for the point, the point's rank for it, and the
-    rank that is typical of their distance. So a hub, which is near to many points that are not
-    near to it, and the far neighbours of an isolated point both count for little.
+    Distances are Euclidean, and Tanimoto for the fingerprints in ``layout``. A block of
+    descriptors counts as about three numbers, whatever its width.
+
+    A neighbour's tier comes from the worst of three ranks: its rank for the point, the point's
+    rank for it, and the rank that is typical of their distance. So a hub, which is near to many
+    points that are not near to it, and the far neighbours of an isolated point count for little.
 
     Attributes:
         points: The point of each row. Equal rows share one, so they always score alike.
@@ -62,7 +69,8 @@ class NeighborGraph:
             )
         self.recall, k = 1.0, min(_NEIGHBORS, P - 1)
         if P > MAX_POINTS:
-            distances, others, self.recall = approximate_neighbors(X[self._first_rows], k)
+            weighted = X[self._first_rows].mul_(X[:0].new_tensor(_weights(self._layout)))
+            distances, others, self.recall = approximate_neighbors(weighted, k)
         else:
             distances, others = self._nearest(None, k)
         self.neighbors = np.c_[np.arange(P, dtype=np.int32), others.astype(np.int32, copy=False)]
@@ -148,46 +156,74 @@ class NeighborGraph:
         """Distances to the ``k`` nearest points, and those. By default, each point's others."""
         if k == 0:
             return np.empty((1, 0)), np.empty((1, 0), int)
-        first, columns = self._first_rows, plain_columns(self._layout)
+        columns = plain_columns(self._layout)
         plain = np.concatenate([rows[:, columns].astype(float) for rows in self._points()])
-        centre = plain.mean(0)
+        centre, weights = plain.mean(0), _weights(self._layout)
         plain -= centre
+        plain *= weights
+        own = plain if queries is None else (queries[:, columns] - centre) * weights
         if not self.has_fingerprints:
             report_progress("Finding neighbours")
             search = NearestNeighbors(n_neighbors=k).fit(plain)
-            return search.kneighbors(None if queries is None else queries - centre)
+            return search.kneighbors(None if queries is None else own)
         spans = fingerprint_spans(self._layout)
-        # Sums of products of small counts are exact in single precision.
-        prints = [
-            vstack([csr_array(rows[:, span], dtype=np.float32) for rows in self._points()])
-            for span in spans
-        ]
-        norms = [(block * block).sum(1) for block in prints]
+        prints = [_prints(self._points(), span) for span in spans]
+        asked = prints if queries is None else [_prints([queries], span) for span in spans]
+        norms = [torch.from_numpy((block * block).sum(1))[:, None] for block in prints]
+        # 2 - 2 * similarity is the squared distance in the kernel's space: 2 for molecules with
+        # nothing in common, as for two levels of a category. With the plain columns x and q it is
+        # [x, |x|^2, 1] . [-2 q, 1, |q|^2 + 2] - 2 * similarity.
+        left = np.c_[plain, (plain**2).sum(1), np.ones(len(plain))]
+        right = np.c_[-2 * own, np.ones(len(own)), (own**2).sum(1) + 2 * len(spans)]
+        points, targets = (torch.from_numpy(side).float() for side in (left, right))
         # Made beforehand: small results kept between the large blocks would fragment the heap.
-        n = len(first if queries is None else queries)
-        squared, points = np.empty((n, k), np.float32), np.empty((n, k), int)
-        for start in range(0, n, _QUERY_BLOCK):
-            report_progress("Finding neighbours", start, n)
+        squared, found = np.empty((len(own), k), np.float32), np.empty((len(own), k), int)
+        for start in range(0, len(own), _QUERY_BLOCK):
+            report_progress("Finding neighbours", start, len(own))
             at = slice(start, start + _QUERY_BLOCK)
-            rows = self.X[first[at]].numpy(force=True) if queries is None else queries[at]
-            # 2 - 2 * similarity is the squared distance in the kernel's space: 2 for molecules
-            # with nothing in common, as for two levels of a category.
-            squares = np.full((len(first), len(rows)), 2 * len(spans), np.float32)
-            for span, block, norm in zip(spans, prints, norms, strict=True):
-                query = np.ascontiguousarray(rows[:, span].T, np.float32)
-                shared = block @ query
-                union = (norm[:, None] + np.maximum((query * query).sum(0), 1)) - shared
-                shared /= union
-                shared *= 2
-                squares -= shared
-            if plain.shape[1]:
-                own = rows[:, columns] - centre
-                squares += (plain**2).sum(1)[:, None] + (own**2).sum(1) - 2 * plain @ own.T
+            squares = points @ targets[at].T
+            for block, some, norm in zip(prints, asked, norms, strict=True):
+                query = some[at].T.toarray("C")
+                shared = torch.from_numpy(block @ query)
+                union = norm + torch.from_numpy((query * query).sum(0)).clamp_min(1)
+                squares.addcdiv_(shared, union.sub_(shared), value=-2)
             if queries is None:
-                np.fill_diagonal(squares[start:], np.inf)
-            nearest = torch.from_numpy(squares.T.copy()).topk(k, largest=False)
-            squared[at], points[at] = nearest.values.numpy(), nearest.indices.numpy()
-        return np.sqrt(np.maximum(squared, 0)), points
+                squares[start:].diagonal().fill_(torch.inf)
+            squared[at], found[at] = _smallest(squares, k)
+        # Rounded, so that equal distances tie in spite of the sums' errors.
+        return np.sqrt(np.maximum(squared, 0).round(4)), found
+
+
+def _weights(layout: Layout) -> np.ndarray:
+    """A factor for each plain column, so that a block of descriptors counts alike at any width."""
+    weights: list[float] = []
+    for block in layout:
+        width = block.stop - block.start
+        if block.kind == "descriptors":
+            weights += [(_DESCRIPTORS_APART / (2 * width)) ** 0.5 / DESCRIPTOR_SPREAD] * width
+        elif block.kind != "fingerprint":
+            weights += [1.0] * width
+    return np.array(weights)
+
+
+def _prints(rows: Iterable[np.ndarray], span: slice) -> csr_array:
+    """One fingerprint of some blocks of rows, as the GP compares them: the roots of the counts."""
+    return _roots(vstack([csr_array(block[:, span], dtype=np.float32) for block in rows]))
+
+
+def _smallest(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """The ``k`` smallest of each column of ``P x n`` values in order, and their rows, ``n x k``.
+
+    They lie in the ``k`` groups of rows with the smallest minima, or after the last whole group.
+    """
+    P, n = values.shape
+    whole = P - P % _GROUP
+    minima = values[:whole].view(-1, _GROUP, n).amin(1).T.contiguous()
+    groups = minima.topk(min(k, whole // _GROUP), largest=False, sorted=False).indices
+    rows = (groups[..., None] * _GROUP + torch.arange(_GROUP)).flatten(1)
+    rows = torch.cat([rows, torch.arange(whole, P).expand(n, -1)], 1)
+    best = values.T.gather(1, rows).topk(k, largest=False)
+    return best.values, rows.gather(1, best.indices)
 
 
 def _product(points: np.ndarray, values: np.ndarray, matrix: csr_array) -> np.ndarray:
