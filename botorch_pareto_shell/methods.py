@@ -150,22 +150,32 @@ def _search(policy: str, s: Situation, **options: Any) -> AcquisitionFunction:
     return criterion(s.model, threshold=threshold, observation_noise=True, **options)
 
 
-def _nonmyopic(policy: str, s: Situation, **depth: int) -> AcquisitionFunction:
+def _nonmyopic(policy: str, s: Situation, **options: float) -> AcquisitionFunction:
     unobserved = s.free.clone()
     if s.pending_rows is not None:
         unobserved[s.pending_rows[s.pending_rows >= 0]] = True
     plan = {"budget": s.budget, "unobserved": unobserved, "X_pending": s.X_pending, "seed": s.seed}
-    return _search(policy, s, X_pool=s.X, **plan, **depth)
+    return _search(policy, s, X_pool=s.X, **plan, **options)
 
 
-_greedy, _rollout = partial(_search, "ProbabilityOfHit"), partial(_nonmyopic, "BatchRollout")
+_greedy = partial(_search, "ProbabilityOfHit")
+_FLOOR_OVER_RATE = 1.5
+
+
+def _rollout(s: Situation) -> AcquisitionFunction:
+    """Rollout with a floor above the hit rate so far, which exploring has pulled down."""
+    from .objectives import constraint_functions, is_feasible
+
+    hits = int(is_feasible(s.Y_baseline, constraint_functions(s.constraints)).sum())
+    rate = hits / (len(s.Y_baseline) + 1)
+    return _nonmyopic("BatchRollout", s, floor=min(1.0, _FLOOR_OVER_RATE * rate))
 
 
 def _best_policy(s: Situation) -> AcquisitionFunction:
     """Rollout where it has reliably paid.
 
-    With a GP it has lost to greedy as often as it won. Among molecules it has found no more hits,
-    and in large batches fewer.
+    With a GP it has lost to greedy as often as it won. Among molecules it has gained on some
+    tables and lost on others, and takes several times as long.
     """
     molecules = any(block.kind == "fingerprint" for block in s.layout)
     plans = s.budget is not None and isinstance(s.model, models.NeighborClassifier)

@@ -50,7 +50,7 @@ def regression(n=8, m=1, **options):
     return SingleTaskGP(X, Y, **options).eval().requires_grad_(False)
 
 
-def rollout_by_refitting(graph, X, Y, pool, budget):
+def rollout_by_refitting(graph, X, Y, pool, budget, floor=0.0):
     """The definition: a new model for each label of each row."""
     p = NeighborClassifier(X, Y, graph, FIXED).hit_probability(pool)
     scores = p.clone()
@@ -58,7 +58,7 @@ def rollout_by_refitting(graph, X, Y, pool, budget):
         more = torch.cat([X, pool[[i]]]), torch.cat([Y, Y.new_tensor([[label]])])
         after = NeighborClassifier(*more, graph, FIXED).hit_probability(pool)
         best = after[torch.arange(len(pool)) != i].sort(descending=True).values[: budget - 1]
-        scores[i] += (p[i] if label else 1 - p[i]) * best.sum()
+        scores[i] += (p[i] if label else 1 - p[i]) * best.clamp_min(floor).sum()
     return scores
 
 
@@ -97,6 +97,24 @@ def grid_searches(draw, rows=(2, 90)):
     X = torch.tensor(rng.integers(draw(st.sampled_from([2, 5, 14])), size=(n + N, 2))).double()
     Y = torch.tensor(rng.random((n, 1)) < 0.4).double()
     return NeighborGraph(X), X[:n], Y, X[n:]
+
+
+@settings(max_examples=25, deadline=None, derandomize=True)
+@given(
+    grid_searches(rows=(3, 60)), st.sampled_from([3, 6, 30, 200]), st.sampled_from([0.05, 0.3, 1.0])
+)
+def test_rollout_with_a_floor_follows_its_definition_and_is_pruned_exactly(search, budget, floor):
+    graph, X, Y, pool = search
+    model, pending, rest = NeighborClassifier(X, Y, graph, FIXED), pool[:1], pool[1:]
+    p, expected = model.hit_probability(pending), model.hit_probability(rest)
+    for label, chance in ((1.0, p), (0.0, 1 - p)):
+        more = torch.cat([X, pending]), torch.cat([Y, Y.new_tensor([[label]])])
+        own = NeighborClassifier(*more, graph, FIXED).hit_probability(rest)
+        expected += chance * (rollout_by_refitting(graph, *more, rest, budget - 1, floor) - own)
+    acq = BatchRollout(model, pool, budget, X_pending=pending, floor=floor)
+    scores = score_pool(acq, rest)
+    torch.testing.assert_close(scores, expected)
+    assert optimize_acqf_pool(acq, pool, exclude=[0]) == (1 + scores.argmax(), scores.max())
 
 
 def test_three_points_greedy_expects_one_hit_and_looking_ahead_a_little_more():

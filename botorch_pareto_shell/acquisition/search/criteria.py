@@ -31,6 +31,8 @@ _REACH = 1024
 _EXHAUSTIVE = 512**2
 # Below this, probabilities are about to become equal zeros.
 _UNDERFLOW = 1e-250
+# Probabilities below this share of the floor are lost in the rounding of a score.
+_NEGLIGIBLE = 1e-5
 # Covers the rounding error of a bound.
 _SLACK = 1 + 1e-13
 
@@ -127,6 +129,9 @@ class BatchRollout(ProbabilityOfHit):
         n_samples: Scores are averaged over this many ways that the pending labels may fall, or
             over all if there are no more.
         seed: Fixes those ways.
+        floor: While rows are pending, each later observation counts as at least this chance of a
+            hit. A real search goes on adapting, so it finds more than today's probabilities
+            promise. At 0, as in the paper, a whole batch may be spent on exploring.
     """
 
     pool_chunk_size = 2**12
@@ -144,11 +149,15 @@ class BatchRollout(ProbabilityOfHit):
         shortlist: int | None = 64,
         n_samples: int = 8,
         seed: int = 0,
+        floor: float = 0.0,
     ) -> None:
         super().__init__(model, threshold, observation_noise=observation_noise)
         check_pool(X_pool, "X_pool")
         if len(X_pool) == 0:
             raise ValueError("Expected X_pool with a row in it, got none.")
+        if not 0 <= floor <= 1:
+            raise ValueError(f"Expected a floor from 0 to 1, got {floor!r}.")
+        self.floor = floor
         self.X_pool, self.seed, self.steps = X_pool, seed, _count("budget", budget)
         self.budget: float = self.steps
         self.shortlist = None if shortlist is None else _count("shortlist", shortlist)
@@ -191,7 +200,7 @@ class BatchRollout(ProbabilityOfHit):
         if choices is self.X_pool and scene.pending:
             rows = self._free_twins(rows, scene.pending)
         points, today = scene.points[rows], scene.today
-        if today.p[points].max() < _UNDERFLOW:
+        if today.p[points].max() < max(_UNDERFLOW, _NEGLIGIBLE * self._floor):
             return super().pool_scores(choices, 1).contenders(eligible)
         bounds = today.p[points] + self._future_bounds(scene)[points]
         # A row that is pending itself is scored as one more row equal to it.
@@ -214,11 +223,11 @@ class BatchRollout(ProbabilityOfHit):
         return int(max(0, min(left - 1, len(self.X_pool))))
 
     def _future(self, beliefs: Beliefs, point: int) -> float:
-        return expected_best(beliefs, point, self._horizon())
+        return expected_best(beliefs, point, self._horizon(), self._floor)
 
     def _future_bounds(self, scene: _Scene) -> np.ndarray:
-        horizon = self._horizon()
-        return sum(w * expected_best_bounds(beliefs, horizon) for w, beliefs in scene.futures)  # type: ignore[return-value]
+        plan = self._horizon(), self._floor
+        return sum(w * expected_best_bounds(beliefs, *plan) for w, beliefs in scene.futures)  # type: ignore[return-value]
 
     def _shortlist_size(self, scene: _Scene) -> int | None:
         work = np.count_nonzero(scene.today.counts) ** 2 * len(scene.futures)
@@ -235,6 +244,11 @@ class BatchRollout(ProbabilityOfHit):
             for point, new in zip(points.tolist(), is_new.tolist(), strict=True)
         ]
         return torch.from_numpy(rounded(scene.today.p[points] + later))
+
+    @property
+    def _floor(self) -> float:
+        """A lone row has none: its label comes back at once, and a floor there costs hits."""
+        return self.floor if self._n_pending else 0.0
 
     @property
     def _n_pending(self) -> int:
@@ -312,7 +326,7 @@ class Lookahead(BatchRollout):
     More steps search the whole tree, and are refused past ``MAX_LEAVES``: that is 387 rows for
     three steps with a classifier, and about 90 with a GP regression.
 
-    The other arguments are those of ``BatchRollout``. Pending rows do not use up the steps, but
+    The other arguments are as for ``BatchRollout``. Pending rows do not use up the steps, but
     no step is planned beyond ``budget``, if one is given.
     """
 

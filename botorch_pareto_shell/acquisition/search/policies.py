@@ -3,11 +3,13 @@
 ========  ================================================================
 ``p``     today's hit probabilities
 ``h``     the horizon: observations left after this one
-``t``     today's ``h``-th largest probability
+``floor`` what a later observation is worth at the least
+``t``     today's ``h``-th largest probability, or the floor if that is higher
 ========  ================================================================
 
-Batch rollout scores a point as ``p[i] + E[sum of the h largest p after observing i]``. For any
-``t`` that sum is at most ``h t + sum((p - t)+)``, which a model can bound for all points at once.
+Batch rollout scores a point as ``p[i] + E[sum of the h largest p after observing i]``, each
+of those raised to the floor. For any ``t`` from the floor up that sum is at most
+``h t + sum((p - t)+)``, which a model can bound for all points at once.
 """
 
 import numpy as np
@@ -28,7 +30,7 @@ def _best_rows(beliefs: Beliefs, points: np.ndarray, horizon: int) -> np.ndarray
     return np.repeat(beliefs.p[points], rows)[:horizon]
 
 
-def expected_best(beliefs: Beliefs, point: int, horizon: int) -> float:
+def expected_best(beliefs: Beliefs, point: int, horizon: int, floor: float = 0.0) -> float:
     """The expected sum of the ``horizon`` largest probabilities after observing ``point``."""
     if horizon == 0:
         return 0.0
@@ -41,17 +43,17 @@ def expected_best(beliefs: Beliefs, point: int, horizon: int) -> float:
     values = np.hstack([p[:, np.repeat(np.arange(len(rows)), rows)], np.tile(still, (len(p), 1))])
     if values.shape[1] > horizon:
         values = np.partition(np.ascontiguousarray(values), -horizon, axis=1)[:, -horizon:]
-    return float(weights @ values.sum(axis=1))
+    return float(weights @ np.maximum(values, floor).sum(axis=1))
 
 
-def expected_best_bounds(beliefs: Beliefs, horizon: int) -> np.ndarray:
+def expected_best_bounds(beliefs: Beliefs, horizon: int, floor: float = 0.0) -> np.ndarray:
     """An upper bound on ``expected_best`` for every point that has a row left."""
     if horizon == 0:
         return np.zeros(len(beliefs.p))
     best = _best_rows(beliefs, beliefs.leaders(horizon + 1), horizon + 1)
-    # With no more rows than the horizon all of them count, and only zero makes the bound tight.
-    level = best[horizon - 1] if len(best) > horizon else 0.0
-    today = horizon * level + np.maximum(best[:horizon] - level, 0).sum()
+    # With no more rows than the horizon all of them count, and only the floor makes it tight.
+    level = max(best[horizon - 1], floor) if len(best) > horizon else floor
+    today = min(horizon, len(best) - 1) * level + np.maximum(best[:horizon] - level, 0).sum()
     return today - np.maximum(beliefs.p - level, 0) + beliefs.gain_bounds(level, horizon)
 
 
