@@ -7,6 +7,7 @@ from .support.lazy import exports
 if TYPE_CHECKING:
     from .campaign import Campaign as Campaign
     from .campaign import NoSkillWarning as NoSkillWarning
+    from .design.table import design_table as design_table
     from .features.compositions import composition_features as composition_features
     from .features.pool import CandidatePool as CandidatePool
     from .files.sheet import read_table as read_table

@@ -22,3 +22,5 @@ OBJECTIVES = Limit(12, "objectives", "Turn some of them into constraints.")
 OUTCOMES = Limit(24, "outcomes, as objectives and constraints together", "Name fewer.")
 OBSERVATIONS = Limit(10_000, "measured rows for a model", "Keep the best and a sample of the rest.")
 BATCH = Limit(1_536, "rows in one batch", "Ask again for the rest.")
+#: A design with more combinations is sampled, unless more are asked for. It fits an Excel sheet.
+DESIGN_ROWS = 1_000_000

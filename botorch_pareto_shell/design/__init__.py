@@ -1,0 +1,1 @@
+"""A table of candidates, made from the levels of factors."""
