@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -12,9 +13,11 @@ from torch import Tensor
 
 from .assessment import Assessment, assess, unskilled
 from .evidence import Evidence
+from .features.groups import Grouping
 from .features.pool import CandidatePool
 from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
 from .planner import MethodChoice, ModelChoice, Planner
+from .rounds import Conditions, Names, Stakes, round_of
 from .support.choices import repeatable
 from .support.errors import PoolExhaustedError, listed
 from .support.progress import report_progress
@@ -43,7 +46,12 @@ class Campaign:
             yes/no column ``"stable"``. One on a known column narrows the rows.
         hit: In place of objectives, what to find the most of: a column of labels (0/1, true/false,
             yes/no), a condition such as ``"score <= -9.5"``, or several that must all hold.
-        budget: How many rows to measure in all, those measured, pending or failed included.
+        budget: How many rows to measure in all, those measured, pending or failed included. With a
+            ``cost``, how much to spend on them.
+        cost: The column of what each row costs, which is no feature. Rows are then chosen for the
+            most finds for their cost.
+        diverse: A column of groups, or ``"scaffold"`` for those of the molecules. Each further find
+            in a group counts for less.
         known: Outcomes that are given beforehand for some rows, such as prices. They are exact, and
             do not make a row measured. One that every row has is known without this.
         bounds: The least and the most that an outcome can be, such as ``{"yield": (0, 100)}``.
@@ -70,6 +78,7 @@ class Campaign:
     Attributes:
         pool: The ``CandidatePool``.
         planner: The ``Planner``, which takes ``evidence``.
+        grouping: With ``diverse``, what names the rows' groups.
     """
 
     def __init__(
@@ -79,7 +88,9 @@ class Campaign:
         *,
         constraints: Iterable[str] | str | None = None,
         hit: Hit | None = None,
-        budget: int | None = None,
+        budget: float | None = None,
+        cost: Hashable | None = None,
+        diverse: Hashable | None = None,
         known: Iterable[Hashable] = (),
         bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
         noise: Mapping[Any, float] | None = None,
@@ -126,6 +137,8 @@ class Campaign:
             constraints,
             hit=hit,
             budget=budget,
+            cost=cost,
+            diverse=diverse,
             known=known,
             bounds=bounds,
             noise=noise,
@@ -173,9 +186,16 @@ class Campaign:
     @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
-        return evidence_of(self._ledger, self.pool)
+        return self._stakes.on(evidence_of(self._ledger, self.pool), self._ledger)
 
-    def suggest(self, n: int = 1, *, remeasure: int = 0) -> pd.DataFrame:
+    @property
+    def spent(self) -> float:
+        """What the measured, pending and failed rows have cost, or else how many they are."""
+        return self._stakes.paid(self._ledger)
+
+    def suggest(
+        self, n: int = 1, *, remeasure: int = 0, same: Names = (), where: Conditions = ()
+    ) -> pd.DataFrame:
         """The next ``n`` rows to measure, with their index. They become pending.
 
         Each has ``acq_value``, its score given the rows before it, and for each outcome
@@ -183,7 +203,11 @@ class Campaign:
         are empty until there are enough measurements for a model. If fewer than ``n`` rows are
         left they are returned with a warning; with none left, ``PoolExhaustedError`` is raised.
         The same goes for the budget. A search for hits adds ``p_hit``, the chance of one, and
-        once a run has failed there is ``p_success``.
+        once a run has failed there is ``p_success``. With a cost, ``batch_cost`` is the total.
+
+        The rows meet all of ``where``, such as ``["temp <= 105", "ligand != A"]``, and share their
+        values of the columns ``same``: those that give the best full batch. Both are for this batch
+        alone.
 
         The last ``remeasure`` of the rows are measured ones, whose place on the front or among the
         hits is most in doubt. The table gains a pending copy of each, which takes its next result.
@@ -192,25 +216,33 @@ class Campaign:
         ``DoubtWarning`` gives the ``doubts``.
         """
         self.check_values()
-        picks = self.plan(n, remeasure=remeasure).table
+        picks = self.plan(n, remeasure=remeasure, same=same, where=where).table
         self.check_skill()
         self._ledger.mark_pending(self._ledger.positions(picks.index))
         return picks
 
-    def preview(self, n: int = 1, *, remeasure: int = 0) -> pd.DataFrame:
+    def preview(
+        self, n: int = 1, *, remeasure: int = 0, same: Names = (), where: Conditions = ()
+    ) -> pd.DataFrame:
         """What ``suggest`` would return, without making the rows pending."""
         self.check_values()
-        return self.plan(n, remeasure=remeasure).table
+        return self.plan(n, remeasure=remeasure, same=same, where=where).table
 
-    def plan(self, n: int = 1, *, remeasure: int = 0) -> Forecast:
+    def plan(
+        self, n: int = 1, *, remeasure: int = 0, same: Names = (), where: Conditions = ()
+    ) -> Forecast:
         """``preview``, with the rows and each kind of figure under a name of its own."""
         evidence = self.evidence
         if not remeasure and not evidence.free.any():
             self._explain_exhaustion(evidence)
-        positions, values = self.planner.suggest(evidence, n, remeasure)
+        allowed, plates = round_of(self._ledger, same, where, evidence.free.device)
+        positions, values = self.planner.suggest(
+            evidence, n, remeasure, allowed=allowed, plates=plates
+        )
         at = positions.numpy(force=True)
         X, known = self.pool.take(positions), evidence.known_at(positions)
-        return self._forecast(self._ledger.to_measure(at), evidence, X, known, values)
+        picks = self._forecast(self._ledger.to_measure(at), evidence, X, known, values)
+        return replace(picks, cost=self._stakes.cost_of(at))
 
     def check_values(self) -> None:
         """Give a ``DoubtWarning`` for each of the ``doubts``."""
@@ -278,7 +310,15 @@ class Campaign:
         """
         rows = self.standings().front(shells).table(self.goal.outcomes)
         self.check_values()
-        return rows
+        return rows if self.grouping is None else self.grouping.labelled(rows)
+
+    def found_by_group(self) -> pd.Series:
+        """With ``diverse``, how many hits or front rows each group has, the most first."""
+        if self.grouping is None:
+            raise ValueError(
+                "There are no groups. Give the campaign diverse='scaffold' or a column."
+            )
+        return self.grouping.names(self.standings().front().rows).value_counts()
 
     def near_misses(self) -> pd.DataFrame:
         """The candidates off the ``front`` with a ``p_front`` of 0.1 or more, likeliest first."""
@@ -299,6 +339,8 @@ class Campaign:
         pool = self._pool_of(ledger).to(device)
         planner = self._make_planner(pool, self.goal)
         identify(ledger, pool, self._on)
+        grouping = Grouping.of(ledger.table, self.goal, pool.kinds)
+        self._stakes, self.grouping = Stakes.of(ledger, pool, grouping), grouping
         self._ledger, self.pool, self.planner = ledger, pool, planner
 
     def _explain_exhaustion(self, evidence: Evidence) -> None:

@@ -12,7 +12,7 @@ from torch import Tensor
 from .support.rows import Rows
 
 # No model depends on the first fields. All but the second have a line for each measurement.
-_OF_THE_STEP = {"X_pending", "pending_rows", "free", "n_spent"}
+_OF_THE_STEP = {"X_pending", "pending_rows", "free", "n_spent", "costs", "paid", "groups"}
 _OF_THE_CAMPAIGN = {*_OF_THE_STEP, "known", "X_failed", "failed_rows"}
 
 
@@ -37,6 +37,9 @@ class Evidence:
     known: Tensor | None = None  # N x m: what is given beforehand of each row; NaN elsewhere
     X_failed: Tensor | None = None  # f x d
     failed_rows: Tensor | None = None  # f positions
+    costs: Tensor | None = None  # N: what each row costs
+    paid: float = 0.0  # with costs, that of the rows measured, pending or failed
+    groups: Tensor | None = None  # N: for each row, the position of the first of its group
 
     @classmethod
     def of(
@@ -87,6 +90,7 @@ class Evidence:
             pending_rows=tensor(rows[waiting]),
             free=tensor(free),
             n_spent=len(rows),
+            paid=0.0,
             known=tensor(known) if given.any() else None,
             X_failed=pool[tensor(lost)] if len(lost) else None,
             failed_rows=tensor(lost) if len(lost) else None,
@@ -125,6 +129,11 @@ class Evidence:
             return None
         rows = torch.as_tensor(rows, device=self.known.device)
         return self.known[rows].masked_fill((rows < 0)[:, None], torch.nan)
+
+    def paying(self, rows: Tensor) -> Self:
+        """The same with these rows counted against the budget."""
+        cost = 0.0 if self.costs is None else float(self.costs[rows].sum())
+        return replace(self, n_spent=self.n_spent + len(rows), paid=self.paid + cost)
 
     def measures_as(self, other: "Evidence") -> bool:
         """Whether both hold the same results, so that one fit serves them."""

@@ -117,13 +117,14 @@ def doubts_of(ledger: Ledger, planner: "Planner | None") -> list[str]:
 
 
 def pool_options(ledger: Ledger) -> tuple[list[Hashable], list[Hashable]]:
-    """A pool's ``outcomes``, and what it should ``ignore``: known outcomes that have gaps.
+    """A pool's ``outcomes``, and what it should ``ignore``: the cost, and outcomes with gaps.
 
-    One without gaps may be a feature, as a temperature to minimise has to be.
+    A known outcome without gaps may be a feature, as a temperature to minimise has to be.
     """
     goal = ledger.goal
     gaps = np.isnan(ledger.cells.values[:, goal.outputs(goal.known)]).any(0)
-    return goal.measured, [name for name, has in zip(goal.known, gaps, strict=True) if has]
+    gappy = [name for name, has in zip(goal.known, gaps, strict=True) if has]
+    return goal.measured, [*gappy, *{goal.cost} - {None, *gappy}]
 
 
 def identify(ledger: Ledger, pool: "CandidatePool", on: Hashable | None) -> None:
@@ -151,6 +152,7 @@ def identify_unencoded(ledger: Ledger, on: Hashable | None) -> None:
     keys = [name for name, why in reasons.items() if why == IDENTIFIER]
     keys = keys if on is None else [find_column(on, table.columns)]
     names = [*keys, *(name for name in columns if not (keys and name in reasons))]
+    names += [] if keys or ledger.goal.cost is None else [ledger.goal.cost]
     ledger.same = first_equal_rows((table[name] for name in names), np.zeros(len(table), int))
     ledger.identifier = _naming(table, keys, on)
 

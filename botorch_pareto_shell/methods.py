@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from botorch.models.model import Model
     from torch import Tensor
 
+    from .acquisition.terms import Terms
     from .models.layout import Layout
     from .objectives import TargetObjective
     from .support.rows import Rows
@@ -38,8 +39,9 @@ class Situation:
     seed: int
     pending_rows: Tensor | None = None  # the positions of X_pending, -1 outside the pool
     progress: float | None = None  # the share of the budget that is spent
-    budget: int | None = None  # the observations left, the pending ones included
+    budget: int | None = None  # the observations left, pending ones included; of money, about
     layout: Layout = ()  # which columns of X encode which feature
+    terms: Terms | None = None  # costs and groups, by which the batch loop weighs the criterion
 
     @property
     def X_pool(self) -> Tensor:
@@ -155,6 +157,7 @@ def _nonmyopic(policy: str, s: Situation, **options: float) -> AcquisitionFuncti
     if s.pending_rows is not None:
         unobserved[s.pending_rows[s.pending_rows >= 0]] = True
     plan = {"budget": s.budget, "unobserved": unobserved, "X_pending": s.X_pending, "seed": s.seed}
+    policy = policy if s.terms is None else "WeighedRollout"
     return _search(policy, s, X_pool=s.X, **plan, **options)
 
 

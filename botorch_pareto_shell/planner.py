@@ -1,5 +1,6 @@
 """The engine behind Campaign, the command line and Ax: from what is known to the next rows."""
 
+import math
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +15,7 @@ from botorch.utils.sampling import manual_seed
 from torch import Tensor
 from torch.nn.functional import pad
 
+from .acquisition.terms import Terms
 from .evidence import Evidence
 from .features.pool import CandidatePool
 from .first_batch import at_random, spread_out
@@ -22,21 +24,25 @@ from .learning.choice import caution, doubtful, likely, new_recipes, within_limi
 from .learning.lessons import Fit, Lessons
 from .learning.outliers import find_outliers, tempered
 from .learning.replicates import FitGP, found_chances, merged
-from .methods import Builder, Situation, find_method
+from .methods import HIT_METHODS, Builder, Situation, find_method
 from .models import fit_gp
 from .models.custom import Custom
 from .models.hits.beliefs import HitModel
 from .models.hits.gaussian import as_hit_model, is_classifier
 from .models.success import Success
 from .models.table import MODELS, Surrogate, Task, check_model, resolve_model
+from .optim.plates import best_plate, fillable, fullest, leading
 from .optim.pool import choose_rows, require_rows, score_pool
 from .posterior.marginals import InexactPosteriorError, Predictor
 from .support import limits
 from .support.choices import check_whole
 from .support.rows import Rows
 from .tables.goals import Goal, in_shell
+from .tables.wording import amount
 
 _SHELL = 3
+# On a plate, a row too likely to fail counts for this share of its chance.
+_DOOMED = 1e-3
 _QUANTILES = (0.5, 0.05, 0.95)
 
 MethodChoice = str | Builder
@@ -75,7 +81,7 @@ class Planner:
         self.method = find_method(method, goal.aim)
         if not callable(model):
             check_model(model, goal.aim)
-        if self.method.needs_budget and goal.budget is None:
+        if self.method.needs_budget and goal.budget is None and goal.funds is None:
             raise ValueError(
                 f"The method {method!r} needs a budget: how many rows to measure in all."
             )
@@ -99,31 +105,41 @@ class Planner:
                 self._fitted = (evidence, self._fit(evidence))
         return self._fitted[1]
 
-    def suggest(self, evidence: Evidence, n: int, repeats: int = 0) -> tuple[Tensor, Tensor]:
+    def suggest(
+        self,
+        evidence: Evidence,
+        n: int,
+        repeats: int = 0,
+        *,
+        allowed: Tensor | None = None,
+        plates: Tensor | None = None,
+    ) -> tuple[Tensor, Tensor]:
         """The positions of the next ``n`` rows, and their values: NaN where no criterion chose.
 
         They are new recipes while there are any, within the known limits, and likely to succeed.
         The last ``repeats`` of them are measured rows whose place on the front, or among the hits,
         is most in doubt. If fewer than that are measured and not pending, new rows make it up.
+
+        ``allowed`` marks the only rows that this batch may hold. The others stay rivals for the
+        front, and part of a search's future. ``plates`` numbers the rows from 0 to at most
+        ``N - 1``, and the whole batch has one number.
         """
         check_whole(1, n=n)
         check_whole(0, repeats=repeats)
         if repeats > n:
             raise ValueError(f"Expected at most {n} repeats in a batch of {n}, got {repeats}.")
         evidence, budget = self._usable(evidence), self.goal.budget
-        again = self._doubtful(evidence, repeats) if repeats else evidence.rows[:0]
-        left, reason = int(evidence.free.sum()) + len(again), "each is measured, pending or failed"
-        if evidence.known is not None and self.goal.bounds:
-            reason += ", or outside a limit on a known column"
-        if budget is not None and budget - evidence.n_spent < left:
-            left = max(0, budget - evidence.n_spent)
-            reason = (
-                f"{evidence.n_spent} rows are measured, pending or failed, of a budget of {budget}"
-            )
-        require_rows(left, n, reason)
-        limits.BATCH.check(n := min(n, left))
-        again = again[:n]
-        rows, values = self._choose(evidence, n - len(again))
+        size = n if budget is None else min(n, max(0, budget - evidence.n_spent))
+        limits.BATCH.check(min(size, int(evidence.free.sum()) + repeats))
+        allowed = torch.ones_like(evidence.free) if allowed is None else allowed
+        within = allowed
+        if plates is not None and size:
+            within = self._plate(evidence, size, min(size, repeats), allowed, plates)
+        again = self._doubtful(evidence, min(size, repeats), within)
+        paid = evidence if evidence.costs is None else evidence.paying(again)
+        rows, values = self._choose(paid, size - len(again), within)
+        if (count := len(rows) + len(again)) < n:
+            require_rows(count, n, self._why_no_more(evidence, rows, again, allowed, within))
         return torch.cat([rows, again]), pad(values, (0, len(again)), value=torch.nan)
 
     def score(self, evidence: Evidence, X: Tensor, known: Tensor | None = None) -> Tensor:
@@ -266,35 +282,103 @@ class Planner:
             chunks = [_sampled_quantiles(model, chunk) for chunk in X.split(256)]
         return Prediction(*torch.cat(chunks, 1))
 
-    def _choose(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
-        """``n`` of the free rows. When the new recipes run out, the rest follow them."""
+    def _why_no_more(
+        self, evidence: Evidence, rows: Tensor, again: Tensor, allowed: Tensor, within: Tensor
+    ) -> str:
+        """What ended a batch of these rows, which were ``within`` a plate of the allowed ones."""
+        goal, left = self.goal, evidence.free.index_fill(0, rows, False)
+        after = evidence.paying(torch.cat([rows, again]))
+        if (budget := goal.budget) is not None and after.n_spent >= budget and left.any():
+            return f"{after.n_spent} rows are measured, pending or failed, of a budget of {budget}"
+        if goal.funds is not None and after.costs is not None:
+            costs = after.costs[left & (within if len(rows) + len(again) else allowed)]
+            if len(costs) and after.paid + costs.min() > goal.funds:
+                return (
+                    f"the cheapest costs {amount(float(costs.min()))}, and "
+                    f"{amount(max(0.0, goal.funds - after.paid))} is left of the budget of "
+                    f"{amount(goal.funds)}"
+                )
+        if (left & within).any():
+            return "the method gives each no score"
+        if left.any():
+            shares = (
+                "shares the batch's values" if (left & allowed).any() else "meets the conditions"
+            )
+            return f"no open row {shares}"
+        limited = evidence.known is not None and bool(goal.bounds)
+        return (
+            "each is measured, pending or failed"
+            + limited * ", or outside a limit on a known column"
+        )
+
+    def _plate(
+        self, evidence: Evidence, n: int, repeats: int, allowed: Tensor, plates: Tensor
+    ) -> Tensor:
+        """The allowed rows of the best plate for a batch of ``n``, with up to so many repeats."""
+        terms = self._terms(evidence)
+        allowed = allowed if terms is None else allowed & terms.affordable([])
+        doubted = self._doubtful(
+            replace(evidence, costs=None), len(allowed) * bool(repeats), allowed
+        )
+        spare = leading(plates, doubted, repeats)
+        rows = fillable(plates, (evidence.free & allowed).index_fill(0, spare, True), n, terms)
+        free = rows & evidence.free
+        if n == repeats or not free.any():
+            if len(first := torch.cat([doubted[rows[doubted]], free.nonzero()[:, 0]])) == 0:
+                return rows
+            return allowed & (plates == plates[first[0]])
+        n -= repeats
+        build = HIT_METHODS["greedy"].build if self.goal.seeks_hits else self.method.build
+        with manual_seed(self._step_seed(evidence)):
+            step = self._situation(replace(evidence, free=self._preferred(evidence, n)))
+            if step and build:
+                success = self.success_probability(evidence, self.pool.rows)
+                success = torch.ones_like(free).double() if success is None else success
+                success = success.where(success >= self.least_chance(evidence), _DOOMED * success)
+
+                def preferred(own: Tensor) -> Tensor:
+                    return self._preferred(replace(evidence, free=own), n)
+
+                best = best_plate(build(step), step.X, n, plates, free, preferred, success, terms)
+                return allowed & (plates == best)
+        among = self._preferred(replace(evidence, free=fullest(plates, free, n)), n)
+        return allowed & (plates == plates[self._choose_among(evidence, 1, among)[0]])
+
+    def _choose(self, evidence: Evidence, n: int, allowed: Tensor) -> tuple[Tensor, Tensor]:
+        """Up to ``n`` of the allowed free rows. When the new recipes run out, the rest follow."""
         rows, values = evidence.rows[:0], evidence.X.new_empty(0)
-        while len(rows) < n:
-            among = replace(evidence, free=self._preferred(evidence, n - len(rows)))
-            size = min(n - len(rows), int(among.free.sum()))
-            new, own = self._choose_among(among, size)
+        while (wanted := n - len(rows)) > 0:
+            free, terms = evidence.free & allowed, self._terms(evidence)
+            if not (free := free if terms is None else free & terms.affordable([])).any():
+                break
+            rivals = among = self._preferred(replace(evidence, free=free), wanted)
+            if not free.equal(evidence.free):
+                rivals = among | self._preferred(evidence, wanted)
+            size = min(wanted, int(among.sum()))
+            new, own = self._choose_among(replace(evidence, free=rivals), size, among)
             rows, values = torch.cat([rows, new]), torch.cat([values, own])
-            if len(new) < size:
+            # A dear row may have ended it, while a cheap one that was not preferred is left.
+            if len(new) < (size if terms is None else 1):
                 break
             evidence = replace(
-                evidence,
+                evidence.paying(new),
                 X_pending=torch.cat([evidence.X_pending, self.pool.take(new)]),
                 pending_rows=torch.cat([evidence.pending_rows, new]),
                 free=evidence.free.index_fill(0, new, False),
-                n_spent=evidence.n_spent + size,
             )
         return rows, values
 
-    def _choose_among(self, evidence: Evidence, n: int) -> tuple[Tensor, Tensor]:
+    def _choose_among(self, evidence: Evidence, n: int, among: Tensor) -> tuple[Tensor, Tensor]:
         with manual_seed(self._step_seed(evidence)):
             if (step := self._situation(evidence)) and self.method.build:
-                return choose_rows(self.method.build(step), step.X, n, evidence.free)
+                return choose_rows(self.method.build(step), step.X, n, among, terms=step.terms)
         if evidence.X_failed is not None:
             # A first batch keeps as far from failures as from other runs.
             tried = torch.cat([evidence.X_pending, evidence.X_failed])
             evidence = replace(evidence, X_pending=tried)
         draw = at_random if self.method.build is None else spread_out
-        return draw(self.pool, evidence, n, self.seed), evidence.X.new_full((n,), torch.nan)
+        rows = draw(self.pool, replace(evidence, free=among), n, self.seed, self._terms(evidence))
+        return rows, evidence.X.new_full((len(rows),), torch.nan)
 
     def _preferred(self, evidence: Evidence, n: int) -> Tensor:
         """The free rows that a batch of ``n`` is chosen among."""
@@ -305,15 +389,45 @@ class Planner:
         chances = self.success_probability(evidence, self.pool.rows)
         return free if chances is None else likely(free, chances, self.least_chance(evidence), n)
 
-    def _doubtful(self, evidence: Evidence, k: int) -> Tensor:
-        """The positions of up to ``k`` rows to measure again."""
+    def _doubtful(self, evidence: Evidence, k: int, allowed: Tensor) -> Tensor:
+        """The positions of up to ``k`` allowed rows to measure again, which can be paid for."""
+        if k == 0:
+            return evidence.rows[:0]
         candidates, at = merged(evidence, self.goal), evidence.candidates
         found = self.goal.found(candidates.Y)
         chances = found.to(candidates.Y)
         if (known := self.front_probability(evidence)) is not None:
             chances[at] = known.nan_to_num(0.5)
         chances[at[self.outliers(evidence).any(1) & (at.bincount()[at] == 1)]] = 0.5
-        return doubtful(candidates, chances, found, at.bincount(), k)
+        rows = doubtful(candidates, chances, found, at.bincount(), len(found))
+        rows, terms = rows[allowed[rows]], self._terms(evidence)
+        return rows[:k] if terms is None else terms.afforded(rows, k)
+
+    def _terms(self, evidence: Evidence) -> Terms | None:
+        """The costs and the groups, if there are any. Without costs, a budget is one of rows."""
+        goal, costs, groups = self.goal, evidence.costs, evidence.groups
+        if costs is not None:
+            terms = Terms(costs, goal.funds or math.inf, evidence.paid)
+        elif groups is not None:
+            terms = Terms(
+                torch.ones_like(groups).double(), goal.budget or math.inf, evidence.n_spent
+            )
+        if groups is None:
+            return None if costs is None else terms
+        chances = partial(self._chances, evidence)
+        candidates, pending = merged(evidence, goal), evidence.pending_rows
+        found = candidates.rows[goal.found(candidates.Y) & (candidates.rows >= 0)]
+        held = groups[found].bincount(minlength=len(groups)).double()
+        if len(pending := pending[(pending >= 0) & ~torch.isin(pending, evidence.rows)]):
+            held.index_add_(0, groups[pending], chances(pending.tolist()))
+        return replace(terms, groups=groups, held=held, chances=chances)
+
+    def _chances(self, evidence: Evidence, rows: list[int]) -> Tensor:
+        """What each of these rows counts for in its group: its chance of a hit, or else 1."""
+        X = self.pool.take(rows)
+        if not self.goal.seeks_hits:
+            return X.new_ones(len(X))
+        return self.hit_probability(evidence, X, evidence.known_at(np.array(rows))).nan_to_num(1.0)
 
     def _situation(self, evidence: Evidence) -> Situation | None:
         """What the criterion is built from, or None if there is no criterion yet."""
@@ -322,7 +436,8 @@ class Planner:
         X_baseline, Y_baseline = fit.baseline
         if not (len(Y_baseline) or self.goal.seeks_hits or self.method.plans_pool):
             return None
-        budget, known = self.goal.budget, evidence.known_at(evidence.pending_rows)
+        known, terms = evidence.known_at(evidence.pending_rows), self._terms(evidence)
+        progress, left = self._progress(evidence, terms)
         kept = ~fit.lacks(evidence.X_pending, known)
         X_pending = fit.inputs(evidence.X_pending, known)[kept]
         return Situation(
@@ -336,10 +451,20 @@ class Planner:
             free=evidence.free,
             seed=self._step_seed(evidence),
             pending_rows=evidence.pending_rows[kept],
-            progress=None if budget is None else min(1.0, evidence.n_spent / budget),
-            budget=None if budget is None else max(1, budget - evidence.n_spent) + len(X_pending),
+            progress=progress,
+            budget=None if left is None else max(1, left) + len(X_pending),
+            terms=terms,
             layout=self.pool.layout,
         )
+
+    def _progress(self, evidence: Evidence, terms: Terms | None) -> tuple[float | None, int | None]:
+        """The share of the budget that is spent, and how many rows are left: at the median cost."""
+        if (budget := self.goal.budget) is not None:
+            return min(1.0, evidence.n_spent / budget), budget - evidence.n_spent
+        if terms is None or (funds := self.goal.funds) is None:
+            return None, None
+        left = min(len(self.pool), math.ceil(terms.left([]) / float(terms.prices.median())))
+        return min(1.0, evidence.paid / funds), left
 
     def _choices(self, model: Model) -> Rows:
         """The pool's rows. Only an exact GP reads them in blocks as fast as in one tensor."""

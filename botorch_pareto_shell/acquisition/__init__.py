@@ -15,6 +15,7 @@ from .frontier.hypervolume import PoolExpectedHypervolumeImprovement
 from .frontier.monte_carlo import qProbabilityNonDominated, qProbabilityOfJointExceedance
 from .frontier.pareto_optimal import ProbabilityParetoOptimal
 from .search.criteria import BatchRollout, Lookahead, ProbabilityOfHit
+from .search.weighed import WeighedRollout
 
 __all__ = [
     "BatchRollout",
@@ -32,6 +33,7 @@ __all__ = [
     "ProbabilityParetoOptimal",
     "SumOfCoefficientsOfVariation",
     "TargetObjective",
+    "WeighedRollout",
     "qProbabilityNonDominated",
     "qProbabilityOfJointExceedance",
 ]

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..support.rows import Rows
 from ..support.top_k import Scorer, lazy_top_k
+from .terms import Terms, worth_of
 
 # BoTorch's own classes repeat the training set for each row that they are given.
 _CHUNK_SIZE = 256
@@ -60,6 +61,29 @@ class PoolScores:
     def contenders(self, eligible: Tensor) -> Contenders:
         """Those of the eligible rows that may be the best, given the pending ones."""
         return self._contenders(self.choices, eligible)
+
+    def weighed(self, eligible: Tensor, terms: Terms, picks: list[int]) -> tuple[Tensor, Tensor]:
+        """The eligible row whose worth times its weight is the largest, and its score.
+
+        No row is worth more than the best, so only one with more weight can beat it. The best of
+        those is found in turn, which leaves a criterion all its ways to prune.
+        """
+        weights, (row, score) = terms.weights(picks), self.contenders(eligible).top(1)
+        if (worth := self._worth(score)) < 0:
+            raise ValueError(
+                f"The best value of {type(self.acq).__name__} is {worth:.3g}. To be weighed by "
+                "costs or groups, a criterion must give amounts from 0, or set _log and give "
+                "their logarithms, as BoTorch's log criteria do."
+            )
+        best, most = (row, score), worth * float(weights[row])
+        while (eligible := eligible & (worth * weights > most)).any():
+            row, score = self.contenders(eligible).top(1)
+            if (worth := self._worth(score)) * float(weights[row]) > most:
+                best, most = (row, score), worth * float(weights[row])
+        return best
+
+    def _worth(self, score: Tensor) -> float:
+        return float(worth_of(self.acq, self.value(score)))
 
     def add_pending(self, row: int) -> None:
         """Count the row that was just picked as pending."""

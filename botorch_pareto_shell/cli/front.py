@@ -29,6 +29,7 @@ def front(
     """List the measured front and its shells, or the hits."""
     source.protect(output, "-o")
     with working():
+        from ..features.groups import Grouping
         from ..findings import Standings, doubts_of, identify_unencoded, settings_of
         from ..tables.goals import Goal
         from ..tables.ledger import open_ledger
@@ -49,10 +50,13 @@ def front(
             warnings.warn(sentence, stacklevel=1)
         best = standings.front(shells)
         note(_summary(ledger, best, shells, standings.near_misses()))
+        if grouping := Grouping.of(ledger.table, goal, {}):
+            note(f"They are in {grouping.summary(standings.front().rows)}.")
         # Labels as the table writes them, such as "yes", and not as the number 1.
         if goal.labels and (words := ledger.notations[0].words):
             best = best._replace(rows=best.rows.replace({goal.outcomes[0]: {1.0: words[1]}}))
         rows = best.table(goal.outcomes)
+        rows = grouping.labelled(rows) if grouping else rows
         source.write(rows, output)
         names = [name for name in ledger.table.columns if name not in goal.outcomes]
         names.sort(key=lambda name: not (on and name == ledger.identifier))

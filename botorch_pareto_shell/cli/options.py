@@ -79,6 +79,30 @@ Hit = Annotated[
 Budget = Annotated[
     int | None, Option(min=1, help="How many rows to measure in all, those done so far included.")
 ]
+Funds = Annotated[
+    float | None,
+    Option(
+        "--budget",
+        metavar="AMOUNT",
+        help="How many rows to measure in all, or with --cost how much to spend. It includes what "
+        "is done.",
+    ),
+]
+Cost = Annotated[
+    str | None, Option(metavar="COL", help="What each row costs. Find the most for the money.")
+]
+Diverse = Annotated[
+    str | None,
+    Option(metavar="COL", help="Spread finds over the groups in this column, or give 'scaffold'."),
+]
+Same = Annotated[
+    list[str] | None,
+    Option(metavar="COL", help="The rows share their value of this column. Repeatable."),
+]
+Where = Annotated[
+    list[str] | None,
+    Option(metavar="'COL != X'", help="A condition on the rows of this batch alone. Repeatable."),
+]
 Features = Annotated[
     list[str] | None,
     Option("--feature", metavar="COL", help="Use just these columns as features. Repeatable."),

@@ -1,5 +1,6 @@
 """``pareto-shell report``."""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
@@ -7,15 +8,15 @@ from typer import BadParameter, Option
 
 from . import options
 from .console import note, working
-from .source import Plan, Source, grouped
+from .source import Plan, Round, Source, grouped
 
 
 @grouped
 def report(
     source: Source,
     plan: Plan,
+    batch: Round,
     n: options.Count = 8,
-    remeasure: options.Remeasure = 0,
     shells: Annotated[int, Option(min=1, max=50, help="Strata that the shell error covers.")] = 3,
     output: Annotated[
         Path, Option("--output", "-o", dir_okay=False, help="The page to write.")
@@ -33,7 +34,5 @@ def report(
         title = f"Campaign report: {source.table.name}"
         campaign = source.campaign(plan)
         campaign.check_values()
-        verdict = write_report(
-            campaign, output, n=n, remeasure=remeasure, shell=shells, title=title
-        )
+        verdict = write_report(campaign, output, n=n, **asdict(batch), shell=shells, title=title)
     note(f"{verdict} Wrote {output}.")

@@ -34,6 +34,8 @@ class Source:
     bounds: options.Bounds = None
     noise: options.Noise = None
     levels: options.Levels = None
+    cost: options.Cost = None
+    diverse: options.Diverse = None
     results: options.Results = None
     identifier: options.Identifier = None
     sheet: options.Sheet = None
@@ -60,6 +62,8 @@ class Source:
             "bounds": options.assigned(self.bounds, "--bounds", "LOW,HIGH", options.ends),
             "noise": options.assigned(self.noise, "--noise", "SD", float),
             "levels": options.assigned(self.levels, "--levels", "A,B,C", options.grades),
+            "cost": self.cost,
+            "diverse": self.diverse,
         }
         self.goal |= {name: value for name, value in declared.items() if value}
         #: Whether a results file that does not exist yet is about to be written.
@@ -139,9 +143,10 @@ class Source:
         return campaign
 
     def _options(self, plan: "Plan") -> dict[str, Any]:
+        budget = plan.budget
         return {
             **self.goal,
-            "budget": plan.budget,
+            "budget": int(budget) if budget and budget.is_integer() else budget,
             "results": self._results(),
             "on": self.identifier,
             "features": plan.features or None,
@@ -174,7 +179,7 @@ class Source:
 class Plan:
     """How rows are modelled and chosen."""
 
-    budget: options.Budget = None
+    budget: options.Funds = None
     features: options.Features = None
     ignore: options.Ignore = None
     categories: options.Categories = None
@@ -186,6 +191,15 @@ class Plan:
     device: options.Device = "cpu"
 
 
+@dataclass
+class Round:
+    """What holds for one batch."""
+
+    remeasure: options.Remeasure = 0
+    same: options.Same = None
+    where: options.Where = None
+
+
 def same_file(a: Path | None, b: Path | None) -> bool:
     if a is None or b is None:
         return False
@@ -193,7 +207,7 @@ def same_file(a: Path | None, b: Path | None) -> bool:
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
-    """Have Typer see the fields of a ``Source`` or a ``Plan`` argument as options of their own."""
+    """Have Typer see the fields of an argument such as a ``Source`` as options of their own."""
     own = inspect.signature(command).parameters
     groups: dict[str, Any] = {n: p.annotation for n, p in own.items() if is_dataclass(p.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}

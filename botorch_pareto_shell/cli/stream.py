@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option
 
 from . import options
 from .console import note
-from .source import Plan, Source, grouped
+from .source import Plan, Round, Source, grouped
 from .suggest import run_suggest
 
 if TYPE_CHECKING:
@@ -56,9 +56,11 @@ def stream(
     """Suggest rows of a Parquet dataset that is too large for memory. It is only read."""
     if save_table and not source.results:
         raise BadParameter("the dataset is only read, so give --results", param_hint="--save-table")
+    if source.cost or source.diverse:
+        raise BadParameter("--cost and --diverse need the whole table in memory: use suggest")
     if n > source.keep:
         raise BadParameter(f"expected at least the {n} rows to suggest", param_hint="--keep")
     for path in filter(None, (output, save_table)):
         if source.table.resolve() in path.resolve().parents:
             raise BadParameter(f"{path} would become part of the dataset")
-    run_suggest(source, plan, n, output, save_table, remeasure)
+    run_suggest(source, plan, n, output, save_table, Round(remeasure))

@@ -8,11 +8,11 @@ from typer import BadParameter, Option
 
 from ..support.errors import listed
 from ..support.progress import report_progress
-from ..tables.wording import counted
+from ..tables.wording import amount, batch_cost, counted
 from . import options
 from .console import note, working
 from .output import check_outputs, display_forecast
-from .source import Plan, Source, grouped, same_file
+from .source import Plan, Round, Source, grouped, same_file
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,17 +27,17 @@ _SAVE = "Write the table here, with the suggestions pending. With --results, wri
 def suggest(
     source: Source,
     plan: Plan,
+    batch: Round,
     n: options.Count = 1,
-    remeasure: options.Remeasure = 0,
     output: options.Output = None,
     save_table: Annotated[Path | None, Option(dir_okay=False, help=_SAVE)] = None,
 ) -> None:
     """Suggest the rows to measure next. A row with empty outcome cells is a candidate."""
-    run_suggest(source, plan, n, output, save_table, remeasure)
+    run_suggest(source, plan, n, output, save_table, batch)
 
 
 def run_suggest(
-    source: Source, plan: Plan, n: int, output: Path | None, save_table: Path | None, remeasure: int
+    source: Source, plan: Plan, n: int, output: Path | None, save_table: Path | None, batch: Round
 ) -> None:
     source.protect(output, "-o")
     if same_file(output, save_table):
@@ -55,12 +55,14 @@ def run_suggest(
         note(standing(campaign))
         report_progress("Fitting the model and choosing rows")
         campaign.check_values()
-        picks = campaign.plan(n, remeasure=remeasure)
+        picks = campaign.plan(n, remeasure=batch.remeasure, same=batch.same, where=batch.where)
         campaign.check_skill()
         if campaign.planner.fit(campaign.evidence) is None:
             note("There are too few measurements for a model, so these rows have no predictions.")
         if again := picks.rows.index.intersection(campaign.measured.index).tolist():
             note(f"To be measured again: {'row' if len(again) == 1 else 'rows'} {listed(again)}.")
+        if picks.cost is not None:
+            note(batch_cost(picks.cost, campaign.spent, campaign.goal.funds))
         saves = [_marked(source, picks.rows, campaign, stamp)] if stamp else []
         source.write(picks.table, output, *saves)
         if save_table:
@@ -74,8 +76,14 @@ def standing(campaign: "Campaign") -> str:
     line = f"Rows: {', '.join(f'{n:,} {state}' for state, n in counts.items() if n)}."
     if known := [*goal.known, *goal.screens]:
         line += f" Known beforehand: {listed(known)}."
-    if goal.seeks_hits:
-        line += f" Hits so far: {len(campaign.standings().front().rows)}."
+    if goal.seeks_hits or campaign.grouping:
+        found = campaign.standings().front().rows
+        line += f" {'Hits' if goal.seeks_hits else 'Front rows'} so far: {len(found)}"
+        line += f", in {campaign.grouping.summary(found)}." if campaign.grouping else "."
+    if goal.funds is not None:
+        return f"{line} Spent: {amount(campaign.spent)} of a budget of {amount(goal.funds)}."
+    if goal.cost is not None:
+        line += f" Spent: {amount(campaign.spent)}."
     if goal.budget is not None:
         return f"{line} Spent: {campaign.evidence.n_spent} of a budget of {goal.budget}."
     return f"{line} Give --budget to plan for the whole search." if goal.seeks_hits else line

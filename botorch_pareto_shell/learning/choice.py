@@ -23,7 +23,7 @@ def within_limits(known: Tensor, goal: Goal) -> Tensor:
 
 
 def new_recipes(pool: CandidatePool, evidence: Evidence, goal: Goal) -> Tensor:
-    """The first free row of each recipe that has not been tried.
+    """The first, or the cheapest, free row of each recipe that has not been tried.
 
     Where rows of a recipe differ in a known objective, it is the best of them that counts, even if
     a worse one has been tried.
@@ -42,8 +42,9 @@ def new_recipes(pool: CandidatePool, evidence: Evidence, goal: Goal) -> Tensor:
         free = free & (values == best[recipe]).any(1)
         recipe = torch.cat([recipe[:, None], values], 1).unique(dim=0, return_inverse=True)[1]
     rows = everyone[free & ~torch.isin(recipe, recipe[tried])]
-    first = torch.full_like(everyone, len(pool)).scatter_reduce(0, recipe[rows], rows, "amin")
-    return first[recipe] == everyone
+    turn = everyone if evidence.costs is None else evidence.costs.argsort(stable=True).argsort()
+    first = torch.full_like(everyone, len(pool)).scatter_reduce(0, recipe[rows], turn[rows], "amin")
+    return first[recipe] == turn
 
 
 def caution(evidence: Evidence) -> float:

@@ -18,6 +18,7 @@ from ..acquisition.protocol import (
     every_row,
     score_rows,
 )
+from ..acquisition.terms import Terms
 from ..support.errors import PoolExhaustedError
 from ..support.progress import report_progress
 from ..support.rows import Rows, blocks
@@ -77,15 +78,17 @@ def optimize_acqf_pool(
     free = complete & ~_excluded(exclude, choices)
     if complete.all():
         indices, values = choose_rows(acq, choices, q, free, eligible, chunk_size)
-        return indices, values.to(choices[:0])
-    # One NaN row would spread to its block, as kernels centre their inputs.
-    kept = complete.nonzero().squeeze(-1)
+    else:
+        # One NaN row would spread to its block, as kernels centre their inputs.
+        kept = complete.nonzero().squeeze(-1)
 
-    def among_kept(picks: list[int]) -> Tensor:
-        return _allowed(free, eligible, kept[picks].tolist())[kept]
+        def among_kept(picks: list[int]) -> Tensor:
+            return _allowed(free, eligible, kept[picks].tolist())[kept]
 
-    indices, values = choose_rows(acq, choices[kept], q, free[kept], among_kept, chunk_size)
-    return kept[indices], values.to(choices[:0])
+        at, values = choose_rows(acq, choices[kept], q, free[kept], among_kept, chunk_size)
+        indices = kept[at]
+    require_rows(len(indices), q, "each is excluded or scores NaN")
+    return indices, values.to(choices[:0])
 
 
 @torch.no_grad()
@@ -96,8 +99,12 @@ def choose_rows(
     free: Tensor,
     eligible: Eligible | None = None,
     chunk_size: int | None = None,
+    terms: Terms | None = None,
 ) -> tuple[Tensor, Tensor]:
-    """``optimize_acqf_pool`` among the ``free`` rows, without its pass to check the choices."""
+    """``optimize_acqf_pool`` among the ``free`` rows, without its checks: it may give too few.
+
+    With ``terms``, rows are weighed by their cost and their group, and have to be paid for.
+    """
     scores, free = _pool_scores(acq, choices, int(q), chunk_size), free.clone()
     picks: list[int] = []
     values: list[Tensor] = []
@@ -106,7 +113,12 @@ def choose_rows(
             report_progress("Choosing rows", len(picks), q)
             if picks:
                 scores.add_pending(picks[-1])
-            row, score = scores.contenders(allowed).top(1)
+            if terms is None:
+                row, score = scores.contenders(allowed).top(1)
+            elif (allowed := allowed & terms.affordable(picks)).any():
+                row, score = scores.weighed(allowed, terms, picks)
+            else:
+                break
             if score.isnan():
                 break
             picks.append(int(row))
@@ -114,8 +126,8 @@ def choose_rows(
             free[picks[-1]] = False
     finally:
         scores.restore()
-    require_rows(len(picks), q, "each is excluded or scores NaN")
-    return torch.tensor(picks, device=choices.device), torch.stack(values).to(choices.device)
+    found = torch.stack(values).to(choices.device) if values else choices[:0].new_empty(0)
+    return torch.tensor(picks, dtype=torch.long, device=choices.device), found
 
 
 def require_rows(left: int, wanted: int, reason: str) -> None:
@@ -123,7 +135,10 @@ def require_rows(left: int, wanted: int, reason: str) -> None:
     if left == 0:
         raise PoolExhaustedError(f"No row is left to choose: {reason}.")
     if left < wanted:
-        warnings.warn(f"Only {left} of the {wanted} rows asked for are left.", stacklevel=3)
+        warnings.warn(
+            f"Only {left} of the {wanted} rows asked for are left. There is no other: {reason}.",
+            stacklevel=3,
+        )
 
 
 def _pool_scores(

@@ -12,13 +12,15 @@ from jinja2 import Environment, StrictUndefined
 from markupsafe import Markup
 from plotly.offline import get_plotlyjs
 
+from ..acquisition.terms import Terms
 from ..assessment import hidden_front
 from ..campaign import Campaign
 from ..files.replace import Draft, replace_files
+from ..rounds import Conditions, Names
 from ..support.errors import PoolExhaustedError
 from ..support.progress import report_progress
 from ..tables.forecast import Forecast, described, listing
-from ..tables.wording import short
+from ..tables.wording import amount, batch_cost, short
 from . import wording
 from .figures import error_figure, front_figure, held_out_figure, outlook_figure
 
@@ -32,6 +34,8 @@ def write_report(
     *,
     n: int = 8,
     remeasure: int = 0,
+    same: Names = (),
+    where: Conditions = (),
     shell: int = 3,
     title: str = "Campaign report",
 ) -> str:
@@ -42,13 +46,14 @@ def write_report(
         path: The HTML file. It needs no other file, and no network.
         n: How many suggestions to show.
         remeasure: How many of those to spend on measuring doubtful rows again.
+        same, where: What those rows share, and the conditions on them, as for ``suggest``.
         shell: How many strata to colour, and to take the shell error over.
         title: The heading.
     """
     goal, measured = campaign.goal, campaign.measured
     report_progress("Choosing rows")
     try:
-        picks, exhausted = campaign.plan(n, remeasure=remeasure), ""
+        picks, exhausted = campaign.plan(n, remeasure=remeasure, same=same, where=where), ""
     except PoolExhaustedError as error:
         picks, exhausted = campaign.forecast([]), str(error)
     pending = campaign.forecast(campaign.pending.index)
@@ -66,6 +71,9 @@ def write_report(
         "features": campaign.pool.report.splitlines(),
         "notes": campaign.notes,
         "exhausted": exhausted,
+        "spent": goal.cost is not None and amount(campaign.spent),
+        "cost": picks.cost is not None and batch_cost(picks.cost, campaign.spent, goal.funds),
+        "groups": campaign.grouping and campaign.grouping.summary(best.rows),
         "doubts": campaign.doubts,
         "n_best": len(best.rows),
         "noisy": best.p_front is not None,
@@ -121,9 +129,17 @@ def _outlook(campaign: Campaign, found: int) -> dict[str, Any]:
     )
     if (success := campaign.planner.success_probability(evidence, campaign.pool.rows)) is not None:
         chances = chances * success.numpy(force=True)
-    free = chances[evidence.free.numpy(force=True) & ~np.isnan(chances)]
+    is_free = evidence.free.numpy(force=True) & ~np.isnan(chances)
+    free = chances[is_free]
     left = min(len(free), _HORIZON if budget is None else max(budget - evidence.n_spent, 0))
     likeliest, chance = -np.sort(-free)[:left], free.mean() if len(free) else 0.0
+    if evidence.costs is not None and (funds := campaign.goal.funds) is not None:
+        terms = Terms(evidence.costs.cpu()[is_free], funds, evidence.paid)
+        best_buys = np.argsort(-free / terms.prices.numpy(), kind="stable")
+        likeliest = free[best_buys[terms.costs.numpy()[best_buys].cumsum() <= terms.left([])]]
+        if left := len(likeliest):
+            # Rows at random are bought with the same money, and so are fewer.
+            chance *= min(len(free), terms.left([]) / float(terms.prices.mean())) / left
     awaited = np.nansum(chances[evidence.pending_rows.numpy(force=True)])
     figure = outlook_figure(found + awaited, likeliest, chance)
     return {

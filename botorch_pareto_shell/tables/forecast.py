@@ -27,6 +27,7 @@ class Forecast:
     score: Tensor | None = None
     p_hit: Tensor | None = None  # in a search for hits
     p_success: Tensor | None = None  # once a run has failed
+    cost: float | None = None  # of all the rows, if they are a batch that has to be paid for
 
     @classmethod
     def of(
@@ -52,6 +53,8 @@ class Forecast:
         for name in self.goal.outcomes:
             for suffix, part in (("pred", self.median), ("low", self.low), ("high", self.high)):
                 columns[f"{name}_{suffix}"] = part[name].to_numpy()
+        if self.cost is not None:
+            columns["batch_cost"] = np.full(len(self.rows), self.cost)
         return with_columns(self.rows, columns)
 
     def at(self, rows: np.ndarray | slice, labels: Sequence[str] | None = None) -> "Forecast":

@@ -28,6 +28,8 @@ _DIRECTIONS = {
     **dict.fromkeys(["min", "minimize", "minimise"], "min"),
 }
 
+#: What ``diverse`` may be in place of a column's name.
+SCAFFOLD = "scaffold"
 #: A column of labels, a condition such as ``"score <= -9.5"``, or several conditions.
 Hit = Hashable | Iterable[str]
 
@@ -50,6 +52,9 @@ class Goal:
         yes_no: The outcomes whose values are 0 and 1. Their limit is at 0.5.
         screens: In a search for hits, limits on columns that are known for every row. They narrow
             the rows, and are no outcomes.
+        cost: The column of what each row costs.
+        funds: With a cost, the most to spend in all. There is then no ``budget`` of rows.
+        diverse: The column of groups among which finds should be spread, or ``SCAFFOLD``.
     """
 
     objectives: Mapping[Any, str | float]
@@ -61,6 +66,9 @@ class Goal:
     levels: Mapping[Any, tuple[str, ...]] = field(default_factory=dict)
     yes_no: tuple[Any, ...] = ()
     screens: Mapping[Any, tuple[float, float]] = field(default_factory=dict)
+    cost: Hashable | None = None
+    funds: float | None = None
+    diverse: Hashable | None = None
 
     #: Which methods and models serve it.
     aim: ClassVar = Aim.FRONT
@@ -88,7 +96,9 @@ class Goal:
         columns: Iterable[Hashable] | None = None,
         *,
         hit: Hit | None = None,
-        budget: int | None = None,
+        budget: float | None = None,
+        cost: Hashable | None = None,
+        diverse: Hashable | None = None,
         known: Iterable[Hashable] = (),
         bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
         noise: Mapping[Any, float] | None = None,
@@ -98,9 +108,7 @@ class Goal:
 
         ``for_table`` then adds the outcomes that a table shows to be known.
         """
-        if budget is not None:
-            check_whole(1, budget=budget)
-            budget = int(budget)
+        rows, funds = _budget(budget, cost)
         columns = None if columns is None else list(columns)
         conditions = _as_list(constraints)
         if hit is None:
@@ -127,12 +135,15 @@ class Goal:
         goal = (Goal if hit is None else HitGoal)(
             directions,
             answers | compared,
-            budget,
+            rows,
             known=tuple(dict.fromkeys(map(outcome, _as_list(known)))),
             ranges={outcome(n): _range(n, ends) for n, ends in _by_column(bounds, "bounds")},
             noise={outcome(n): _noise(n, sd) for n, sd in _by_column(noise, "noise")},
             levels={outcome(name): order for name, order in grades.items()},
             yes_no=tuple(answers),
+            cost=_named("cost", cost, columns),
+            funds=funds,
+            diverse=_named("diverse", diverse, columns, SCAFFOLD),
         )
         return goal._simplest()
 
@@ -375,6 +386,29 @@ def in_shell(numbers: Tensor, s: int) -> Tensor:
 
 def _as_list(given: Any) -> list[Any]:
     return [given] if isinstance(given, str) else list(() if given is None else given)
+
+
+def _budget(budget: Any, cost: Hashable | None) -> tuple[int | None, float | None]:
+    """A budget as rows, or as funds."""
+    if budget is None:
+        return None, None
+    if cost is None:
+        check_whole(1, budget=budget)
+        return int(budget), None
+    if isinstance(budget, bool) or not isinstance(budget, Real) or not 0 < float(budget) < math.inf:
+        raise ValueError(f"Expected a budget above 0, in the unit of {cost!r}, got {budget!r}.")
+    return None, float(budget)
+
+
+def _named(option: str, name: Any, columns: list[Hashable] | None, *words: str) -> Hashable | None:
+    """The column that an option names, or else one of its own words."""
+    if isinstance(name, bool) or not isinstance(name, Hashable):
+        raise ValueError(f"Expected {option} to name one column, got {name!r}.")
+    if name is None or columns is None:
+        return name
+    if name_key(name) in words and name_key(name) not in map(name_key, columns):
+        return name_key(name)
+    return find_column(name, columns)
 
 
 def _directions(objectives: object, columns: list[Hashable] | None) -> dict[Any, str | float]:

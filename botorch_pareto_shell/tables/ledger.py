@@ -208,9 +208,9 @@ class Ledger:
     ) -> tuple["Ledger", np.ndarray]:
         """A ledger with a candidate for each result as it was made, and the results' rows in it."""
         table = self.table.iloc[self.place].set_axis(self.index)
-        settings = settings._replace(
-            others=[*settings.others, *self.goal.known, *self.goal.screens]
-        )
+        # What a result says was paid for it is what the budget is charged.
+        given = [*self.goal.known, *self.goal.screens, *{self.goal.cost} - {None}]
+        settings = settings._replace(others=[*settings.others, *given])
         placement = Placement(table, settings, self.cells.ended, deepcopy(self._variants))
         named = np.where(rows < 0, -1, self.place[rows])
         placed = placement.place(results, lines, on, named, new.ended)

@@ -16,5 +16,18 @@ def interval(value: object, low: object, high: object, gap: str = " ") -> str:
     return short(value) and f"{short(value)}{gap}({short(low)} to {short(high)})"
 
 
+def amount(money: float) -> str:
+    """``1,250`` or ``12.5``, with all the digits that a price has."""
+    return f"{money:,.10g}"
+
+
+def batch_cost(cost: float, spent: float, funds: float | None) -> str:
+    """A batch's total, and what it leaves after all that was ``spent`` before."""
+    if funds is None:
+        return f"These rows cost {amount(cost)}."
+    left = max(0.0, round(funds - spent - cost, 9))
+    return f"These rows cost {amount(cost)}, which leaves {amount(left)} of {amount(funds)}."
+
+
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}" + "s" * (count != 1)

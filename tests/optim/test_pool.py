@@ -234,6 +234,7 @@ def test_a_batch_ends_where_no_row_is_eligible_and_rows_keep_their_index_beside_
 
 
 @pytest.mark.parametrize("name", KINDS)
+@pytest.mark.filterwarnings("ignore:Data .input features. is not contained")  # They are counts.
 def test_packed_rows_give_the_picks_of_a_tensor(name):
     counts = torch.randint(4, (5000 if name == "pnd" else 60, 2), dtype=torch.uint8)
     found = [

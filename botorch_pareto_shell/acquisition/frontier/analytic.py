@@ -94,6 +94,10 @@ class HyperplaneProbabilityOfImprovement(ClosedFormCriterion):
     neighbours, so the score is capped by the z-score of escaping each pending row.
     """
 
+    def worth(self, values: Tensor) -> Tensor:
+        """The probabilities of these z-scores, which unlike them can be divided by a cost."""
+        return log_ndtr(values).exp()
+
     def _prepare(self) -> None:
         self._width = len(self.axes) ** 2 + len(self.covered)
         front = pareto_front(self.measured) if len(self.measured) else self.front

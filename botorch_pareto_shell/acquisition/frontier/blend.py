@@ -46,6 +46,10 @@ class RankBlend(AcquisitionFunction):
         ranks = sum(weight * torch.bucketize(acq(X), pool).to(X) for weight, acq, pool in terms)
         return torch.as_tensor(ranks) / len(self.X_pool)
 
+    def worth(self, values: Tensor) -> Tensor:
+        """Ranks have no scale to divide by a cost, so the ``k``-th best row counts as ``1 / k``."""
+        return 1 / ((1 - values) * len(self.X_pool)).clamp_min(1)
+
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
         super().set_X_pending(X_pending)
         acq: AcquisitionFunction

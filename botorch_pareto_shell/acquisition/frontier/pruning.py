@@ -75,7 +75,8 @@ class FollowedScores(PoolScores):
     def add_pending(self, row: int) -> None:
         x = self.choices[row : row + 1]
         self._pending.append(row)
-        if self._followed is None:
+        if self._followed is None or not (self._followed.rows == row).any():
+            self._followed = None
             self.acq.add_pending(x, self.acq.marginals(x, None))
         else:
             self.acq.add_pending(x, self._earlier[row : row + 1])
@@ -116,21 +117,21 @@ class _Followed:
         unknown: Tensor,
     ) -> None:
         assert acq.X_pending is not None
-        self._acq, self._rows, self._earlier = acq, rows, earlier
+        self._acq, self.rows, self._earlier = acq, rows, earlier
         self.others, self.unknown = others, unknown
         self._shrinking = acq.predictor.follow(X, acq.X_pending)
         # A row's score plus its log standard deviations, which no pending row can raise.
         self._ceiling: Tensor | None = None
 
     def condition_on(self, row: int) -> None:
-        self._shrinking.condition_on(int(torch.searchsorted(self._rows, row)))
+        self._shrinking.condition_on(int(torch.searchsorted(self.rows, row)))
 
     def contenders(self, eligible: Tensor) -> tuple[Contenders, float]:
         """The eligible rows that may tie for the best, and a score that the best reaches."""
-        acq, left = self._acq, eligible[self._rows].nonzero().squeeze(-1)
+        acq, left = self._acq, eligible[self.rows].nonzero().squeeze(-1)
         marginals = replace(self._earlier, std=self._shrinking.std)
         if not acq.is_below_pnd or len(left) == 0:
-            return acq.contenders(self._rows[left], marginals[left]), -torch.inf
+            return acq.contenders(self.rows[left], marginals[left]), -torch.inf
         spread = marginals.std.log().sum(0)
         if self._ceiling is None:
             self._ceiling = acq.escape_bound(marginals) + spread
@@ -144,5 +145,5 @@ class _Followed:
         self._ceiling[left] = bound + spread[left]
         tied = left[~(bound < best - 2 * TIE)]
         if len(tied) == 1:
-            return Contenders(self._rows[tied], best), float(best)
-        return acq.contenders(self._rows[tied], marginals[tied]), float(best)
+            return Contenders(self.rows[tied], best), float(best)
+        return acq.contenders(self.rows[tied], marginals[tied]), float(best)

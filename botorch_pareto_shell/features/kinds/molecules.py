@@ -81,7 +81,7 @@ class Molecule(Encoder):
             return False
         if find_spec("rdkit") is None or isinstance(column.dtype, pd.CategoricalDtype):
             return hardly_repeats(column) or column.nunique() > MAX_LEVELS
-        return is_named or sum(each is not None for each in _parsed(cells)) >= SHARE * len(cells)
+        return is_named or sum(each is not None for each in parsed(cells)) >= SHARE * len(cells)
 
     def encode(self, column: pd.Series) -> np.ndarray:
         """The counts are all 0 for a string that does not parse."""
@@ -138,14 +138,14 @@ def _describe(texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
     generator = factory.GetMorganGenerator(radius=_RADIUS, fpSize=_BITS)
     properties = library.Properties(PROPERTIES)
     counts, descriptors = _nothing(len(texts))
-    for i, molecule in enumerate(_parsed(texts)):
+    for i, molecule in enumerate(parsed(texts)):
         if molecule is not None:
             counts[i] = generator.GetCountFingerprintAsNumPy(molecule).clip(max=255)
             descriptors[i] = [*properties.ComputeProperties(molecule), *library.MQNs_(molecule)]
     return counts, descriptors
 
 
-def _parsed(texts: list[str]) -> Iterator[Any]:
+def parsed(texts: list[str]) -> Iterator[Any]:
     """RDKit's molecules, and None for a string that is none."""
     chem = import_extra("rdkit.Chem", "chemistry")
     with import_extra("rdkit.rdBase", "chemistry").BlockLogs():
