@@ -1,7 +1,7 @@
 """The engine for pools on a continuous or mixed space: each pick gets a fresh pool."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,8 +30,8 @@ _FIRST = 512
 _LEADERS, _STEPS = 4, 256
 # So many later pools, and one more for every three dimensions.
 _ROUNDS = 3
-# The longest step near the front, as a share of the space's width.
-_NEAR = 0.3
+# The longest step in the first and the last of them, in widths of the space.
+_LONGEST = (2.0, 0.3)
 # An inferred reference point lies this share of the measurements' range behind the front.
 _BEHIND = 0.1
 # Points are the same if they differ by less than this share of the space's width.
@@ -59,8 +59,7 @@ def optimize_front(
     """The ``q x d`` points to measure next, to extend the Pareto front in a search space.
 
     Each has the greatest expected hypervolume improvement (EHVI) that was found, with the earlier
-    ones pending. Every second one is sought near the front alone, since a young model expects too
-    much of far corners. The front is that of the model's predictions, so measurements may be noisy.
+    ones pending. The front is that of the model's predictions, so measurements may be noisy.
 
     No measured or pending point is returned: if fewer than ``q`` others are found, they come with a
     warning, and if none, ``PoolExhaustedError`` is raised.
@@ -113,8 +112,8 @@ def optimize_front(
     with manual_seed(int(torch.randint(2**31, ())) if seed is None else seed):
         for _ in range(int(q)):
             acq = _criterion(moments, Y, ref, pending)
-            search = _Search(acq, domain, torch.cat([X, pending]))
-            pending = torch.cat([pending, search.best(X[best], near=len(pending) % 2 == 1)])
+            pick = _best_point(acq, domain, X[best], taken=torch.cat([X, pending]))
+            pending = torch.cat([pending, pick])
     reason = "each point found breaks a constraint, or is measured or pending"
     require_rows(len(pending) - start, q, reason)
     return pending[start:]
@@ -143,36 +142,18 @@ def _criterion(
         return LogProbabilityNonDominated(moments, Y, **options)
 
 
-class _Search(NamedTuple):
-    """For one point that is not among those ``taken``."""
+def _best_point(acq: ClosedFormCriterion, domain: Domain, front: Tensor, taken: Tensor) -> Tensor:
+    """The best point found (``1 x d``) that is not ``taken``, or none."""
+    unit = domain.width.where(domain.width > 0, 1.0)
 
-    acq: ClosedFormCriterion
-    domain: Domain
-    taken: Tensor
+    def free(X: Tensor) -> Tensor:
+        return X[torch.cdist(X / unit, taken / unit, torch.inf).amin(-1) > _SAME]
 
-    def best(self, front: Tensor, near: bool) -> Tensor:
-        """The best found (``1 x d``), ``near`` the front's points if any is free; or none."""
-        pool = self._steps(front, 2 * _FIRST, _NEAR) if near else front[:0]
-        if len(pool) == 0:
-            spread = self._free(self.domain.spread(_FIRST).to(front))
-            pool = torch.cat([spread, self._steps(front, _FIRST, 1.0)])
-            if len(pool) == 0:
-                return pool
-            pool = self._refined(pool)
-        return pool[choose_rows(self.acq, pool, 1, as_mask(None, pool, "free"))[0]]
-
-    def _refined(self, pool: Tensor) -> Tensor:
-        """The last of some pools, each of shorter steps from the leaders of the one before."""
-        for longest in np.geomspace(2.0, _NEAR, _ROUNDS + pool.shape[1] // 3).tolist():
-            contenders = self.acq.pool_scores(pool, 1).contenders(as_mask(None, pool, "free"))
-            leaders = pool[contenders.top(_LEADERS)[0]]
-            pool = torch.cat([leaders, self._steps(leaders, _STEPS, longest)])
+    pool = free(torch.cat([domain.spread(_FIRST).to(front), domain.around(front, _FIRST, 1.0)]))
+    if len(pool) == 0:
         return pool
-
-    def _steps(self, centres: Tensor, n: int, longest: float) -> Tensor:
-        return self._free(self.domain.around(centres, n, longest))
-
-    def _free(self, X: Tensor) -> Tensor:
-        """The points that are not taken."""
-        unit = self.domain.width.where(self.domain.width > 0, 1.0)
-        return X[torch.cdist(X / unit, self.taken / unit, torch.inf).amin(-1) > _SAME]
+    for longest in np.geomspace(*_LONGEST, _ROUNDS + pool.shape[1] // 3).tolist():
+        contenders = acq.pool_scores(pool, 1).contenders(as_mask(None, pool, "free"))
+        leaders = pool[contenders.top(_LEADERS)[0]]
+        pool = torch.cat([leaders, free(domain.around(leaders, _STEPS, longest))])
+    return pool[choose_rows(acq, pool, 1, as_mask(None, pool, "free"))[0]]

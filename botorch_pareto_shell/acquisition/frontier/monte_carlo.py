@@ -173,10 +173,13 @@ class qProbabilityNonDominated(MultiObjectiveMCAcquisitionFunction):
         if not sizes[0]:
             rivals = torch.cat([self.front.to(Y).expand(*Y.shape[:2], -1, -1), rivals], -2)
         is_later = Y.new_ones(q, rivals.shape[-2]).triu(rivals.shape[-2] - q).bool()
-        lead = largest_leads(Y, rivals, unit[None]).masked_fill(is_later, 1.0).amin(-1)
+        # Smooth maxima and minima, as a kink in each sample would stall a line search.
+        tau = self.tau / 2
+        gaps = ((Y.unsqueeze(-2) - rivals.unsqueeze(-3)) / (tau * unit)).clamp(-_FAR, _FAR)
+        leads = [gaps.logsumexp(-1).masked_fill(is_later, _FAR), torch.ones_like(Y[..., :1]) / tau]
         if self.ref_point is not None:
-            lead = lead.minimum(((Y - self.ref_point.to(Y)) / unit).amin(-1))
-        share = fatplus(lead.clamp(-_FAR, 1.0), self.tau / 10)
+            leads.append(((Y - self.ref_point.to(Y)) / (tau * unit)).clamp(-_FAR, _FAR))
+        share = tau * fatplus(-torch.cat(leads, -1).neg().logsumexp(-1))
         return (share * feasible[..., -q:]).sum(-1).mean(0)
 
     def _beyond(self, Y: Tensor, baseline: Tensor, temperature: Tensor) -> Tensor:
