@@ -19,7 +19,7 @@ from ..acquisition.frontier.baseline import Point, as_measured
 from ..acquisition.frontier.hypervolume import PoolExpectedHypervolumeImprovement, TooManyBoxesError
 from ..acquisition.frontier.moments import ObjectiveMoments
 from ..acquisition.protocol import as_mask
-from ..objectives import Bounds, as_pending, constraint_functions, is_feasible
+from ..objectives import Bounds, TargetObjective, as_pending, constraint_functions, is_feasible
 from ..pareto import is_non_dominated
 from .domain import Domain, Levels, Linear
 from .pool import choose_rows, require_rows
@@ -130,9 +130,10 @@ def _criterion(
     moments: ObjectiveMoments, Y: Tensor, ref: Tensor, pending: Tensor
 ) -> ClosedFormCriterion:
     """EHVI, or PND with its margin for a front in so many objectives that EHVI is too costly."""
+    M = len(moments.objectives)
     options: dict[str, Any] = {
         "ref_point": ref,
-        "objective": IdentityMCMultiOutputObjective(moments.objectives),
+        "objective": TargetObjective(Y.new_ones(M), [None] * M),
         "constraints": moments.bounds,
         "X_pending": pending,
     }

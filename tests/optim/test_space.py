@@ -8,11 +8,13 @@ from botorch.acquisition.multi_objective import (
     ExpectedHypervolumeImprovement,
     IdentityMCMultiOutputObjective,
 )
-from botorch.models import SingleTaskGP
+from botorch.models import ModelListGP, SingleTaskGP
+from botorch.models.map_saas import EnsembleMapSaasSingleTaskGP
 from botorch.models.transforms import Bilog, Normalize
 from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
 
 from botorch_pareto_shell import PoolExhaustedError, optimize_front
+from botorch_pareto_shell.models import fit_forest
 from tests.oracles import Stated, model_list, multi_task, ranked_gp
 
 REF = torch.tensor([-1.0, -1.0], dtype=torch.double)
@@ -123,11 +125,23 @@ def test_a_reference_point_given_in_part_steers_the_points():
     assert truth(picks)[:, 1].min() > -0.05
 
 
+def test_one_objective_is_simply_maximised():
+    X = measured(2, 24)[1]
+    pick = optimize_front(SingleTaskGP(X, truth(X)[:, :1]), cube(2), X, 1, seed=0)
+    assert (pick - 0.2).abs().max() < 0.15
+
+
 def bilog(X, Y):
     return SingleTaskGP(X, Y, outcome_transform=Bilog())
 
 
-@pytest.mark.parametrize("build", [SingleTaskGP, model_list, ranked_gp, multi_task, bilog])
+def ensemble(X, Y):
+    return ModelListGP(*(EnsembleMapSaasSingleTaskGP(X, y[:, None], num_taus=2) for y in Y.T))
+
+
+@pytest.mark.parametrize(
+    "build", [SingleTaskGP, model_list, ranked_gp, multi_task, bilog, ensemble, fit_forest]
+)
 def test_any_model_keeps_a_batch_apart_and_away_from_pending_points(build):
     X = measured(2)[1]
     model = build(X, truth(X))

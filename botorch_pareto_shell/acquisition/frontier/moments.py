@@ -46,6 +46,7 @@ class ObjectiveMoments(MarginalModel):
         super().__init__()
         refuse_one_to_many(model)
         self.model, self.objective, m = model, objective, model.num_outputs
+        self._limited: list[Callable[..., Tensor]]
         if isinstance(constraints, Mapping):
             bounds = as_bounds(constraints, m)
             self._limited = [lambda Y, i=i: Y[..., i] for i in bounds]
