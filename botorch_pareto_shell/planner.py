@@ -25,7 +25,7 @@ from .learning.lessons import Fit, Lessons
 from .learning.outliers import find_outliers, tempered
 from .learning.replicates import FitGP, found_chances, merged
 from .methods import HIT_METHODS, Builder, Situation, find_method
-from .models import fit_gp
+from .models import NeighborClassifier, fit_gp
 from .models.custom import Custom
 from .models.hits.beliefs import HitModel
 from .models.hits.gaussian import as_hit_model, is_classifier
@@ -355,7 +355,12 @@ class Planner:
             if not free.equal(evidence.free):
                 rivals = among | self._preferred(evidence, wanted)
             size = min(wanted, int(among.sum()))
-            new, own = self._choose_among(replace(evidence, free=rivals), size, among)
+            # While an outcome has never moved, no model knows where it will: every other row looks.
+            looking = 0 if len(rows) or not self._is_stuck(evidence) else size
+            looking = (looking + evidence.n_spent % 2) // 2
+            size = looking or size
+            choose = self._without_criterion if looking else self._choose_among
+            new, own = choose(replace(evidence, free=rivals), size, among)
             rows, values = torch.cat([rows, new]), torch.cat([values, own])
             # A dear row may have ended it, while a cheap one that was not preferred is left.
             if len(new) < (size if terms is None else 1):
@@ -372,6 +377,23 @@ class Planner:
         with manual_seed(self._step_seed(evidence)):
             if (step := self._situation(evidence)) and self.method.build:
                 return choose_rows(self.method.build(step), step.X, n, among, terms=step.terms)
+        return self._without_criterion(evidence, n, among)
+
+    def _is_stuck(self, evidence: Evidence) -> bool:
+        """Whether an outcome has had one value so far, and that one is not what is wanted."""
+        if self.method.build is None or (fit := self.learn(evidence)) is None:
+            return False
+        # What is minimised has nowhere to go from 0, nor what has a target from that.
+        ideals = [0 if way == "min" else way for way in self.goal.objectives.values()]
+        limits = self.goal.constraints
+        return any(
+            value != ideals[i] if i < len(ideals) else not limits[i][0] <= value <= limits[i][1]
+            for i, value in fit.lessons.constant.items()
+        )
+
+    def _without_criterion(
+        self, evidence: Evidence, n: int, among: Tensor
+    ) -> tuple[Tensor, Tensor]:
         if evidence.X_failed is not None:
             # A first batch keeps as far from failures as from other runs.
             tried = torch.cat([evidence.X_pending, evidence.X_failed])
@@ -382,7 +404,8 @@ class Planner:
 
     def _preferred(self, evidence: Evidence, n: int) -> Tensor:
         """The free rows that a batch of ``n`` is chosen among."""
-        fresh = new_recipes(self.pool, evidence, self.goal)
+        # Labels are of items, such as documents: one with a hit's features is likely another hit.
+        fresh = evidence.free if self.goal.labels else new_recipes(self.pool, evidence, self.goal)
         free = fresh if fresh.any() else evidence.free
         if self.method.build is None or not free.any():
             return free
@@ -400,6 +423,8 @@ class Planner:
             chances[at] = known.nan_to_num(0.5)
         chances[at[self.outliers(evidence).any(1) & (at.bincount()[at] == 1)]] = 0.5
         rows = doubtful(candidates, chances, found, at.bincount(), len(found))
+        if evidence.known is not None:
+            allowed = allowed & within_limits(evidence.known, self.goal)
         rows, terms = rows[allowed[rows]], self._terms(evidence)
         return rows[:k] if terms is None else terms.afforded(rows, k)
 
@@ -467,9 +492,9 @@ class Planner:
         return min(1.0, evidence.paid / funds), left
 
     def _choices(self, model: Model) -> Rows:
-        """The pool's rows. Only an exact GP reads them in blocks as fast as in one tensor."""
-        in_blocks = not self.method.dense and Predictor(model).exact()
-        return self.pool.rows if in_blocks else self.pool.X
+        """The pool's rows. Exact GPs and the pool's own graph need them in no one tensor."""
+        in_blocks = isinstance(model, NeighborClassifier) or Predictor(model).exact()
+        return self.pool.rows if in_blocks and not self.method.dense else self.pool.X
 
     def _usable(self, evidence: Evidence) -> Evidence:
         """The evidence without the rows that the pool has set aside or a known limit rules out."""

@@ -62,14 +62,14 @@ class Stakes(NamedTuple):
 def round_of(
     ledger: Ledger, same: Names, where: Conditions, device: torch.device
 ) -> tuple[Tensor | None, Tensor | None]:
-    """Which rows meet the conditions, and a number that rows with the ``same`` values share."""
+    """Which rows meet the conditions and limits, and a number that ``same`` rows share."""
     asked, texts = as_texts(same), as_texts(where)  # type: ignore[arg-type]
-    if not asked and not texts:
+    if not asked and not texts and not ledger.screened.any():
         return None, None
     table = ledger.rows(slice(len(ledger.table)))
     names, columns = [find_column(name, table.columns) for name in asked], dict(table.items())
     _refuse_outcomes(ledger, names, "same")
-    allowed = np.ones(len(table), bool)
+    allowed = ~ledger.screened
     for text in texts:
         condition = Condition(text, columns, ledger.goal.levels)
         _refuse_outcomes(ledger, condition.names, "where")

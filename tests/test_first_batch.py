@@ -31,3 +31,15 @@ def test_the_rare_values_of_a_count_are_no_levels_to_cover():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(rng.random((2000, 5))).assign(rings=rng.poisson(1, 2000), y=np.nan)
     assert Campaign(table, {"y": "max"}).suggest(6)["rings"].nunique() < 6
+
+
+@pytest.mark.parametrize(
+    ("objectives", "constraints"), [({"y": "max", "z": "min"}, None), ({"z": "min"}, "y >= 0.5")]
+)
+def test_while_an_outcome_has_never_moved_every_other_pick_looks_elsewhere(objectives, constraints):
+    x = np.linspace(0, 1, 200)
+    seen = pd.DataFrame({"y": 0.0, "z": x}).iloc[10:50:8]
+    campaign = Campaign(pd.DataFrame({"x": x}).join(seen), objectives, constraints=constraints)
+    picks = pd.concat([campaign.suggest(n) for n in (6, 1, 1)])
+    assert picks.acq_value.isna().sum() == 4
+    assert picks.x.max() > 0.7

@@ -64,7 +64,7 @@ def _norms(x: _Counts) -> Tensor:
     return torch.from_numpy(x.power(2).sum(1))
 
 
-def _roots(x: _Counts) -> _Counts:
+def count_roots(x: _Counts) -> _Counts:
     """Square roots of counts. The last column, a norm of counts that are mostly 1, is its own."""
     if isinstance(x, Tensor):
         counts = x[..., :-1]
@@ -124,7 +124,7 @@ class FingerprintTerms(torch.nn.Module):
         similarities, trends, own_trends = [], [], []
         for i, span in enumerate(self.spans):
             a, b = _thinned(x1[..., span], x2[..., span], diag)
-            similarities.append(_tanimoto(_roots(a), _roots(b), diag))
+            similarities.append(_tanimoto(count_roots(a), count_roots(b), diag))
             if self.centre is not None:
                 centre, spread = self.centre[span].to(x1), self.spreads[i]
                 # (a - c).(b - c) = a.b - (a.c - c.c / 2) - (b.c - c.c / 2)

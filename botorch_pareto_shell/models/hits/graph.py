@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ...support.progress import report_progress
 from ...support.rows import Rows, blocks
-from ..gp.tanimoto import _roots
+from ..gp.tanimoto import count_roots
 from ..layout import DESCRIPTOR_SPREAD, Layout, fingerprint_spans, numeric_layout, plain_columns
 from .approximate import approximate_neighbors
 from .beliefs import row_keys
@@ -208,7 +208,7 @@ def _weights(layout: Layout) -> np.ndarray:
 
 def _prints(rows: Iterable[np.ndarray], span: slice) -> csr_array:
     """One fingerprint of some blocks of rows, as the GP compares them: the roots of the counts."""
-    return _roots(vstack([csr_array(block[:, span], dtype=np.float32) for block in rows]))
+    return count_roots(vstack([csr_array(block[:, span], dtype=np.float32) for block in rows]))
 
 
 def _smallest(values: Tensor, k: int) -> tuple[Tensor, Tensor]:
