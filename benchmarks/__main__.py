@@ -8,7 +8,7 @@ from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 
-from . import ax_space, discovery, hits, measurements, same, spaces, speed, studies
+from . import ax_space, discovery, hits, measurements, same, side_data, spaces, speed, studies
 from .harness import Run
 
 #: A part is a function of a ``Run``. Its other parameters become its arguments and options.
@@ -26,6 +26,7 @@ PARTS: list[Callable[..., None]] = [
     hits.hits,
     hits.approximations,
     measurements.measurements,
+    side_data.side_data,
     speed.speed,
     speed.peers,
     same.same,

@@ -18,6 +18,7 @@ from .features.pool import CandidatePool
 from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
 from .planner import MethodChoice, ModelChoice, Planner
 from .rounds import Conditions, Names, Stakes, round_of
+from .side_data import Earlier, Estimates, SideData, Trust, trust
 from .support.choices import repeatable
 from .support.errors import PoolExhaustedError, listed
 from .support.progress import report_progress
@@ -57,6 +58,10 @@ class Campaign:
         bounds: The least and the most that an outcome can be, such as ``{"yield": (0, 100)}``.
         noise: The standard deviation of one measurement, for an outcome's cells without a ``±``.
         levels: The grades of an outcome, lowest first.
+        estimates: For an outcome, a column (or a list of them) that should rise with it, such as a
+            calculated value. It may have other units and gaps, and is no feature.
+        earlier: Tables of related campaigns, in a list or by name. They teach the model and choose
+            the first rows, and count in no front or budget.
         results: Measurements kept apart from the table, which then needs no outcome columns.
             They are entered as by ``observe``.
         on: The column of identifiers that both have. By default rows are matched by their index.
@@ -95,6 +100,8 @@ class Campaign:
         bounds: Mapping[Any, tuple[float | None, float | None]] | None = None,
         noise: Mapping[Any, float] | None = None,
         levels: Mapping[Any, Sequence[object]] | None = None,
+        estimates: Estimates | None = None,
+        earlier: Earlier | None = None,
         results: pd.DataFrame | None = None,
         on: Hashable | None = None,
         features: Iterable[Hashable] | CandidatePool | None = None,
@@ -129,6 +136,8 @@ class Campaign:
             zero_if_blank=repeatable(zero_if_blank),
         )
         self._on, self._ignore = on, [ignore] if isinstance(ignore, str) else list(ignore)
+        self._side = SideData(estimates, earlier)
+        self._ignore += self._side.columns
         self._make_planner = partial(Planner, method=method, model=model, seed=seed)
         self.callbacks = list(callbacks)
         parse = partial(
@@ -244,6 +253,10 @@ class Campaign:
         picks = self._forecast(self._ledger.to_measure(at), evidence, X, known, values)
         return replace(picks, cost=self._stakes.cost_of(at))
 
+    def trust(self) -> list[Trust]:
+        """How far the model relies on each source of side data. Each prints as a sentence."""
+        return trust(self.planner, self.evidence)
+
     def check_values(self) -> None:
         """Give a ``DoubtWarning`` for each of the ``doubts``."""
         for sentence in self.doubts:
@@ -336,7 +349,7 @@ class Campaign:
         return assess(self.planner, self.evidence, shell)
 
     def _adopt(self, ledger: Ledger, device: str | torch.device | None) -> None:
-        pool = self._pool_of(ledger).to(device)
+        pool = self._side.inform(self._pool_of(ledger).to(device), ledger.table, self.goal)
         planner = self._make_planner(pool, self.goal)
         identify(ledger, pool, self._on)
         grouping = Grouping.of(ledger.table, self.goal, pool.kinds)

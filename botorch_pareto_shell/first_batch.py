@@ -8,7 +8,9 @@ from torch import Tensor
 from .acquisition.terms import Terms
 from .evidence import Evidence
 from .features.pool import CandidatePool
+from .features.promise import favoured, merits_of
 from .support.rows import blocks
+from .tables.goals import Goal
 
 _MOST_LEVELS = 200
 # A row may cost this many times the median. No level is worth covering at any price.
@@ -28,14 +30,21 @@ def at_random(
 
 
 def spread_out(
-    pool: CandidatePool, evidence: Evidence, n: int, seed: int, terms: Terms | None = None
+    pool: CandidatePool,
+    evidence: Evidence,
+    n: int,
+    seed: int,
+    terms: Terms | None = None,
+    goal: Goal | None = None,
 ) -> Tensor:
     """Cover each factor's levels as evenly as can be, and the rest of the table by distance.
 
     Among the rows whose levels are the least used, each is drawn in proportion to its squared
     distance from those taken, as k-means++ does. That does not run to the table's outliers, as the
     farthest rows would. Groups are one more factor, and with costs the cheaper rows are drawn.
+    A pool's trends narrow the rows to those that promise most for the goal.
     """
+    merits = merits_of(pool, goal) if goal else None
     X, free, factors = pool.rows, evidence.free.numpy(force=True).copy(), _factors(pool)
     factors += [] if evidence.groups is None else [pd.factorize(evidence.groups.cpu().numpy())[0]]
     nearest = evidence.X.new_full((len(X),), torch.inf)
@@ -57,9 +66,10 @@ def spread_out(
         for levels in factors:
             counts = np.bincount(levels[taken + picks], minlength=levels.max() + 1)
             used += (counts * len(counts))[levels]  # A level's count, over its even share.
+        rng = np.random.default_rng([seed, 2, spent])
+        among = among if merits is None else favoured(merits, among, spent, rng)
         least_used = among & (used == used[among].min())
         weights = (nearest.nan_to_num(posinf=1.0) + 1e-12).numpy(force=True) * least_used / prices
-        rng = np.random.default_rng([seed, 2, spent])
         picks.append(int(rng.choice(len(X), p=weights / weights.sum())))
         free[picks[-1]], new = False, X[picks[-1:]]
     return torch.tensor(picks, dtype=torch.long, device=X.device)

@@ -234,7 +234,7 @@ class Planner:
         """How the model of these ``n x m`` measurements is fitted."""
         if callable(self.model):
             return Custom(self.model)
-        return MODELS[resolve_model(self.model, self.goal.aim, len(self.pool), Y)]
+        return MODELS[resolve_model(self.model, self.goal.aim, len(self.pool), Y, self.pool.layout)]
 
     def hits(self, model: Model) -> HitModel:
         """A fitted model, read as one of the goal's hits."""
@@ -254,7 +254,8 @@ class Planner:
         if surrogate.chooses_scale and not self.method.gaussian:
             shell = in_shell(goal.strata(evidence.Y), _SHELL)
             shell = pad(shell, (0, len(lessons.taught.Y) - len(shell)))
-        task = Task(goal.aim, lessons.bounds, pool.layout, self.seed, lambda: pool.graph, shell)
+        layout = pool.layout_for([goal.outcomes[i] for i in lessons.modelled])
+        task = Task(goal.aim, lessons.bounds, layout, self.seed, lambda: pool.graph, shell)
         return Fit(lessons, surrogate.learn(lessons.taught, task))
 
     @property
@@ -398,7 +399,7 @@ class Planner:
             # A first batch keeps as far from failures as from other runs.
             tried = torch.cat([evidence.X_pending, evidence.X_failed])
             evidence = replace(evidence, X_pending=tried)
-        draw = at_random if self.method.build is None else spread_out
+        draw = at_random if self.method.build is None else partial(spread_out, goal=self.goal)
         rows = draw(self.pool, replace(evidence, free=among), n, self.seed, self._terms(evidence))
         return rows, evidence.X.new_full((len(rows),), torch.nan)
 

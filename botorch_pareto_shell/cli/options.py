@@ -123,6 +123,14 @@ ZeroIfBlank = Annotated[
     list[str] | None,
     Option("--zero-if-blank", metavar="COL", help="A blank in this column means 0. Repeatable."),
 ]
+Estimates = Annotated[
+    list[str] | None,
+    Option("--estimate", metavar="COL=OTHER", help="A cheap estimate of an outcome. Repeatable."),
+]
+Earlier = Annotated[
+    list[Path] | None,
+    Option(exists=True, dir_okay=False, help="The table of a related campaign. Repeatable."),
+]
 Results = Annotated[
     Path | None,
     Option(dir_okay=False, help="A file of the measurements. TABLE is then a read-only library."),

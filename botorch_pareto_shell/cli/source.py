@@ -71,10 +71,12 @@ class Source:
         #: The columns whose cells are not numbers, whatever they look like.
         self.labels = [*filter(None, [self.identifier]), *self.goal.get("levels", ())]
         self._read: list[pd.DataFrame] = []
+        self._earlier: list[Path] = []
 
     def protect(self, path: Path | None, option: str) -> None:
         """Refuse to write over an input."""
-        for given, what in ((self.table, "table"), (self.results, "results")):
+        earlier = [(given, "earlier campaign") for given in self._earlier]
+        for given, what in ((self.table, "table"), (self.results, "results"), *earlier):
             if same_file(path, given):
                 raise BadParameter(f"that would replace the {what}", param_hint=option)
 
@@ -121,6 +123,7 @@ class Source:
         if output is None:
             replace_files(*others)
             return
+        self.protect(output, "-o")
         draft = table_draft(without_formulas(rows, output), output, self.labels, self._outcomes)
         refuse_erasing(output, [*self._read, rows], self._outcomes, self.identifier)
         replace_files(draft, *others)
@@ -135,11 +138,20 @@ class Source:
         self.labels += [*(plan.categories or ()), *(n for n in kinds if kinds[n] == "category")]
         table = self.library.table
         categories = [find_column(name, table.columns) for name in plan.categories or ()]
+        estimates: dict[str, list[str]] = {}
+        for text in plan.estimates or ():
+            [(name, column)] = options.assigned([text], "--estimate", "OTHER").items()
+            estimates.setdefault(name, []).append(column)
+        self._earlier = plan.earlier or []
         campaign = Campaign(
             table.astype(dict.fromkeys(categories, "category")) if categories else table,
             **self._options(plan),
+            estimates=estimates,
+            earlier={str(path): self.read(path).table for path in self._earlier},
         )
         note(campaign.pool.report)
+        for line in campaign.trust():
+            note(str(line))
         return campaign
 
     def _options(self, plan: "Plan") -> dict[str, Any]:
@@ -189,6 +201,8 @@ class Plan:
     model: options.Model = "auto"
     seed: options.Seed = 0
     device: options.Device = "cpu"
+    estimates: options.Estimates = None
+    earlier: options.Earlier = None
 
 
 @dataclass

@@ -29,6 +29,8 @@ class Stream(Source):
         from ..streaming import screen_dataset
         from ..support.errors import import_extra
 
+        if plan.estimates or plan.earlier:
+            raise BadParameter("--estimate and --earlier need the table in memory: use suggest")
         address = self.scheduler
         cluster = import_extra("distributed", "cluster").Client(address) if address else None
         with cluster or nullcontext():

@@ -140,6 +140,10 @@ class CandidatePool:
         is_plain = self.packed.is_floating_point()
         return self.packed if is_plain else PackedRows(self.packed, self.layout)
 
+    def layout_for(self, outcomes: Sequence[Hashable]) -> Layout:
+        """The layout for a model of these outcomes, in which each trend knows its own."""
+        return self.layout
+
     def take(self, rows: Tensor | np.ndarray | Sequence[int]) -> Tensor:
         """``X[rows]``, without unpacking the other rows."""
         return self.rows[rows]

@@ -4,9 +4,11 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-BlockKind = Literal["number", "category", "fingerprint", "descriptors"]
+BlockKind = Literal["number", "category", "fingerprint", "descriptors", "trend"]
 #: The standard deviation of each column of a block of descriptors, over the distinct cells.
 DESCRIPTOR_SPREAD = 1 / 6
+#: A trend's column changes by this much for a standard deviation of its side data.
+TREND_SPREAD = 0.25
 
 
 class Block(NamedTuple):
@@ -16,6 +18,7 @@ class Block(NamedTuple):
     kind: BlockKind
     start: int
     stop: int
+    output: int | None = None  # for a trend, the model's output that is expected to rise with it
 
 
 Layout = tuple[Block, ...]

@@ -97,9 +97,11 @@ def check_model(name: str, aim: Aim) -> None:
     check_choice("model", name, aim, suitable, list(MODELS))
 
 
-def resolve_model(name: str, aim: Aim, n_rows: int, Y: Tensor) -> str:
+def resolve_model(name: str, aim: Aim, n_rows: int, Y: Tensor, layout: Layout = ()) -> str:
     """The line of the table to fit to ``Y``, in a pool of ``n_rows``. This decides ``auto``."""
     from .hits.labels import default_hit_model
 
     decides = name == "auto" and aim is not Aim.FRONT
-    return default_hit_model(n_rows, Y, aim is Aim.LABELS) if decides else name
+    # Neighbours cannot follow a trend to rows that no hit is near.
+    labels = aim is Aim.LABELS and not any(block.kind == "trend" for block in layout)
+    return default_hit_model(n_rows, Y, labels) if decides else name

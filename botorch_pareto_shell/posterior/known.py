@@ -1,7 +1,7 @@
 """A model whose outputs are completed by what is known without measuring."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import torch
@@ -10,7 +10,7 @@ from botorch.models.model import Model
 from botorch.posteriors import Posterior, TransformedPosterior
 from torch import Tensor
 
-from ..support.rows import Rows
+from ..support.rows import Rows, WideRows
 
 if TYPE_CHECKING:
     from .marginals import Marginals
@@ -19,28 +19,6 @@ if TYPE_CHECKING:
 _CERTAIN = 1e-60
 
 R = TypeVar("R", bound=Rows)
-
-
-@dataclass(frozen=True)
-class WideRows:
-    """Rows that are read a block at a time, with further columns on their right."""
-
-    left: Rows
-    right: Tensor
-
-    @property
-    def shape(self) -> torch.Size:
-        return torch.Size([len(self), self.left.shape[-1] + self.right.shape[-1]])
-
-    @property
-    def device(self) -> torch.device:
-        return self.right.device
-
-    def __len__(self) -> int:
-        return len(self.right)
-
-    def __getitem__(self, rows: Any) -> Tensor:
-        return torch.cat([self.left[rows], self.right[rows]], -1)
 
 
 class _Completed(TransformedPosterior):
@@ -148,10 +126,10 @@ class KnownOutcomes(Model):
         )
 
     def _split(self, X: Any) -> tuple[Any, Tensor]:
-        if isinstance(X, WideRows):
-            return X.left, X.right
         if not self.given:
             return X, X[:0].new_empty(*X.shape[:-1], 0)
+        if isinstance(X, WideRows):
+            return X.left, X.right
         return X[..., : -2 * len(self.given)], X[..., -2 * len(self.given) :]
 
     def _values(self, X: Rows) -> Tensor:

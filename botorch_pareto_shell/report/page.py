@@ -70,6 +70,7 @@ def write_report(
         "verdict": wording.verdict(goal, assessment),
         "features": campaign.pool.report.splitlines(),
         "notes": campaign.notes,
+        "trust": campaign.trust(),
         "exhausted": exhausted,
         "spent": goal.cost is not None and amount(campaign.spent),
         "cost": picks.cost is not None and batch_cost(picks.cost, campaign.spent, goal.funds),

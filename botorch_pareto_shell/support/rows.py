@@ -1,6 +1,7 @@
 """Rows of features that are read a block at a time, however they are kept."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any, Protocol
 
 import torch
@@ -20,6 +21,28 @@ class Rows(Protocol):
 
     def __getitem__(self, rows: Any) -> Tensor:
         """The rows of a slice, a mask or positions, as floating-point numbers."""
+
+
+@dataclass(frozen=True)
+class WideRows:
+    """Rows that are read a block at a time, with further columns on their right."""
+
+    left: Rows
+    right: Tensor
+
+    @property
+    def shape(self) -> torch.Size:
+        return torch.Size([len(self), self.left.shape[-1] + self.right.shape[-1]])
+
+    @property
+    def device(self) -> torch.device:
+        return self.right.device
+
+    def __len__(self) -> int:
+        return len(self.right)
+
+    def __getitem__(self, rows: Any) -> Tensor:
+        return torch.cat([self.left[rows], self.right[rows]], -1)
 
 
 def blocks(X: Rows, size: int) -> Iterator[Tensor]:

@@ -19,6 +19,7 @@ from .likelihood import (
     maximise_together,
 )
 from .tanimoto import FingerprintKernel, FingerprintTerms
+from .trend import Trends
 from .warp import rank_warp
 
 # Hyperparameters come from at most this many rows. Predictions use them all.
@@ -58,9 +59,10 @@ def fit_gp(
     for first, rows in enumerate(measured):
         if first not in models:
             alike = (measured == rows).all(-1).nonzero()[:, 0].tolist()
-            outcomes = [_Outcome.of(Y, Yvar, rows, i) for i in alike]
+            design = _Design(X[rows], layout, seed)
+            outcomes = [_Outcome.of(Y, Yvar, rows, i, Trends(design.X, layout, i)) for i in alike]
             near = None if shell is None else shell[rows]
-            fitted = _fit_together(_Design(X[rows], layout, seed), outcomes, near)
+            fitted = _fit_together(design, outcomes, near)
             models.update(zip(alike, fitted, strict=True))
     return ModelListGP(*(models[i] for i in range(len(models)))).eval().requires_grad_(False)
 
@@ -68,11 +70,13 @@ def fit_gp(
 class _Outcome(NamedTuple):
     Y: Tensor  # n x 1
     Yvar: Tensor | None
+    trends: Trends
 
     @classmethod
-    def of(cls, Y: Tensor, Yvar: Tensor | None, rows: Tensor, i: int) -> "_Outcome":
+    def of(cls, Y: Tensor, Yvar: Tensor | None, rows: Tensor, i: int, trends: Trends) -> "_Outcome":
         noise = None if Yvar is None else Yvar[rows, i : i + 1]
-        return cls(Y[rows, i : i + 1], None if noise is None or noise.isnan().any() else noise)
+        noise = None if noise is None or noise.isnan().any() else noise
+        return cls(Y[rows, i : i + 1], noise, trends)
 
     @property
     def varies(self) -> bool:
@@ -119,10 +123,18 @@ class _Design:
         self._features = (centred * self.weights, features, np.reshape(grams, shape))
 
     def likelihood(self, transform: OutcomeTransform, outcome: _Outcome) -> MarginalLikelihood:
-        Y, Yvar = transform(*outcome)
+        Y, Yvar = transform(outcome.Y, outcome.Yvar)
         y = Y[self.rows, 0].numpy(force=True)
         noise = None if Yvar is None else Yvar[self.rows, 0].numpy(force=True)
-        return MarginalLikelihood(*self._features, y, noise, True, self._spreads)
+        X, features, grams = self._features
+        if not outcome.trends.columns:
+            return MarginalLikelihood(X, features, grams, y, noise, True, self._spreads)
+        t, expected = (
+            values[self.rows].numpy(force=True)
+            for values in (outcome.trends.values, outcome.trends.expected)
+        )
+        grams = np.concatenate([grams, np.einsum("ik,jk->kij", t, t)])
+        return MarginalLikelihood(X, features, grams, y, noise, True, self._spreads, expected)
 
 
 def _fit_together(
@@ -140,21 +152,22 @@ def _fit_together(
     ):
         if shell is not None and outcome.varies:
             values = design.likelihood(plain := outcome.plain(), outcome)
-            if _is_clearly_better(values.y, warped.y, best, shell[design.rows].numpy(force=True)):
+            if _is_clearly_better(values.y, warped, best, shell[design.rows].numpy(force=True)):
                 transform, best = plain, values.maximise()
         models.append(_model(design, outcome, transform, best))
     return models
 
 
 def _is_clearly_better(
-    values: np.ndarray, warped: np.ndarray, fit: Hyperparameters, shell: np.ndarray
+    values: np.ndarray, likelihood: MarginalLikelihood, fit: Hyperparameters, shell: np.ndarray
 ) -> bool:
     """Whether plain values predict the shell's rows better, when each is left out."""
+    warped, expected = likelihood.y, likelihood.expected
     near, order = shell if shell.sum() >= _FEWEST_IN_SHELL else slice(None), warped.argsort()
 
     def error(y: np.ndarray) -> float:
         """On the warped scale, where no outlier decides. One fit's covariance serves both."""
-        predicted = np.interp(fit.held_out(y), y[order], warped[order])
+        predicted = np.interp(fit.held_out(y - expected) + expected, y[order], warped[order])
         return float(np.square(predicted - warped)[near].sum())
 
     return _CLEARLY * error(values) < error(warped)
@@ -163,7 +176,9 @@ def _is_clearly_better(
 def _model(
     design: _Design, outcome: _Outcome, transform: OutcomeTransform, best: Hyperparameters
 ) -> SingleTaskGP:
-    X, Y, spans, known = design.X, outcome.Y, design.molecules.spans, transform(*outcome)[1]
+    X, spans, (Y, Yvar, trends) = design.X, design.molecules.spans, outcome
+    known, variances = transform(Y, Yvar)[1], best.variances.tolist()
+    molecules = len(variances) - len(trends.columns)
     kernel: Kernel = MaternTrendKernel(
         design.centre,
         X.new_tensor(best.lengthscales / design.weights),
@@ -172,9 +187,11 @@ def _model(
         active_dims=design.columns.tolist() if spans else None,
     )
     if spans:
-        molecular = FingerprintKernel(design.molecules, best.variances.tolist())
+        molecular = FingerprintKernel(design.molecules, variances[:molecules])
         # Over no column the Matern kernel is a constant, for which the fitted mean stands in.
         kernel = kernel + molecular if len(design.columns) else molecular
+    if trends.columns:
+        kernel += trends.kernel(variances[molecules:])
     if known is None:
         likelihood = GaussianLikelihood(noise_constraint=GreaterThan(0.0, transform=None))
     else:
@@ -182,7 +199,10 @@ def _model(
     model = SingleTaskGP(
         X, Y, likelihood=likelihood, covar_module=kernel, outcome_transform=transform
     )
-    model.mean_module.raw_constant.data.fill_(best.mean)
+    if trends.columns:
+        model.mean_module = trends.mean(best.mean)
+    else:
+        model.mean_module.raw_constant.data.fill_(best.mean)
     if known is None:
         likelihood.raw_noise.data.fill_(best.noise)
     return model

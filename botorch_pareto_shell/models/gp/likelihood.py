@@ -57,6 +57,7 @@ class MarginalLikelihood:
     known_noise: np.ndarray | None = None  # n; if all are 0, no further noise is fitted
     trend: bool = False  # whether there is a slope
     factor_spread: np.ndarray | float = FACTOR_SPREAD  # of the prior, for each feature
+    expected: np.ndarray | float = 0.0  # n: what is added to the constant mean
 
     def maximise(self) -> Hyperparameters:
         """The most probable hyperparameters."""
@@ -96,9 +97,10 @@ class MarginalLikelihood:
         inverse = dpotri(L, lower=True)[0]
         inverse += inverse.T - np.diag(inverse.diagonal())
         weights = inverse.sum(0)
-        mean = weights @ self.y / weights.sum()
-        alpha = inverse @ (self.y - mean)
-        value = -(self.y - mean) @ alpha / 2 - np.log(L.diagonal()).sum()
+        y = self.y - self.expected
+        mean = weights @ y / weights.sum()
+        alpha = inverse @ (y - mean)
+        value = -(y - mean) @ alpha / 2 - np.log(L.diagonal()).sum()
 
         W = (np.outer(alpha, alpha) - inverse) / 2  # d value / d K
         A = W * decay  # d K / d log lengthscale = 3 decay (z - z')^2

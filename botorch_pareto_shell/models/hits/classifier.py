@@ -7,6 +7,7 @@ import torch
 from botorch.models import SingleTaskGP
 from gpytorch.kernels import Kernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
+from gpytorch.means import ConstantMean, Mean
 from scipy.linalg import cholesky, solve_triangular
 from scipy.special import ndtri
 from torch import Tensor
@@ -17,6 +18,7 @@ from ..gp.fit import MAX_FIT_ROWS, column_priors
 from ..gp.kernel import MaternTrendKernel
 from ..gp.likelihood import MarginalLikelihood
 from ..gp.tanimoto import FingerprintKernel, FingerprintTerms
+from ..gp.trend import Trends
 from ..layout import DESCRIPTOR_SPREAD, Layout, fingerprint_spans, numeric_layout, plain_columns
 from .beliefs import Beliefs, HitModel
 from .gaussian import GaussianHits, probit_moments
@@ -28,6 +30,7 @@ _LEAST_PRECISION = 1e-6
 # Before any label, hits are taken to be this rare, with the weight of so many labels.
 _PRIOR_RATE, _PRIOR_LABELS = 0.05, 10
 _LATENT_VARIANCE = (1.0, 9.0)
+_WEIGHT_VARIANCE = 1.0  # of a trend's weight, which a few labels cannot fit
 _LEAST_DISTANCE = 2.5  # in length scales
 
 
@@ -41,25 +44,29 @@ class GPClassifier(SingleTaskGP, HitModel):
         train_X: ``n x d`` observed rows.
         train_Y: ``n x 1`` labels, 1 for a hit and 0 for a miss.
         covar_module: The prior covariance of ``f``, which is not fitted further.
-        mean: Its prior mean.
+        mean: Its prior mean: a constant, or a module.
     """
 
     def __init__(
-        self, train_X: Tensor, train_Y: Tensor, covar_module: Kernel, mean: float = 0.0
+        self, train_X: Tensor, train_Y: Tensor, covar_module: Kernel, mean: float | Mean = 0.0
     ) -> None:
         y = as_labels(train_X, train_Y)
         if (y % 1).any():
             raise ValueError(f"Expected labels of 0 or 1, got {y[(y % 1).argmax()]}.")
         K = covariance(covar_module.to(train_X), train_X).numpy(force=True)
-        values, variances = map(train_X.new_tensor, _expectation_propagation(K, 2 * y - 1, mean))
+        if not isinstance(mean, Mean):
+            constant, mean = mean, ConstantMean().to(train_X)
+            mean.raw_constant.data.fill_(constant)
+        sites = _expectation_propagation(K, 2 * y - 1, mean(train_X).numpy(force=True))
+        values, variances = map(train_X.new_tensor, sites)
         super().__init__(
             train_X,
             values[:, None],
             likelihood=FixedNoiseGaussianLikelihood(variances),
             covar_module=covar_module,
+            mean_module=mean,
             outcome_transform=None,
         )
-        self.mean_module.raw_constant.data.fill_(mean)
         self.eval().requires_grad_(False)
 
     @property
@@ -120,7 +127,11 @@ def fit_gp_classifier(
     rate = np.clip(y.mean() + y.std() * best.mean, y.mean() / 4, y.mean())
     rate = (len(y) * rate + _PRIOR_LABELS * _PRIOR_RATE) / (len(y) + _PRIOR_LABELS)
     kernel = terms[0] if len(terms) == 1 else terms[0] + terms[1]
-    return GPClassifier(X, Y, kernel, float(ndtri(rate)) * math.sqrt(1 + variance))
+    mean, trends = float(ndtri(rate)) * math.sqrt(1 + variance), Trends(X, layout, 0)
+    if not trends.columns:
+        return GPClassifier(X, Y, kernel, mean)
+    kernel += trends.kernel([_WEIGHT_VARIANCE] * len(trends.columns))
+    return GPClassifier(X, Y, kernel, trends.mean(mean))
 
 
 def _mean_squared_gaps(layout: Layout) -> np.ndarray:
@@ -136,7 +147,7 @@ def _mean_squared_gaps(layout: Layout) -> np.ndarray:
 
 
 def _expectation_propagation(
-    K: np.ndarray, signs: np.ndarray, mean: float
+    K: np.ndarray, signs: np.ndarray, mean: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """The value and the variance of the measurement that stands for each label.
 
