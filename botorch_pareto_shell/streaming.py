@@ -3,7 +3,6 @@
 import sys
 import warnings
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
-from copy import copy
 from dataclasses import dataclass
 from os import PathLike
 from typing import Any
@@ -17,7 +16,6 @@ from .acquisition.frontier.shortlist import Shortlister
 from .campaign import Campaign
 from .evidence import Evidence
 from .features.encoding import MAX_LEVELS
-from .features.pool import CandidatePool
 from .files.dataset import Dataset, joined
 from .models.table import MODELS, resolve_model
 from .planner import MethodChoice, ModelChoice, Planner
@@ -127,19 +125,9 @@ def screen_dataset(
         best = _Best(planner, evidence, sketch.index, keep, planner.least_chance(evidence))
         parts.append(dataset.sift(best, "Scoring rows", planner.pool.layout[-1].stop, client))
     final = campaign(joined(parts), first.pool.features)
-    final.pool = final.planner.pool = _encoded_as(final.pool, first.pool)
+    # The best rows would bias scales that were fitted to them.
+    final.pool = final.planner.pool = final.pool.encoded_as(first.pool)
     return final
-
-
-def _encoded_as(pool: CandidatePool, other: CandidatePool) -> CandidatePool:
-    """The pool on the other's scales. The best rows would bias scales that were fitted to them."""
-    pool = pool._copy()
-    pool.kinds, pool.zero_if_blank, pool.left_out = other.kinds, other.zero_if_blank, other.left_out
-    pool._encoders = {name: copy(encoder) for name, encoder in other._encoders.items()}
-    for encoder in pool._encoders.values():
-        vars(encoder)["packs"] = False  # Only the cells that it was made from fit in bytes.
-    pool._encode_pool(pool._columns(pool.table), other.packed.device)
-    return pool
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,7 @@ class CandidatePool:
 
     Attributes:
         packed: The values of ``X`` as they are kept: a byte each if all features are molecules.
+        outcomes: The columns that were given as measured.
         kinds: The kind of each feature.
         zero_if_blank: The features whose blanks are read as 0.
         layout: Which columns of ``X`` encode which feature.
@@ -88,9 +89,9 @@ class CandidatePool:
         limits.ROWS.check(len(check_table(table)))
         if len(table) == 0:
             raise ValueError("Expected a table with at least one row, got none.")
-        self._outcomes, ignore = _found(outcomes, table), _found(ignore, table)
+        self.outcomes, ignore = _found(outcomes, table), _found(ignore, table)
         self._identifier = None if identifier is None else find_column(identifier, table.columns)
-        roles = Roles.of(table[self._outcomes])
+        roles = Roles.of(table[self.outcomes])
         self.roles = roles if candidates is None else roles._replace(candidates=candidates)
         asked, zeros = _checked(kinds or {}, table), _found(zero_if_blank, table)
         self.left_out: dict[Hashable, str] = {}
@@ -100,7 +101,7 @@ class CandidatePool:
             if key is not None and key not in asked and not KINDS[kind_of(table[key])].is_structure:
                 self.left_out[key] = IDENTIFIER
             names = [
-                name for name in table if name not in self._outcomes and name not in self.left_out
+                name for name in table if name not in self.outcomes and name not in self.left_out
             ]
         else:
             names = _found(features, table)
@@ -117,7 +118,7 @@ class CandidatePool:
         self.features = [name for name in columns if name not in self.left_out]
         self.kinds = {name: found[name] for name in self.features}
         self.zero_if_blank = [name for name in self.features if name in zeros]
-        self.refuse_outcomes(self._outcomes)
+        self.refuse_outcomes(self.outcomes)
         for name in named:
             if is_only_measured(columns[name], self.roles, words=False):
                 raise ValueError(f"The column {name!r} cannot be a feature: it is {ONLY_MEASURED}.")
@@ -167,6 +168,17 @@ class CandidatePool:
         other._encode_pool(self._columns(self.table), self.packed.device)
         return other
 
+    def encoded_as(self, other: "CandidatePool") -> "CandidatePool":
+        """These rows on the scales of a pool with the same features. This one stays as it is."""
+        pool = self._copy()
+        pool.kinds, pool.left_out = other.kinds, other.left_out
+        pool.zero_if_blank = other.zero_if_blank
+        pool._encoders = {name: copy(encoder) for name, encoder in other._encoders.items()}
+        for encoder in pool._encoders.values():
+            vars(encoder)["packs"] = False  # Only the cells that it was made from fit in bytes.
+        pool._encode_pool(pool._columns(pool.table), other.packed.device)
+        return pool
+
     def encode(self, rows: pd.DataFrame) -> Tensor:
         """The features of any rows that have the feature columns, encoded as the pool's are."""
         X = self._encoded(self._columns(check_table(rows, "the rows")), slice(None))
@@ -212,7 +224,7 @@ class CandidatePool:
         """
         keys = [name for name, why in self.left_out.items() if why == IDENTIFIER]
         keys = keys if self._identifier is None else [self._identifier]
-        keys = keys or [n for n in self.table if n not in self._outcomes and n not in self.kinds]
+        keys = keys or [n for n in self.table if n not in self.outcomes and n not in self.kinds]
         first = first_equal_rows((self.table[n] for n in keys), self.recipe.numpy(force=True))
         return torch.from_numpy(first).to(self.packed.device)
 
