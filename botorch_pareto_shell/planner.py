@@ -27,6 +27,7 @@ from .learning.replicates import FitGP, found_chances, merged
 from .methods import HIT_METHODS, Builder, Situation, find_method
 from .models import NeighborClassifier, fit_gp
 from .models.custom import Custom
+from .models.gp.warp import spanning_decades
 from .models.hits.beliefs import HitModel
 from .models.hits.gaussian import as_hit_model, is_classifier
 from .models.success import Success
@@ -245,7 +246,8 @@ class Planner:
         surrogate = self.surrogate(evidence.Y[:, ~evidence.is_known])
         if goal.quantities:
             evidence = tempered(evidence, find_outliers(evidence, self._fit_gp), goal)
-            evidence = uncensored(merged(evidence, goal), self._fit_gp)
+            logs = spanning_decades(evidence.Y, goal.constraints) if goal.seeks_hits else []
+            evidence = uncensored(merged(evidence, goal), self._fit_gp, logs)
         classifies = surrogate.classifies or goal.labels
         lessons = Lessons.of(evidence, goal, pool.rows, classifies, self.seed)
         if not lessons.suffice:
@@ -272,7 +274,8 @@ class Planner:
             return Prediction(p[:, None], low.minimum(p)[:, None], high.maximum(p)[:, None])
         if is_classifier(model):
             # It knows the chance of a hit, but not the value.
-            model = self._fit_gp(seen.X, seen.Y, seen.Yvar)
+            logs = spanning_decades(seen.Y, fit.lessons.bounds)
+            model = self._fit_gp(seen.X, seen.Y, seen.Yvar, logs=logs)
         with suppress(InexactPosteriorError):
             marginals = Predictor(model)(X, observation_noise=True)
             if marginals.gaussian:

@@ -1,5 +1,6 @@
 """Censored values, each replaced by what a GP believes of it given that it is beyond its bound."""
 
+from collections.abc import Collection
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor
 
 from ..evidence import Evidence
+from ..models.gp.warp import LogScale
 from ..models.hits.classifier import _expectation_propagation
 from ..posterior.exact_gp import ExactPosterior
 from .replicates import FitGP
@@ -15,10 +17,11 @@ from .replicates import FitGP
 _STEP = 0.03
 
 
-def uncensored(evidence: Evidence, fit: FitGP) -> Evidence:
+def uncensored(evidence: Evidence, fit: FitGP, logs: Collection[int] = ()) -> Evidence:
     """The evidence with the posterior mean and variance in place of each bound.
 
     This is the expectation step for a likelihood with bounds, so every model can learn from them.
+    The outcomes in ``logs`` are inferred on a log scale, and so stay positive.
     """
     if evidence.censored is None:
         return evidence
@@ -26,7 +29,14 @@ def uncensored(evidence: Evidence, fit: FitGP) -> Evidence:
     Yvar = torch.full_like(Y, torch.nan) if evidence.Yvar is None else evidence.Yvar.clone()
     for i in sides.any(0).nonzero()[:, 0].tolist():
         at = ~Y[:, i].isnan()
-        Y[at, i], doubt = _beyond(evidence.X[at], Y[at, i], sides[at, i], fit)
+        X, y, side = evidence.X[at], Y[at, i], sides[at, i]
+        if i in logs and len(y.unique()) > 1:
+            scale = LogScale(y)
+            guess, doubt = scale.untransform(*_beyond(X, scale.to_latent(y), side, fit))
+            Y[at, i] = guess.where(side != 0, y)
+        else:
+            Y[at, i], doubt = _beyond(X, y, side, fit)
+        assert doubt is not None
         Yvar[at, i] = Yvar[at, i].nan_to_num().maximum(doubt)
     return replace(evidence, Y=Y, Yvar=Yvar, censored=None)
 

@@ -56,9 +56,12 @@ class Surrogate:
 
 class _GP(Surrogate):
     def learn(self, evidence: Evidence, task: Task) -> Model:
+        from .gp.warp import spanning_decades
+
         if task.aim is Aim.LABELS:
             return models.fit_gp_classifier(evidence.X, evidence.Y, task.layout, task.seed)
-        return super().learn(evidence, task)
+        logs = spanning_decades(evidence.Y, task.bounds) if task.aim is Aim.HITS else []
+        return self.fit(evidence.X, evidence.Y, evidence.Yvar, task.layout, task.seed, logs=logs)
 
 
 class _Neighbors(Surrogate):

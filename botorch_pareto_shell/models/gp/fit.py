@@ -1,5 +1,6 @@
 """A GP for each outcome: a Matern 3/2 kernel plus a linear trend, and its like for molecules."""
 
+from collections.abc import Collection
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from .likelihood import (
 )
 from .tanimoto import FingerprintKernel, FingerprintTerms
 from .trend import Trends
-from .warp import rank_warp
+from .warp import LogScale, rank_warp
 
 # Hyperparameters come from at most this many rows. Predictions use them all.
 MAX_FIT_ROWS = 400
@@ -39,6 +40,7 @@ def fit_gp(
     seed: int = 0,
     *,
     shell: Tensor | None = None,
+    logs: Collection[int] = (),
 ) -> ModelListGP:
     """Fit a GP to each column of ``Y``, on the rows where it is not NaN.
 
@@ -52,7 +54,10 @@ def fit_gp(
         shell: ``n`` booleans. If given, each outcome is modelled halfway between its rank and its
             value, unless the value alone predicts these rows clearly better. By default it is
             modelled by its value.
+        logs: The columns of ``Y`` whose logarithm takes the place of their value.
     """
+    if (Y[:, list(logs)] <= 0).any():
+        raise ValueError(f"Expected positive values in the columns {list(logs)}, given as logs.")
     layout = numeric_layout(X.shape[-1]) if layout is None else layout
     measured = ~Y.isnan().T
     models: dict[int, SingleTaskGP] = {}
@@ -60,7 +65,9 @@ def fit_gp(
         if first not in models:
             alike = (measured == rows).all(-1).nonzero()[:, 0].tolist()
             design = _Design(X[rows], layout, seed)
-            outcomes = [_Outcome.of(Y, Yvar, rows, i, Trends(design.X, layout, i)) for i in alike]
+            outcomes = [
+                _Outcome.of(Y, Yvar, rows, i, Trends(design.X, layout, i), i in logs) for i in alike
+            ]
             near = None if shell is None else shell[rows]
             fitted = _fit_together(design, outcomes, near)
             models.update(zip(alike, fitted, strict=True))
@@ -71,18 +78,23 @@ class _Outcome(NamedTuple):
     Y: Tensor  # n x 1
     Yvar: Tensor | None
     trends: Trends
+    is_log: bool
 
     @classmethod
-    def of(cls, Y: Tensor, Yvar: Tensor | None, rows: Tensor, i: int, trends: Trends) -> "_Outcome":
+    def of(
+        cls, Y: Tensor, Yvar: Tensor | None, rows: Tensor, i: int, trends: Trends, is_log: bool
+    ) -> "_Outcome":
         noise = None if Yvar is None else Yvar[rows, i : i + 1]
         noise = None if noise is None or noise.isnan().any() else noise
-        return cls(Y[rows, i : i + 1], noise, trends)
+        return cls(Y[rows, i : i + 1], noise, trends, is_log)
 
     @property
     def varies(self) -> bool:
         return bool((self.Y[0] != self.Y).any())
 
-    def plain(self) -> Standardize:
+    def plain(self) -> OutcomeTransform:
+        if self.is_log and self.varies:
+            return LogScale(self.Y)
         return Standardize(1, min_stdv=0.0 if self.varies else 1.0)
 
 
@@ -176,7 +188,7 @@ def _is_clearly_better(
 def _model(
     design: _Design, outcome: _Outcome, transform: OutcomeTransform, best: Hyperparameters
 ) -> SingleTaskGP:
-    X, spans, (Y, Yvar, trends) = design.X, design.molecules.spans, outcome
+    X, spans, (Y, Yvar, trends, _) = design.X, design.molecules.spans, outcome
     known, variances = transform(Y, Yvar)[1], best.variances.tolist()
     molecules = len(variances) - len(trends.columns)
     kernel: Kernel = MaternTrendKernel(

@@ -1,6 +1,7 @@
-"""An increasing map that makes a skewed outcome roughly Gaussian."""
+"""Increasing maps that make a skewed outcome roughly Gaussian."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Mapping
 
 import torch
 from botorch.posteriors import Posterior
@@ -18,6 +19,9 @@ _SCALES: list[tuple[Callable, Callable]] = [
 _HANDICAP = 0.02
 # The knots beyond the data, in standard deviations.
 _TAIL = (0.5, 1.0, 1.5, 2.0)
+# Values span decades from this ratio on. It matters if a limit is this far below the largest of
+# them, or their mean is this many times their median.
+_DECADES, _FAR_BELOW, _LONG_TAIL = 100, 10, 2
 
 
 class Warp(MonotoneTransform):
@@ -46,6 +50,50 @@ class Warp(MonotoneTransform):
 
     def untransform_posterior(self, posterior: Posterior, X: Tensor | None = None) -> Posterior:
         return warped_posterior(posterior, [self])
+
+
+class LogScale(MonotoneTransform):
+    """The logarithm, standardised by ``n`` positive values that are not all equal."""
+
+    def __init__(self, y: Tensor) -> None:
+        super().__init__()
+        self.centre, self.spread = float(y.log().mean()), float(y.log().std())
+
+    def to_latent(self, Y: Tensor) -> Tensor:
+        return (Y.clamp_min(torch.finfo(Y.dtype).tiny).log() - self.centre) / self.spread
+
+    def from_latent(self, Z: Tensor) -> Tensor:
+        return (self.centre + self.spread * Z).exp()
+
+    def forward(
+        self, Y: Tensor, Yvar: Tensor | None = None, X: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        # That of a log-normal with this mean and variance, as the noise may reach past 0.
+        return self.to_latent(Y), None if Yvar is None else (Yvar / Y**2).log1p() / self.spread**2
+
+    def untransform(
+        self, Y: Tensor, Yvar: Tensor | None = None, X: Tensor | None = None
+    ) -> tuple[Tensor, Tensor | None]:
+        values = self.from_latent(Y)
+        return values, None if Yvar is None else (Yvar * self.spread**2).expm1() * values**2
+
+    def untransform_posterior(self, posterior: Posterior, X: Tensor | None = None) -> Posterior:
+        return warped_posterior(posterior, [self])
+
+
+def spanning_decades(Y: Tensor, bounds: Mapping[int, tuple[float, float]]) -> list[int]:
+    """The limited outcomes of ``n x m`` values that a search should model by their logarithms.
+
+    They are positive, and on a plain scale the largest values would swamp the limit or the rest.
+    """
+    found = []
+    for i, ends in bounds.items():
+        y = Y[~Y[:, i].isnan(), i]
+        limit = min((end for end in ends if end > 0), default=math.inf)
+        spans = len(y) and y.min() > 0 and y.max() >= _DECADES * min(float(y.min()), limit)
+        if spans and (y.max() >= _FAR_BELOW * limit or y.mean() >= _LONG_TAIL * y.median()):
+            found.append(i)
+    return found
 
 
 def rank_warp(y: Tensor) -> Warp:
