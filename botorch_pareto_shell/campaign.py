@@ -193,6 +193,11 @@ class Campaign:
         return self._ledger.rows(np.flatnonzero(self._ledger.cells.awaited))
 
     @property
+    def candidates(self) -> np.ndarray:
+        """For each row of the pool, the position of the first row that is the same candidate."""
+        return self._ledger.same.copy()
+
+    @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
         return self._stakes.on(evidence_of(self._ledger, self.pool), self._ledger)

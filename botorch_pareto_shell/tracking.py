@@ -1,7 +1,7 @@
 """Pareto-shell metrics as a campaign goes: one callback for BoTorch loops, Campaign and Ax."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from math import ceil
 from typing import Any, NamedTuple, TypeAlias
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from .assessment import error_or_nan, held_out
 from .campaign import Campaign
@@ -19,6 +20,8 @@ from .support.choices import check_whole
 from .support.errors import listed
 from .support.lazy import load
 from .tables.goals import Goal, in_shell
+from .tables.outcomes import Outcomes
+from .tables.replicates import pooled_strata
 
 Rows = Tensor | np.ndarray | Sequence[int]
 Truth: TypeAlias = pd.DataFrame | Tensor
@@ -34,20 +37,37 @@ class View(NamedTuple):
     evidence: Evidence
     rows: Tensor  # each measurement's position among the true outcomes, or -1
     X: Tensor | None = None  # the features of those, if they are not of the planner's pool
+    candidates: np.ndarray | None = None  # for each row of the pool, the first of its candidate
 
-    def true_outcomes(self, truth: Truth) -> Tensor:
-        """As an ``N x m`` tensor. A table is matched to a pool by its index.
+    def observed(self, at: list[int], shell: int = 3) -> "Scorecard":
+        """The card of these measurements alone."""
+        evidence, goal = self.evidence[at], self.planner.goal
+        return Scorecard(
+            evidence.Y,
+            goal,
+            shell,
+            candidates=evidence.candidates.numpy(force=True),
+            side=evidence.censored,
+            screened=np.append(self._screened(), False)[evidence.rows.numpy(force=True)],
+        )
+
+    def true(self, truth: Truth, shell: int = 3) -> "Scorecard":
+        """The card of the true outcomes. A table is matched to a pool by its index.
 
         Rows that came with their results, from outside the table, may be lacking. They are NaN.
         """
         goal, index = self.planner.goal, self.planner.pool.table.index
-        Y = torch.tensor(goal.read(truth).values) if isinstance(truth, pd.DataFrame) else truth
+        if isinstance(truth, pd.DataFrame):
+            cells = goal.read(truth)
+            Y, side = torch.tensor(cells.values), torch.tensor(cells.side)
+        else:
+            Y, side = truth, torch.zeros_like(truth)
         if Y.shape[1] != len(goal.outcomes):
             raise ValueError(
                 f"Expected truth with the columns {listed(goal.outcomes)}, got {Y.shape[1]}."
             )
         if self.X is not None:
-            return Y
+            return Scorecard(Y, goal, shell, candidates=self.candidates, side=side)
         if isinstance(truth, pd.DataFrame) and not truth.index.equals(index[: len(truth)]):
             at = truth.index.get_indexer(index)
         elif isinstance(truth, pd.DataFrame) or len(Y) <= len(index):
@@ -56,7 +76,15 @@ class View(NamedTuple):
             raise ValueError(f"Expected truth with {len(index)} rows, got {len(Y)}.")
         if len(missing := index[(at < 0) & self.evidence.free.numpy(force=True)]):
             raise ValueError(f"Expected every row in truth, but it lacks {listed(missing)}.")
-        return torch.cat([Y, Y.new_full((1, Y.shape[1]), torch.nan)])[at]
+        Y, side = pad(Y, (0, 0, 0, 1), value=torch.nan)[at], pad(side, (0, 0, 0, 1))[at]
+        if (known := self.evidence.known) is not None:
+            Y = Y.where(~Y.isnan(), known.to(Y))
+        return Scorecard(
+            Y, goal, shell, candidates=self.candidates, side=side, screened=self._screened()
+        )
+
+    def _screened(self) -> np.ndarray:
+        return self.planner.goal.screened(self.planner.pool.table)
 
 
 class Scorecard:
@@ -66,27 +94,53 @@ class Scorecard:
         Y: ``N x m`` outcomes in the order of ``goal.outcomes``, NaN where unknown.
         goal: By default every column is maximised.
         shell: The shell error is taken over this many strata.
+        candidates: ``N`` numbers. Rows with the same one are replicates, and count once.
+        side: ``N x m``: 1 where the true value is above ``Y``, and -1 where it is below.
+        screened: Marks the rows that are past one of the goal's ``screens``.
 
     Attributes:
+        Y: For each row, the mean of its candidate.
+        assured: The same, with each bound as the least favourable value that it allows.
+        first: For each row, the position of its candidate's first.
         strata: Each row's stratum number, and 0 if it is infeasible or incomplete.
     """
 
-    def __init__(self, Y: Tensor, goal: Goal | None = None, shell: int = 3) -> None:
+    def __init__(
+        self,
+        Y: Tensor,
+        goal: Goal | None = None,
+        shell: int = 3,
+        *,
+        candidates: np.ndarray | None = None,
+        side: Tensor | None = None,
+        screened: np.ndarray | None = None,
+    ) -> None:
         self.goal = goal or Goal(dict.fromkeys(range(Y.shape[-1]), "max"))
-        self.Y, self.strata = Y, self.goal.strata(Y)
-        self._values, self._shell = self.goal.compared(Y), in_shell(self.strata, shell)
+        group = np.arange(len(Y)) if candidates is None else pd.factorize(candidates)[0]
+        cells = Outcomes.blank(*Y.shape)
+        cells.values[:] = Y.numpy(force=True)
+        cells.side[:] = 0 if side is None else side.nan_to_num().numpy(force=True)
+        first, _, means, strata = pooled_strata(cells, group, self.goal)
+        strata = strata[group] if screened is None else strata[group] * ~screened
+        self.Y, side = Y.new_tensor(means.values[group]), Y.new_tensor(means.side[group])
+        self.assured = self.goal.assured(self.Y, side)
+        self.first, self.strata = (torch.tensor(x, device=Y.device) for x in (first[group], strata))
+        self._values, self._shell = self.goal.compared(self.Y), in_shell(self.strata, shell)
+        # Errors are taken once for each candidate, and a bound is no value to take one from.
+        self._exact = ~(self._values.isnan() | (side[:, : self._values.shape[1]] != 0)).any(-1)
+        self._exact &= self.first == torch.arange(len(Y), device=Y.device)
         self._last = int(self.strata.max()) if len(Y) else 0
 
     def discovery(self, rows: Rows) -> dict[str, float]:
-        """``n_front`` and ``mean_stratum``, or ``n_hits``, of these positions, each taken once."""
-        rows = torch.as_tensor(rows, dtype=torch.long).unique()
+        """``n_front`` and ``mean_stratum``, or ``n_hits``, of these positions' candidates."""
+        rows = self.first[torch.as_tensor(rows, dtype=torch.long)].unique()
         return self.goal.tally(self.strata[rows], self._last)
 
     def stratum_of(self, row: int, y: Tensor) -> int:
         """That of a row, or if the table has none of it, the one that outcomes ``y`` would join."""
         if row >= 0 and not self.Y[row].isnan().all():
             return int(self.strata[row])
-        return int(self.goal.strata(torch.cat([self.Y, y[None].to(self.Y)]))[-1])
+        return int(self.goal.strata(torch.cat([self.assured, y[None].to(self.Y)]))[-1])
 
     def tally(self, strata: Sequence[int]) -> dict[str, float]:
         """As ``discovery``, for rows of these strata."""
@@ -102,8 +156,7 @@ class Scorecard:
                 f"Expected Y_pred of shape {tuple(self.Y.shape)}, got {tuple(Y_pred.shape)}."
             )
         predicted = self.goal.compared(Y_pred.detach().to(self.Y))
-        known = ~self._values.isnan().any(-1)
-        known = known if usable is None else known & usable.to(known)
+        known = self._exact if usable is None else self._exact & usable.to(self._exact)
         parts = {"global_error": known, "shell_error": known & self._shell}
         return {name: error_or_nan(self._values[at], predicted[at]) for name, at in parts.items()}
 
@@ -175,14 +228,14 @@ class ShellTracker:
             chunk = new[start : start + size]
             so_far = evidence[sorted(old + chunk)]
             if self._truth is None:
-                scorecard = Scorecard(so_far.Y, planner.goal, self.shell)
+                scorecard = seen.observed(sorted(old + chunk), self.shell)
                 X, Y_pred = so_far.X, held_out(planner, so_far).median
             else:
                 scorecard = self._true_scorecard(seen)
                 X = planner.pool.X if seen.X is None else seen.X
                 Y_pred = planner.predict(so_far, X, evidence.known).median
             errors = scorecard.errors(Y_pred, planner.pool.is_usable(X))
-            self._record(keys, old, chunk, evidence.Y, scorecard, errors)
+            self._record(keys, old, chunk, evidence.Y, seen.observed, errors)
             old += chunk
 
     def update(
@@ -202,10 +255,10 @@ class ShellTracker:
             if Y is None:
                 raise ValueError("Expected the measured Y, as this tracker was given no truth.")
             Y = as_outcomes(Y).detach().double()
-            scorecard = Scorecard(Y, shell=self.shell)
             positions = list(range(len(Y))) if rows is None else _positions(rows)
             if len(positions) != len(Y):
                 raise ValueError(f"Expected {len(Y)} rows, as Y has, got {len(positions)}.")
+            scorecard = Scorecard(Y, shell=self.shell, candidates=np.array(positions))
         else:
             if rows is None:
                 raise ValueError("Expected the positions of the measured rows, got none.")
@@ -222,7 +275,11 @@ class ShellTracker:
                 f"Expected all rows measured so far, but these are missing: {listed(lacking)}."
             )
         errors = {} if Y_pred is None else scorecard.errors(torch.as_tensor(Y_pred))
-        self._record(keys, *self._split(keys), Y, scorecard, errors)
+
+        def observed(at: list[int]) -> Scorecard:
+            return Scorecard(Y[at], candidates=np.array(positions)[at])
+
+        self._record(keys, *self._split(keys), Y, observed, errors)
 
     def _forget_completed(self, keys: list[Key], Y: Tensor) -> None:
         """Drop the lines of partial measurements that are now complete, to record them anew."""
@@ -245,7 +302,7 @@ class ShellTracker:
         old: list[int],
         new: list[int],
         Y: Tensor,
-        scorecard: Scorecard,
+        observed: Callable[[list[int]], Scorecard],
         errors: dict[str, float],
     ) -> None:
         measured, before = list(old), len(self._lines)
@@ -256,13 +313,15 @@ class ShellTracker:
             if row in self._initial:
                 continue
             if self._truth is None:
-                card = Scorecard(Y[measured], scorecard.goal)
+                card = observed(measured)
                 picks = [at for at, j in enumerate(measured) if keys[j][1] not in self._initial]
                 stratum, found = int(card.strata[-1]), card.discovery(picks)
             else:
+                assert self._scorecard is not None
                 picked = [j for j in measured if keys[j][1] not in self._initial]
                 strata = {_candidate(keys[j]): self._true_stratum(keys[j], Y[j]) for j in picked}
-                stratum, found = strata[_candidate(keys[i])], scorecard.tally([*strata.values()])
+                stratum = strata[_candidate(keys[i])]
+                found = self._scorecard.tally([*strata.values()])
             line = {"step": len(self._lines) + 1, "row": row, "stratum": stratum}
             self._lines.append(line | found | ({"trial": trial} if trial >= 0 else {}))
             if (self._truth is None or stratum == 0) and Y[i].isnan().any():
@@ -280,7 +339,7 @@ class ShellTracker:
         card, goal = self._scorecard, seen.planner.goal
         size = len(seen.planner.pool if seen.X is None else seen.X)
         if card is None or card.goal != goal or len(card.Y) != size:
-            card = self._scorecard = Scorecard(seen.true_outcomes(self._truth), goal, self.shell)
+            card = self._scorecard = seen.true(self._truth, self.shell)
             self._true_strata.clear()
         return card
 
@@ -290,7 +349,7 @@ def _view_of(source: object, truth: Truth | None) -> View:
         return source
     if isinstance(source, Campaign):
         evidence = source.evidence
-        return View(source.planner, evidence, evidence.rows)
+        return View(source.planner, evidence, evidence.rows, candidates=source.candidates)
     # Only what comes from Ax may make us load Ax.
     if any(kind.__module__.startswith("ax.") for kind in type(source).__mro__):
         return load("ax.views:view_of")(source, truth)

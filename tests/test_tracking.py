@@ -184,7 +184,7 @@ def test_a_row_from_outside_the_table_gets_the_stratum_of_its_measurement(truth)
     campaign = run(truth, tracker, [8])
     outside = {"u": [1.0, 0.0], "v": [0.0, 1.0], "gain": [1.0, 0.0], "cost": [1.0, 2.0]}
     with pytest.warns(UserWarning, match="added to it"):
-        campaign.observe(pd.DataFrame(outside, ["best", "worst"]))
+        campaign.observe(pd.DataFrame(outside, ["strong", "weak"]))
     campaign.observe(truth.loc[campaign.suggest(1).index])
     Y = torch.tensor(truth[["gain", "cost"]].to_numpy()) * SIGNS
     history = tracker.history

@@ -32,6 +32,7 @@ from ..posterior.marginals import InexactPosteriorError, Predictor
 from ..tables.goals import Goal
 from .engine import Engine
 from .goals import goal_of
+from .known import known_at
 from .parameters import ParameterSpace
 from .surface import SurfaceGenerator
 from .trials import TrialLog
@@ -71,7 +72,7 @@ class ShellAdapter(TorchAdapter):
         super().__init__(
             experiment=experiment,
             generator=SurfaceGenerator(self._surface),
-            data=Data(df=self._log.data),
+            data=Data(df=self._log.pooled),
             expand_model_space=False,
             fit_on_init=False,
         )
@@ -103,7 +104,9 @@ class ShellAdapter(TorchAdapter):
     ) -> list[float]:
         """The criterion's value at each point, given the measurements."""
         planner, _, evidence = self._models[0]
-        return planner.score(evidence, self._features(observation_features)).tolist()
+        X = self._features(observation_features)
+        known = self._known(observation_features).reindex(columns=planner.goal.outcomes)
+        return planner.score(evidence, X, _given(known, evidence, X)).tolist()
 
     def infer_objective_thresholds(self, *args: Any, **kwargs: Any) -> list[Any]:
         """None: Ax would drop rows of the front by thresholds that the user never gave."""
@@ -152,16 +155,23 @@ class ShellAdapter(TorchAdapter):
         """The part of the experiment's goal, and one for each other metric."""
         engine = self._engine
         main, space = engine.planner(self._experiment), engine.space(self._experiment)
-        others = [name for name in self._metrics if name not in main.goal.outcomes]
+        known = engine.known(self._experiment)
+        others = [name for name in self._metrics if name not in (*main.goal.outcomes, *known)]
         parts = [(main, main.goal)]
         for name in others:
             parts.append((engine.tracking_planner(self._experiment, name), Goal({name: "max"})))
-        return [(planner, goal, self._log.evidence(space, goal)) for planner, goal in parts]
+        return [(planner, goal, self._log.evidence(space, goal, known)) for planner, goal in parts]
 
     def _features(self, points: Sequence[ObservationFeatures]) -> Tensor:
         space, parameters = self._engine.space(self._experiment), [p.parameters for p in points]
         names = [f"Point {i}" for i in range(len(points))]
         return space.encode(parameters, space.locate(parameters), names)
+
+    def _known(self, points: Sequence[ObservationFeatures]) -> pd.DataFrame:
+        """What is given beforehand at these points."""
+        space = self._engine.space(self._experiment)
+        columns = self._log.known(space, self._engine.known(self._experiment))
+        return known_at(space, columns, [point.parameters for point in points])
 
     def _predict(
         self,
@@ -171,7 +181,7 @@ class ShellAdapter(TorchAdapter):
         if self.can_predict:
             return self._predict_by(self._models, observation_features, use_posterior_predictive)
         # Ax asks for a predicted front during the start too. The measurements then stand for it.
-        mean, variance = self._log.values(self._metrics)
+        mean, variance = self._log.values(self._metrics, pooled=True)
         at = [self._position(point) for point in observation_features]
         return self._as_data(mean[at], variance[at])
 
@@ -188,11 +198,17 @@ class ShellAdapter(TorchAdapter):
             held = next(fold for fold in self._folds if fold[self._position(cv_test_points[0])])
         if (key := held.tobytes()) not in self._held_out:
             space = self._engine.space(self._experiment)
+            known = self._engine.known(self._experiment)
             self._held_out[key] = [
-                (copy(planner), goal, self._log.evidence(space, goal, held))
+                (copy(planner), goal, self._log.evidence(space, goal, known, held))
                 for planner, goal, _ in self._models
             ]
-        return self._predict_by(self._held_out[key], cv_test_points, use_posterior_predictive)
+        predicted = self._predict_by(self._held_out[key], cv_test_points, use_posterior_predictive)
+        for each in predicted:
+            # Ax divides by these errors, and that of a known value is 0.
+            least = (1e-12 * each.means) ** 2 + 1e-200
+            np.fill_diagonal(each.covariance, np.maximum(each.covariance.diagonal(), least))
+        return predicted
 
     @cached_property
     def _folds(self) -> list[np.ndarray]:
@@ -207,13 +223,16 @@ class ShellAdapter(TorchAdapter):
     def _predict_by(
         self, models: list[_Part], points: list[ObservationFeatures], noisy: bool
     ) -> list[ObservationData]:
-        X = self._features(points)
-        mean, variance = np.empty((2, len(X), len(self._metrics)))
+        X, known = self._features(points), self._known(points)
+        mean, variance = (pd.DataFrame(np.nan, known.index, self._metrics) for _ in range(2))
         for planner, goal, evidence in models if len(X) else ():
-            columns = [self._metrics.index(name) for name in goal.outcomes]
-            centre, std = _centre_and_std(planner, evidence, X, noisy)
-            mean[:, columns], variance[:, columns] = centre.cpu(), std.square().cpu()
-        return self._as_data(mean, variance)
+            given = _given(known.reindex(columns=goal.outcomes), evidence, X)
+            centre, std = _centre_and_std(planner, evidence, X, given, noisy)
+            for frame, values in ((mean, centre), (variance, std.square())):
+                frame[goal.outcomes] = values.expand(len(X), -1).numpy(force=True)
+        mean.update(known)
+        variance.update(known * 0)
+        return self._as_data(*(x[self._metrics].to_numpy() for x in (mean, variance)))
 
     def _as_data(self, means: np.ndarray, variances: np.ndarray) -> list[ObservationData]:
         pairs = zip(means, variances, strict=True)
@@ -242,20 +261,27 @@ class ShellAdapter(TorchAdapter):
         return (sizes * tensor).masked_fill(tensor.isnan(), -torch.inf)
 
 
+def _given(known: pd.DataFrame, evidence: Evidence, X: Tensor) -> Tensor | None:
+    """The known values at ``X``, as a planner takes them."""
+    return None if evidence.known is None else X.new_tensor(known.to_numpy())
+
+
 @torch.no_grad()
 def _centre_and_std(
-    planner: Planner, evidence: Evidence, X: Tensor, noisy: bool
+    planner: Planner, evidence: Evidence, X: Tensor, known: Tensor | None, noisy: bool
 ) -> tuple[Tensor, Tensor]:
     """The prediction that ``Campaign`` shows, and its standard error."""
-    if (model := planner.fit(evidence)) is None:
+    if (fit := planner.learn(evidence)) is None:
         # Too few values for a model, as in a rarely reported metric: their mean and spread.
         centre = evidence.Y.nanmean(0)
         spread = (evidence.Y - centre).square().nanmean(0).sqrt()
         # One value has no spread. Its error is then unknown, which to Ax is NaN, and not 0.
         return centre, spread.where(spread > 0, torch.nan)
-    median, low, high = planner.predict(evidence, X)
-    if not is_classifier(model):
+    median, low, high = planner.predict(evidence, X, known)
+    # Some models have no variance in the metric's units, so it is read off their 90% interval.
+    std = (high - low) / (2 * NormalDist().inv_cdf(0.95))
+    if not is_classifier(fit.model):
         with suppress(InexactPosteriorError):
-            return median, Predictor(model)(X, observation_noise=noisy).moments()[1].T
-    # These models have no variance in the metric's units, so it is read off their 90% interval.
-    return median, (high - low) / (2 * NormalDist().inv_cdf(0.95))
+            marginals = Predictor(fit.model)(X, observation_noise=noisy)
+            std[:, fit.lessons.modelled] = marginals.moments()[1].T
+    return median, std

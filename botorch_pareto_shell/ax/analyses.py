@@ -18,7 +18,7 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ..plots import plot_errors, plot_progress, plot_strata
 from ..support.choices import Aim
 from ..tables.cells import find_column
-from ..tracking import Scorecard, ShellTracker, View
+from ..tracking import ShellTracker, View
 from .views import engine_of, view
 
 _Card = tuple[str, str, pd.DataFrame, go.Figure]
@@ -88,13 +88,15 @@ class StrataAnalysis(_ShellAnalysis):
         assert evidence.trials is not None
         measured, rows, trials = evidence.Y.cpu(), seen.rows.cpu(), evidence.trials.cpu()
         if self.truth is None:
-            Y, labels, picks, strata = measured, trials, None, goal.strata(measured)
+            card = seen.observed(list(range(len(rows))))
+            shown, picks, strata = card.first.unique().cpu(), None, card.strata.cpu()
+            Y, labels = card.Y.cpu()[shown], trials[shown]
         else:
-            known, outside = Scorecard(seen.true_outcomes(self.truth).cpu(), goal), rows < 0
-            strata = rows.new_tensor([*map(known.stratum_of, rows.tolist(), measured)])
+            card, outside = seen.true(self.truth), rows < 0
+            strata = rows.new_tensor([*map(card.stratum_of, rows.tolist(), measured)])
             # Trials outside the table are drawn after its rows.
-            Y, labels = torch.cat([known.Y, measured[outside]]), None
-            picks = [*rows[~outside].tolist(), *range(len(known.Y), len(Y))]
+            Y, labels = torch.cat([card.Y.cpu(), measured[outside]]), None
+            picks = [*rows[~outside].tolist(), *range(len(card.Y), len(Y))]
         drawn = pd.DataFrame(Y.numpy(), None if labels is None else labels.numpy(), goal.outcomes)
         figure = plot_strata(
             drawn, goal.objectives, constraints=goal.conditions(), shell=self.shell, picks=picks

@@ -18,10 +18,13 @@ from ..support.errors import listed
 from ..tables.goals import Goal, Hit
 
 
-def goal_of(experiment: Experiment) -> Goal:
-    """The objectives, with outcome constraints and objective thresholds both as bounds."""
+def goal_of(experiment: Experiment, absolute: bool = True) -> Goal:
+    """The objectives, with outcome constraints and objective thresholds both as bounds.
+
+    Unless ``absolute``, a relative bound stays a percentage, and needs no data of the baseline.
+    """
     config = _config(experiment)
-    if any(constraint.relative for constraint in config.all_constraints):
+    if absolute and any(constraint.relative for constraint in config.all_constraints):
         reader = Adapter(experiment=experiment, generator=UniformGenerator(), fit_on_init=False)
         config = derelativize_optimization_config_with_raw_status_quo(config, reader)
     refuse_sums(config.objective, config.all_constraints)

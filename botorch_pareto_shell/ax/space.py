@@ -54,7 +54,7 @@ class SpaceStrategy(ShellStrategy):
         assert isinstance(space, ParameterSpace)
         refuse_structure(space.search_space)
         planner, domain = self.planner, space.domain(fixed)
-        goal, evidence = planner.goal, self._checked(log.evidence(space, planner.goal))
+        goal, evidence = planner.goal, self._checked(self._evidence(data))
         tried = space.coordinates(log.points)
         measured = torch.from_numpy(~np.isnan(log.values(goal.outcomes)[0]).any(1))
         seed = int(np.random.SeedSequence([planner.seed, len(tried)]).generate_state(1)[0])

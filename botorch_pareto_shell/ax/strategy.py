@@ -24,8 +24,10 @@ from ..evidence import Evidence
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
 from ..support.errors import PoolExhaustedError
+from ..tables.cells import find_column
 from .adapter import NOT_LOADED, adapter_of
 from .engine import Engine, Settings
+from .known import show_known
 from .rows import Point, RowSpace, check_pool
 from .trials import TrialLog
 from .workarounds import NAME, ax_seed
@@ -38,6 +40,7 @@ def pool_strategy(
     model: ModelChoice = "auto",
     hit: str | Iterable[str] | None = None,
     budget: int | None = None,
+    known: Iterable[str] = (),
     seed: int | None = None,
     device: str | torch.device | None = None,
 ) -> "PoolStrategy":
@@ -53,12 +56,17 @@ def pool_strategy(
         hit: What to find the most of, in place of a front: a metric that is 0 or 1, or conditions
             on metrics such as ``"score <= -9.5"``. Give Ax one of those metrics as its objective.
         budget: How many rows to try in all. Every trial counts, whatever has become of it.
+        known: Metrics that the pool's table gives beforehand, for some rows or all. They are exact,
+            and need not be reported. A feature is known without this, and so is a column that
+            every row has while another metric is lacking.
         seed: Fixes every random choice, and is saved with the strategy. By default the client's
             ``random_seed`` or the benchmark's seed, and 0 if there is neither.
         device: Where to score the rows. By default, and after loading, where the pool is.
     """
     hit = hit if hit is None or isinstance(hit, str) else list(hit)
-    settings = Settings(check_pool(pool).fingerprint, method, model, seed, hit, budget)
+    columns = check_pool(pool).table.columns
+    names = [str(find_column(n, columns)) for n in ([known] if isinstance(known, str) else known)]
+    settings = Settings(pool.fingerprint, method, model, seed, hit, budget, names)
     return PoolStrategy(pool.to(device), settings)
 
 
@@ -106,6 +114,7 @@ class ShellStrategy(GenerationStrategy):
             if self._node.settings.seed is None:
                 self._node.settings = replace(self._asked, seed=ax_seed())
                 self._node.engine = self._engine = Engine(self._engine.pool, self._node.settings)
+            show_known(value, self._engine)
 
     @property
     def planner(self) -> Planner:
@@ -163,8 +172,8 @@ class ShellStrategy(GenerationStrategy):
         """At most ``n`` new points that have the ``fixed`` values, or ``PoolExhaustedError``."""
 
     def _evidence(self, data: Data | None) -> Evidence:
-        space = self._engine.space(self.experiment)
-        return TrialLog(self.experiment, data).evidence(space, self.planner.goal)
+        space, known = self._engine.space(self.experiment), self._engine.known(self.experiment)
+        return TrialLog(self.experiment, data).evidence(space, self.planner.goal, known)
 
     def _checked(self, evidence: Evidence) -> Evidence:
         """Warn if the model will not get all of it."""

@@ -1,6 +1,7 @@
 """What an experiment's trials say: which rows are taken, and what has been measured."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -55,16 +56,43 @@ class TrialLog:
         self.data = long.loc[counts, [*_ARM, "metric_name", "metric_signature", "mean", "sem"]]
         self._arm_of = self.arms.get_indexer(arm_of[counts])
 
-    def values(self, metrics: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    @cached_property
+    def pooled(self) -> pd.DataFrame:
+        """``data``, in which each repeat of an arm has the mean of them all, and its ``sem``."""
+        repeats = self.data.assign(sem=self.data["sem"] ** 2).groupby(["arm_name", "metric_name"])
+        means, variances = repeats["mean"], repeats["sem"]
+        n = means.transform("size")
+        # Rounding must not take the mean of equal values past a limit that each of them meets.
+        mean = means.transform("mean").clip(means.transform("min"), means.transform("max"))
+        sem = (variances.transform("mean") / n) ** 0.5
+        return self.data.assign(mean=mean, sem=sem.where(n > 1, self.data["sem"]))
+
+    def values(self, metrics: Sequence[str], pooled: bool = False) -> tuple[np.ndarray, np.ndarray]:
         """The means and variances of these metrics for each arm, NaN where there is none."""
+        data = self.pooled if pooled else self.data
         mean, sem = np.full((2, len(self.arms), len(metrics)), np.nan)
         column = pd.Index(metrics).get_indexer(self.data["metric_name"])
         at = self._arm_of[column >= 0], column[column >= 0]
-        mean[at], sem[at] = self.data[["mean", "sem"]].to_numpy(float)[column >= 0].T
+        mean[at], sem[at] = data[["mean", "sem"]].to_numpy(float)[column >= 0].T
         return mean, sem**2
 
-    def evidence(self, space: Space, goal: Goal, without: np.ndarray | None = None) -> Evidence:
-        """The state for a planner of this goal, ``without`` the values of some arms."""
+    def known(self, space: Space, columns: pd.DataFrame) -> pd.DataFrame:
+        """The pool's known ``columns``, in which a value that a trial has reported takes over."""
+        if columns.empty:
+            return columns
+        rows, values = space.locate(self.points), columns.to_numpy(copy=True)
+        reported = self.values(list(columns))[0]
+        arm, metric = np.nonzero(~np.isnan(reported) & (rows >= 0)[:, None])
+        values[rows[arm], metric] = reported[arm, metric]
+        return pd.DataFrame(values, columns=columns.columns)
+
+    def evidence(
+        self, space: Space, goal: Goal, columns: pd.DataFrame, without: np.ndarray | None = None
+    ) -> Evidence:
+        """The state for a planner of this goal, ``without`` the values of some arms.
+
+        ``columns`` are those that the pool gives beforehand.
+        """
         Y, Yvar = self.values(goal.outcomes)
         if (wrong := goal.invalid(Y)).any():
             arm, metric = np.argwhere(wrong)[0]
@@ -72,7 +100,7 @@ class TrialLog:
                 f"Expected {goal.expected} for {goal.outcomes[metric]!r} in trial "
                 f"{self.arms[arm][0]}, got {Y[arm, metric]}. Replace it with attach_data."
             )
-        pending = self._open & np.isnan(Y).any(1)
+        pending = self._open & np.isnan(Y[:, goal.outputs(goal.measured)]).any(1)
         if without is not None:
             Y[without] = np.nan
         rows, trials = space.locate(self.points), self.arms.get_level_values(0).to_numpy(int)
@@ -90,12 +118,17 @@ class TrialLog:
                     "client._experiment.trials[index].mark_abandoned(unsafe=True)."
                 ) from None
 
+        allowed, known = space.allowed, self.known(space, columns)
+        if goal.screens:
+            allowed = allowed & ~goal.screened(known)
+        Yvar[:, goal.outputs(goal.known)] = np.nan
         return Evidence.of(
             space.pool.rows,
             rows[order],
             Y[order],
             pending[order],
-            allowed=space.allowed,
+            allowed=allowed,
+            known=known.reindex(columns=goal.outcomes).to_numpy() if goal.known else None,
             encode=features,
             failed=self._failed[order],
             Yvar=Yvar[order],

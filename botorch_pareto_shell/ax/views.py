@@ -52,12 +52,14 @@ def view(experiment: Experiment, strategy: GenerationStrategy | None, truth: Tru
     """Without a pool, trials are found among the rows of ``truth`` by their parameters."""
     engine, log = engine_of(strategy), TrialLog(experiment)
     planner, space = engine.planner(experiment), engine.space(experiment)
-    evidence = log.evidence(space, planner.goal)
-    if truth is None or not isinstance(space, ParameterSpace):
+    evidence = log.evidence(space, planner.goal, engine.known(experiment))
+    if not isinstance(space, ParameterSpace):
+        return View(planner, evidence, evidence.rows, candidates=space.first)
+    if truth is None:
         return View(planner, evidence, evidence.rows)
     table = truth if isinstance(truth, pd.DataFrame) else pd.DataFrame(index=range(len(truth)))
     points = Points(table, space.search_space)
     measured = pd.notna(log.values(planner.goal.outcomes)[0]).any(1)
     rows = torch.from_numpy(points.locate(log.points)[measured])
     X = space.features(space.coordinates(points.frame.to_dict("records")))
-    return View(planner, evidence, rows, X)
+    return View(planner, evidence, rows, X, points.first)

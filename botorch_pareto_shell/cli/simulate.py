@@ -80,6 +80,12 @@ def simulate(
     target = None if reach is None else _target(reach)
     plan = Plan(None, features, ignore, categories, kinds, zero_if_blank, device=device)
     known = source.campaign(plan)
+    pool = known.pool
+    columns: dict[str, Any] = {"features": pool}
+    if len(known.table) > len(pool):
+        # Repeats among the results are further rows of the table, which the pool lacks.
+        columns = {"features": pool.features, "kinds": pool.kinds}
+        columns |= {"zero_if_blank": pool.zero_if_blank}
     with ExitStack() as stack:
         if scheduler:
             stack.enter_context(import_extra("distributed", "cluster").Client(scheduler))
@@ -88,7 +94,8 @@ def simulate(
             known.table,
             **source.goal,
             budget=budget,
-            features=known.pool,
+            on=source.identifier,
+            **columns,
             methods=[name.strip() for names in methods or () for name in names.split(",")] or None,
             model=model,
             n_initial=n_initial,

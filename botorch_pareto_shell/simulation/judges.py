@@ -3,10 +3,8 @@
 import moocore
 import numpy as np
 import pandas as pd
-from torch import Tensor
 
 from ..campaign import Campaign
-from ..tables.goals import Goal
 from ..tracking import Scorecard
 
 # Past this many objectives one exact hypervolume can take longer than the whole replay.
@@ -16,13 +14,15 @@ _MAX_HYPERVOLUME_OBJECTIVES = 4
 class FrontJudge:
     """The paper's metrics, and the share of the true front's hypervolume."""
 
-    def __init__(self, Y: Tensor, goal: Goal, shell: int) -> None:
-        self._card = Scorecard(Y, goal, shell)
+    def __init__(self, card: Scorecard) -> None:
+        self._card, goal = card, card.goal
         self._strata = self._card.strata.numpy()
         self.wanted = self._strata == 1
         if not self.wanted.any():
             raise ValueError("No row of the table meets the constraints, so it has no front.")
-        values = goal.objective(Y).numpy()
+        # A bound that allows any bad value counts as the table's worst.
+        worst = np.nanmin(goal.objective(card.Y).numpy(), axis=0)
+        values = np.maximum(goal.objective(card.assured).numpy(), worst)
         front = values[self.wanted]
         # The reference point is a tenth of the front's extent behind it, so that its ends count.
         extent, whole = np.ptp(front, axis=0), np.ptp(values[self._strata > 0], axis=0)
@@ -62,8 +62,8 @@ class FrontJudge:
 class HitJudge:
     """Counts hits. The errors are about a front, so a search has none."""
 
-    def __init__(self, Y: Tensor, goal: Goal) -> None:
-        self.wanted = goal.feasible(Y).numpy()
+    def __init__(self, card: Scorecard) -> None:
+        self.wanted = card.strata.numpy() == 1
         if not self.wanted.any():
             raise ValueError("No row of the table is a hit, so there is nothing to find.")
 

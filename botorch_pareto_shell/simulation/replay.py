@@ -38,6 +38,7 @@ class Replay:
 
     blank: pd.DataFrame  # the table with its outcome cells emptied
     answers: pd.DataFrame  # those cells
+    first: np.ndarray  # for each row, the position of the first of its candidate
     is_open: np.ndarray  # marks the rows that a campaign could ever pick
     options: dict[str, Any]  # for Campaign
     judge: Judge
@@ -54,8 +55,10 @@ class Replay:
         with _alone():
             campaign = Campaign(self.blank, method=method, seed=seed, **self.options)
             initial = self._initial_rows(repeat, rng)
+            answers = self._one_each(rng)
             if len(initial):
-                campaign.observe(self.answers.iloc[initial])
+                # Rows that the user names give their own results.
+                campaign.observe((self.answers if protocol.starts else answers).iloc[initial])
             rows: list[int] = []
             seconds: list[float] = []
             errors = {}
@@ -68,7 +71,7 @@ class Replay:
                 if self._errors_due(len(rows)):
                     errors[len(rows)] = self.judge.errors(campaign)
                 start = thread_time()
-                campaign.observe(self.answers.iloc[picks])
+                campaign.observe(answers.iloc[picks])
                 seconds += [spent + thread_time() - start] + [0.0] * (len(picks) - 1)
                 rows += picks.tolist()
             if protocol.error_every:
@@ -79,7 +82,7 @@ class Replay:
         lines = lines.join(self.judge.discovery(measured, steps))
         lines.update(pd.DataFrame(errors.values(), [len(initial) + step - 1 for step in errors]))
         left = self.judge.wanted & self.is_open
-        left[initial] = False
+        left[self.first[initial]] = False
         lines["n_left"] = left.sum() - left[measured].cumsum()
         return lines.assign(seconds=np.cumsum([0.0] * len(initial) + seconds))
 
@@ -89,6 +92,14 @@ class Replay:
         order = rng.permutation(np.flatnonzero(self.is_open))
         hits = order[self.judge.wanted[order]][: self.protocol.initial_hits]
         return np.concatenate([hits, order[~np.isin(order, hits)]])[: self.protocol.n_initial]
+
+    def _one_each(self, rng: np.random.Generator) -> pd.DataFrame:
+        """The answers, with any one of its replicates for each candidate: a pick is one run."""
+        order = rng.permutation(len(self.first))
+        candidates, at = np.unique(self.first[order], return_index=True)
+        drawn = np.arange(len(order))
+        drawn[candidates] = order[at]
+        return self.answers.iloc[drawn].set_axis(self.answers.index)
 
     def _errors_due(self, step: int) -> bool:
         every = self.protocol.error_every

@@ -19,12 +19,14 @@ from rich.progress import MofNCompleteColumn, Progress
 
 from ..campaign import Campaign
 from ..features.pool import CandidatePool
+from ..learning.choice import within_limits
 from ..methods import BASELINES
 from ..planner import MethodChoice, ModelChoice
 from ..support.choices import check_whole, repeatable
 from ..support.errors import listed
 from ..tables.cells import check_table
 from ..tables.goals import Goal, Hit
+from ..tracking import Scorecard
 from .baselines import stock
 from .checkpoint import Checkpoint
 from .judges import FrontJudge, HitJudge
@@ -77,7 +79,8 @@ def simulate(
     that a ``Campaign`` suggests. Within a repeat all methods have the same initial rows and seed.
 
     Args:
-        table: Every outcome cell holds a value, or ``"failed"``.
+        table: Every outcome cell holds a value, a bound or ``"failed"``. A candidate with
+            replicates is judged by their mean, and a pick reveals one of them at random.
         objectives: As for ``Campaign``.
         methods: Names, BoTorch acquisition classes (see ``stock``) or functions of a
             ``Situation``; a mapping labels them. By default ``auto`` and ``random``.
@@ -126,17 +129,22 @@ def simulate(
     options: dict[str, Any] = {"objectives": objectives, "constraints": constraints, "hit": hit}
     options |= {"known": known, "bounds": bounds, "noise": noise, "levels": levels}
     goal = Goal.parse(columns=check_table(table).columns, budget=budget, **options)
-    Y = _known_outcomes(table, goal)
+    _require_outcomes(table, goal)
     blank = table.copy()
     blank[goal.measured] = np.nan
     options |= {"on": on, "model": model, "device": device, "callbacks": callbacks}
     columns: dict[str, Any] = {"ignore": ignore, "kinds": kinds, "zero_if_blank": zero_if_blank}
     start = Campaign(blank, features=features, **columns, **options)
     pool = options["features"] = start.pool
-    screens = Goal({}, {name: ends for name, ends in goal.bounds.items() if name in goal.known})
-    allowed = screens.feasible(Y[:, goal.outputs(screens.outcomes)]).numpy()
-    is_open = (start.evidence.free & pool.usable).numpy(force=True) & allowed
-    judge = HitJudge(Y, goal) if goal.seeks_hits else FrontJudge(Y, goal, shell)
+    # The campaign's goal has the known limits of a search as screens.
+    evidence, first, cells = start.evidence, start.candidates, start.goal.read(table)
+    is_open = (evidence.free & pool.usable).numpy(force=True)
+    if evidence.known is not None:
+        is_open &= within_limits(evidence.known, start.goal).numpy(force=True)
+    Y, side = torch.from_numpy(cells.values), torch.from_numpy(cells.side)
+    screened = start.goal.screened(table)
+    card = Scorecard(Y, start.goal, shell, candidates=first, side=side, screened=screened)
+    judge = HitJudge(card) if goal.seeks_hits else FrontJudge(card)
     n_steps = _steps_that_fit(n_steps, n_initial, int(is_open.sum()), goal.budget)
     options["budget"] = goal.budget or n_initial + n_steps
     # A campaign for each method refuses a wrong name now, and not after hours of the others.
@@ -146,13 +154,14 @@ def simulate(
         _ = pool.graph
     hits = initial_hits if goal.seeks_hits else 0
     protocol = Protocol(n_initial, hits, n_steps, batch_size, error_every, seed, starts)
-    replay = Replay(blank, table[goal.measured], is_open, options, judge, protocol)
+    replay = Replay(blank, table[goal.measured], first, is_open, options, judge, protocol)
 
     store = None
     if checkpoint is not None:
         stated = {**options, "features": [pool.fingerprint, pool.kinds, pool.zero_if_blank]}
         stated["callbacks"] = None
-        store = Checkpoint(checkpoint, [Y, shell, astuple(protocol), sorted(stated.items())])
+        data = [cells, first, is_open]
+        store = Checkpoint(checkpoint, [data, shell, astuple(protocol), sorted(stated.items())])
     finished = _run_all(replay, entries, repeats, n_jobs, store, progress)
     ordered = {(name, i): finished[name, i] for name in entries for i in range(repeats)}
     runs = pd.concat(ordered, names=["method", "repeat"]).reset_index(["method", "repeat"])
@@ -228,7 +237,7 @@ def _as_method(entry: Entry) -> MethodChoice:
     return cast(MethodChoice, entry)
 
 
-def _known_outcomes(table: pd.DataFrame, goal: Goal) -> torch.Tensor:
+def _require_outcomes(table: pd.DataFrame, goal: Goal) -> None:
     cells = goal.read(table)
     unknown = np.isnan(cells.values) & ~cells.failed.any(1, keepdims=True)
     if unknown.any():
@@ -237,7 +246,6 @@ def _known_outcomes(table: pd.DataFrame, goal: Goal) -> torch.Tensor:
             f"A replay needs every outcome, but {goal.outcomes[column]!r} has no value in row "
             f"{listed(table.index[unknown[:, column]])}. Keep only the measured rows."
         )
-    return torch.from_numpy(cells.values)
 
 
 def _steps_that_fit(n_steps: int | None, n_initial: int, n_rows: int, budget: int | None) -> int:

@@ -313,7 +313,7 @@ def test_a_clone_starts_afresh_with_the_same_settings(make_lab, table):
         ("zest - 2*alpha", None, "scalarized objective"),
         ("zest + mass, -alpha", None, "scalarized objective"),
         ("zest", ["alpha + mass <= 4"], "scalarized constraint"),
-        ("zest, -u", None, "cannot be a feature too: 'u'"),
+        ("v, -u", None, "each is known: 'v', 'u'"),
     ],
 )
 def test_a_goal_that_cannot_be_honoured_is_refused_by_name(
