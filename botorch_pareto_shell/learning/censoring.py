@@ -9,7 +9,7 @@ from torch import Tensor
 
 from ..evidence import Evidence
 from ..models.gp.warp import LogScale
-from ..models.hits.classifier import _expectation_propagation
+from ..models.hits.propagation import expectation_propagation
 from ..posterior.exact_gp import ExactPosterior
 from .replicates import FitGP
 
@@ -59,7 +59,7 @@ def _beyond(X: Tensor, y: Tensor, sides: Tensor, fit: FitGP) -> tuple[Tensor, Te
     mean = model.train_targets[at] - K @ alpha[0][at]
     margins = (mean - transform(bounds[:, None])[0][:, 0]) / _STEP
     prior, signs, means = (x.numpy(force=True) for x in (K / _STEP**2, sides, margins))
-    sites = _expectation_propagation(prior, signs, means)  # type: ignore[arg-type]
+    sites = expectation_propagation(prior, signs, means)
     values, variances = y.new_tensor(np.array(sites))
     gain = torch.linalg.solve(K + (variances * _STEP**2).diag(), K).T
     mean, variance = mean + gain @ (values - margins) * _STEP, (K - gain @ K).diagonal().relu()

@@ -8,7 +8,6 @@ from botorch.models import SingleTaskGP
 from gpytorch.kernels import Kernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood
 from gpytorch.means import ConstantMean, Mean
-from scipy.linalg import cholesky, solve_triangular
 from scipy.special import ndtri
 from torch import Tensor
 
@@ -21,12 +20,10 @@ from ..gp.tanimoto import FingerprintKernel, FingerprintTerms
 from ..gp.trend import Trends
 from ..layout import DESCRIPTOR_SPREAD, Layout, fingerprint_spans, numeric_layout, plain_columns
 from .beliefs import Beliefs, HitModel
-from .gaussian import GaussianHits, probit_moments
+from .gaussian import GaussianHits
 from .neighbors import as_labels
+from .propagation import expectation_propagation
 
-_MAX_SWEEPS, _TOLERANCE, _DAMPING = 50, 1e-3, 0.7
-# A label that the others already imply has a precision near 0. This keeps its variance finite.
-_LEAST_PRECISION = 1e-6
 # Before any label, hits are taken to be this rare, with the weight of so many labels.
 _PRIOR_RATE, _PRIOR_LABELS = 0.05, 10
 _LATENT_VARIANCE = (1.0, 9.0)
@@ -57,7 +54,7 @@ class GPClassifier(SingleTaskGP, HitModel):
         if not isinstance(mean, Mean):
             constant, mean = mean, ConstantMean().to(train_X)
             mean.raw_constant.data.fill_(constant)
-        sites = _expectation_propagation(K, 2 * y - 1, mean(train_X).numpy(force=True))
+        sites = expectation_propagation(K, 2 * y - 1, mean(train_X).numpy(force=True))
         values, variances = map(train_X.new_tensor, sites)
         super().__init__(
             train_X,
@@ -144,31 +141,3 @@ def _mean_squared_gaps(layout: Layout) -> np.ndarray:
         elif block.kind != "fingerprint":
             gaps += [1 / 6 if width == 1 else 2 / width] * width
     return np.array(gaps)
-
-
-def _expectation_propagation(
-    K: np.ndarray, signs: np.ndarray, mean: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The value and the variance of the measurement that stands for each label.
-
-    All sites are updated at once, with damping. ``tau`` and ``nu`` are their natural parameters.
-    """
-    tau, nu = np.zeros((2, len(K)))
-    mu, variance = np.zeros(len(K)), K.diagonal()
-    for _ in range(_MAX_SWEEPS):
-        cavity = 1 / (1 / variance - tau)
-        centre = cavity * (mu / variance - nu)
-        s = np.sqrt(1 + cavity)
-        ratio, shrink = probit_moments(signs * (mean + centre) / s)
-        new_tau = np.maximum(shrink / (s * s - shrink * cavity), _LEAST_PRECISION)
-        new_nu = new_tau * centre + signs * ratio / s * (1 + new_tau * cavity)
-        tau += _DAMPING * (new_tau - tau)
-        nu += _DAMPING * (new_nu - nu)
-        root = np.sqrt(tau)
-        L = cholesky(np.eye(len(K)) + root[:, None] * K * root, lower=True, check_finite=False)
-        V = solve_triangular(L, root[:, None] * K, lower=True, check_finite=False)
-        before, mu = mu, K @ nu - V.T @ (V @ nu)
-        variance = K.diagonal() - (V * V).sum(0)
-        if np.abs(mu - before).max() < _TOLERANCE:
-            break
-    return mean + nu / tau, 1 / tau
