@@ -8,6 +8,7 @@ import torch
 
 from botorch_pareto_shell import Campaign
 from botorch_pareto_shell.features import trends
+from botorch_pareto_shell.models import NeighborClassifier
 from botorch_pareto_shell.posterior.marginals import Predictor
 from botorch_pareto_shell.report import write_report
 from tests.lab import command
@@ -122,6 +123,32 @@ def test_labels_follow_side_data_also_before_the_first_hit(truth, source):
     table.loc[truth.y.nsmallest(2).index, "active"] = False
     campaign = Campaign(table, hit="active", ignore="guess", **side)
     assert play(campaign, truth, 2).measured.active.sum() >= 8  # of which chance would give 1
+
+
+def test_a_search_leaves_side_data_that_has_given_ten_misses(truth):
+    table = blank(truth, ["active"]).assign(guess=-truth.y)
+    campaign = Campaign(table, hit="active", estimates={"active": "guess"})
+    labels = truth.assign(active=truth.y >= 2)
+    campaign.observe(labels.nsmallest(10, "y")[["active"]])
+    assert isinstance(campaign.planner.fit(campaign.evidence), NeighborClassifier)
+    assert play(campaign, labels, 4).measured.active.sum() >= 3
+
+
+@pytest.mark.parametrize("options", [{"same": ["temp"]}, {"where": ["temp < 60"]}])
+def test_the_first_batch_keeps_to_the_terms_of_the_round(truth, options):
+    table = blank(truth).assign(price=1.0 + truth.index % 3)
+    picks = Campaign(table, MAX, earlier=truth, cost="price", budget=30).suggest(5, **options)
+    assert picks.temp.nunique() == 1 if "same" in options else picks.temp.max() < 60
+    assert truth.y.rank(pct=True)[picks.index].median() > 0.85
+
+
+def test_a_related_campaign_finds_more_of_a_front(truth):
+    front = [i for i in truth.index if not ((truth.y > truth.y[i]) & (truth.z > truth.z[i])).any()]
+    both, found = {"y": "max", "z": "max"}, []
+    for side in (None, fifth(truth)):
+        campaign = play(Campaign(blank(truth, "yz"), both, earlier=side), truth, 3)
+        found.append(campaign.measured.index.isin(front).sum())
+    assert found[1] >= max(5, 2 * found[0])
 
 
 def test_a_trend_is_for_its_own_outcome_when_another_is_known(truth):

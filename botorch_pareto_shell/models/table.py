@@ -17,6 +17,9 @@ if TYPE_CHECKING:
     from ..evidence import Evidence
     from .layout import Layout
 
+# With no hit among this many labels, side data is set aside until there is one.
+_MOST_MISSES = 10
+
 
 class Task(NamedTuple):
     """What a fit may know besides the evidence."""
@@ -105,6 +108,7 @@ def resolve_model(name: str, aim: Aim, n_rows: int, Y: Tensor, layout: Layout = 
     from .hits.labels import default_hit_model
 
     decides = name == "auto" and aim is not Aim.FRONT
-    # Neighbours cannot follow a trend to rows that no hit is near.
-    labels = aim is Aim.LABELS and not any(block.kind == "trend" for block in layout)
+    # Only the GP follows a trend. But misses alone never turn it from one that is wrong.
+    trended = any(block.kind == "trend" for block in layout)
+    labels = aim is Aim.LABELS and not (trended and (len(Y) < _MOST_MISSES or Y.any()))
     return default_hit_model(n_rows, Y, labels) if decides else name
