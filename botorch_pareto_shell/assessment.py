@@ -14,6 +14,7 @@ from torch import Tensor
 from .acquisition.frontier.pareto_optimal import feasible_objectives, on_front
 from .acquisition.frontier.shortlist import Shortlister
 from .evidence import Evidence
+from .learning.replicates import merged
 from .metrics import UndefinedMetricError, mnde
 from .objectives import constraint_functions
 from .pareto import pareto_front
@@ -100,7 +101,7 @@ def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
 
 @torch.no_grad()
 def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
-    """How many of the free and pending rows are on the front of the whole table.
+    """How many of the free, pending and partly measured rows are on the front of the whole table.
 
     Their measurements are drawn from the model, some failing if runs have failed, and the front is
     counted in each draw. It is NaN while the outcomes have hardly varied.
@@ -109,8 +110,9 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
     if goal.seeks_hits:
         raise ValueError("A search for hits has no front: sum the rows' p_hit instead.")
     unmeasured = evidence.free.clone()
-    unmeasured[evidence.pending_rows[evidence.pending_rows >= 0]] = True
-    unmeasured[evidence.rows[evidence.complete & (evidence.rows >= 0)]] = False
+    begun, candidates = torch.cat([evidence.pending_rows, evidence.rows]), merged(evidence, goal)
+    unmeasured[begun[begun >= 0]] = True
+    unmeasured[candidates.rows[candidates.complete & (candidates.rows >= 0)]] = False
     unmeasured &= pool.usable
     if not unmeasured.any():
         return Estimate(0.0, 0.0, 0.0)

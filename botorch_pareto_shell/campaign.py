@@ -14,7 +14,7 @@ from torch import Tensor
 from .assessment import Assessment, assess, unskilled
 from .evidence import Evidence
 from .features.groups import Grouping
-from .features.pool import CandidatePool
+from .features.pool import ASKED, CandidatePool
 from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
 from .planner import MethodChoice, ModelChoice, Planner
 from .rounds import Conditions, Names, Stakes, round_of
@@ -196,6 +196,11 @@ class Campaign:
     def candidates(self) -> np.ndarray:
         """For each row of the pool, the position of the first row that is the same candidate."""
         return self._ledger.same.copy()
+
+    @property
+    def records(self) -> list[Hashable]:
+        """The columns that tell of one run: dates, notes, other results. Repeats lack them."""
+        return list(self._ledger.records)
 
     @property
     def evidence(self) -> Evidence:
@@ -384,8 +389,9 @@ class Campaign:
                 "Results that change or add rows need a pool whose features are the table's own "
                 "columns, but those of the pool that was given differ."
             )
-        rows, (outcomes, gappy) = ledger.rows(slice(len(ledger.table))), pool_options(ledger)
-        return self._make_pool(rows, outcomes=outcomes, ignore=[*self._ignore, *gappy])
+        rows, (outcomes, ignored) = ledger.rows(slice(len(ledger.table))), pool_options(ledger)
+        ignored |= dict.fromkeys(self._ignore, ASKED)
+        return self._make_pool(rows, outcomes=outcomes, ignore=ignored)
 
     def _forecast(
         self,

@@ -34,6 +34,7 @@ class Evidence:
     Yvar: Tensor | None = None  # n x m noise variances; NaN where none is stated
     trials: Tensor | None = None  # n: the Ax trial of each measurement
     censored: Tensor | None = None  # n x m: 1 if the value is above Y, -1 if below; else 0 or NaN
+    written: Tensor | None = None  # n x m: Y before its bounds gave way to values beyond them
     known: Tensor | None = None  # N x m: what is given beforehand of each row; NaN elsewhere
     X_failed: Tensor | None = None  # f x d
     failed_rows: Tensor | None = None  # f positions

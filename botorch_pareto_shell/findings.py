@@ -1,6 +1,6 @@
 """A ledger joined to a pool and a planner: its candidates, its evidence, its front, its doubts."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable, Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -9,7 +9,14 @@ import pandas as pd
 from .evidence import Evidence
 from .features.identity import first_equal_rows
 from .features.kinds import KINDS, kind_of
-from .features.selection import IDENTIFIER, LABEL, Roles, parsed_columns, reasons_to_leave_out
+from .features.selection import (
+    IDENTIFIER,
+    LABEL,
+    Roles,
+    is_record,
+    parsed_columns,
+    reasons_to_leave_out,
+)
 from .tables.cells import find_column, plain_numbers, with_columns
 from .tables.doubts import doubts
 from .tables.forecast import in_full
@@ -116,7 +123,7 @@ def doubts_of(ledger: Ledger, planner: "Planner | None") -> list[str]:
     return doubts(ledger, planner.outliers(evidence_of(ledger, planner.pool)).numpy(force=True))
 
 
-def pool_options(ledger: Ledger) -> tuple[list[Hashable], list[Hashable]]:
+def pool_options(ledger: Ledger) -> tuple[list[Hashable], dict[Hashable, str]]:
     """A pool's ``outcomes``, and what it should ``ignore``: the cost, and outcomes with gaps.
 
     A known outcome without gaps may be a feature, as a temperature to minimise has to be.
@@ -124,36 +131,50 @@ def pool_options(ledger: Ledger) -> tuple[list[Hashable], list[Hashable]]:
     goal = ledger.goal
     gaps = np.isnan(ledger.cells.values[:, goal.outputs(goal.known)]).any(0)
     gappy = [name for name, has in zip(goal.known, gaps, strict=True) if has]
-    return goal.measured, [*gappy, *{goal.cost} - {None, *gappy}]
+    cost = {} if goal.cost is None else {goal.cost: "the cost"}
+    return goal.measured, dict.fromkeys(gappy, "known for only some rows") | cost
 
 
 def identify(ledger: Ledger, pool: "CandidatePool", on: Hashable | None) -> None:
     """Tell the ledger which of its rows are one candidate, and which column names them."""
-    table = ledger.table
-    # A pool that was given may have been made without the columns that tell rows apart.
-    further = [name for name in table if name not in [*pool.table, *ledger.goal.outcomes]]
-    further += [] if on is None else [find_column(on, table.columns)]
-    ledger.same = pool.candidate.numpy(force=True)
-    if (ledger.same != np.arange(len(table))).any():
-        ledger.same = first_equal_rows((table[name] for name in further), ledger.same)
-    keys = [name for name, why in pool.left_out.items() if why == IDENTIFIER and name in table]
-    ledger.identifier = _naming(table, keys, on)
+    _identify(ledger, pool.features, pool.left_out, pool.recipe.numpy(force=True), on)
 
 
 def identify_unencoded(ledger: Ledger, on: Hashable | None) -> None:
     """``identify`` as a pool of the default features would, without the cost of encoding them."""
-    table, (outcomes, gappy) = ledger.table, pool_options(ledger)
+    table, (outcomes, ignored) = ledger.table, pool_options(ledger)
     ledger.identifier = _naming(table, [], on)
     if ledger.identifier is not None and identifiers(table, ledger.identifier).is_unique:
         return
-    columns = parsed_columns(table, [name for name in table if name not in outcomes + gappy])
+    columns = parsed_columns(table, [name for name in table if name not in [*outcomes, *ignored]])
     kinds = {name: KINDS[kind_of(column)] for name, column in columns.items()}
     reasons = reasons_to_leave_out(columns, kinds, Roles.of(table[outcomes]))
-    keys = [name for name, why in reasons.items() if why == IDENTIFIER]
+    features = [name for name in columns if name not in reasons]
+    recipe = first_equal_rows((table[name] for name in features), np.zeros(len(table), int))
+    _identify(ledger, features, reasons | ignored, recipe, on)
+
+
+def _identify(
+    ledger: Ledger,
+    features: Iterable[Hashable],
+    reasons: Mapping[Hashable, str],
+    recipe: np.ndarray,
+    on: Hashable | None,
+) -> None:
+    """Rows of one ``recipe`` are told apart by their identifier, or else by what is no record."""
+    table, goal, cells = ledger.table, ledger.goal, ledger.cells.at(slice(len(ledger.table)))
+    keys = [name for name, why in reasons.items() if why == IDENTIFIER and name in table]
     keys = keys if on is None else [find_column(on, table.columns)]
-    names = [*keys, *(name for name in columns if not (keys and name in reasons))]
-    names += [] if keys or ledger.goal.cost is None else [ledger.goal.cost]
-    ledger.same = first_equal_rows((table[name] for name in names), np.zeros(len(table), int))
+    used, roles = {*features, *goal.measured}, Roles(~cells.taken, cells.measured)
+    others = [name for name in table if name not in used]
+    given = {*keys, *goal.known, *goal.screens, goal.cost, goal.diverse}
+    ledger.records = [
+        name
+        for name in others
+        if name not in given and is_record(table[name], reasons.get(name), roles)
+    ]
+    names = keys or [name for name in others if name not in ledger.records]
+    ledger.same = first_equal_rows((table[name] for name in names), recipe)
     ledger.identifier = _naming(table, keys, on)
 
 

@@ -16,7 +16,8 @@ from botorch_pareto_shell import (
     screen_dataset,
     write_table,
 )
-from botorch_pareto_shell.findings import identify_unencoded
+from botorch_pareto_shell.assessment import hidden_front
+from botorch_pareto_shell.findings import identify, identify_unencoded
 from botorch_pareto_shell.report import write_report
 from botorch_pareto_shell.tables.goals import Goal
 from botorch_pareto_shell.tables.ledger import Ledger
@@ -86,6 +87,7 @@ def test_prices_for_some_open_rows_are_named_or_declared():
         Campaign(table, OBJECTIVES).preview()
     campaign = Campaign(table, OBJECTIVES, known=["cost"])
     assert (campaign.counts["open"], "cost" in campaign.pool.features) == (48, False)
+    assert "cost (known for only some rows)" in campaign.pool.report
     given, predicted = campaign.predict([20, 50]).eval("cost_high - cost_low")
     assert given == 0 < predicted
     campaign.observe(TRUTH.loc[[20, 50], ["yield", "cost"]])
@@ -151,7 +153,50 @@ def test_candidates_are_the_same_with_and_without_a_pool(dropped, on):
     table, on = table.drop(columns=dropped), None if "id" in dropped else on
     identify_unencoded(ledger := Ledger(table, Goal.parse(YIELD)), on)
     pool = CandidatePool(table, outcomes=["yield"], identifier=on)
-    assert ledger.same.tolist() == pool.candidate.tolist()
+    identify(encoded := Ledger(table, ledger.goal), pool, on)
+    expected = [0, 0 if "id" in dropped else 61, 62, 0]
+    assert ledger.same[60:].tolist() == encoded.same[60:].tolist() == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "options", "measured"),
+    [
+        ("date", ["2024-01-05"] * 60 + ["2024-02-06"], {}, 12),
+        ("date", ["2024-01-05"] * 60 + ["2024-02-06"], {"features": ["temp", "conc"]}, 12),
+        ("note", [None] * 20 + ["order it"] + [None] * 39 + ["again"], {}, 12),
+        ("purity", [*range(12), *[None] * 48, 99], {}, 12),
+        ("purity", [*range(14), *[None] * 46, 99], {}, 12),
+        ("additive", [None] * 58 + [1, 2, 1], {}, 13),
+        ("lab", ["a"] * 60 + ["b"], {"ignore": ["lab"]}, 13),
+    ],
+)
+def test_without_identifiers_only_what_is_run_tells_rows_apart(name, cells, options, measured):
+    table = replicated(0, [50.0]).drop(columns="id").assign(**{name: cells})
+    assert Campaign(table, YIELD, **options).counts["measured"] == measured
+
+
+@pytest.mark.parametrize(
+    ("cells", "goal", "is_found", "is_named"),
+    [
+        ([194, "<5", 195, 196], ["--max", "yield"], True, True),
+        ([194, "<10000"], ["--max", "yield"], True, False),
+        ([194, "<5"], ["--hit", "yield >= 90"], False, True),
+        ([1, ">10000", 1.2, 1.1], ["--hit", "yield <= 2"], False, True),
+        (["<5", "<500"], ["--hit", "yield <= 500"], True, False),
+    ],
+)
+def test_a_bound_among_replicates_is_named_if_they_contradict_it(
+    cells, goal, is_found, is_named, tmp_path
+):
+    table = replicated(20, cells)
+    result = command("front", saved(table, tmp_path / "t.csv"), *goal)
+    assert (TRUTH.id[20] in texts(io.StringIO(result.stdout)).id.tolist()) == is_found
+    assert (f"Replicates disagree: yield of {TRUTH.id[20]}" in result.stderr) == is_named
+
+
+def test_rows_that_have_only_a_price_may_be_hidden_front_rows():
+    campaign = Campaign(PRICED.assign(cost=TRUTH.cost[:59]), OBJECTIVES)
+    assert hidden_front(campaign.planner, campaign.evidence).value > 1
 
 
 def test_a_pool_without_the_identifiers_does_not_merge_twins():
@@ -191,12 +236,24 @@ def test_a_row_that_is_measured_again_keeps_both_values_even_if_they_agree(on):
     ("source", "target"), [("t.csv",) * 2, ("t.xlsx",) * 2, ("t.parquet",) * 2, ("t.csv", "u.xlsx")]
 )
 def test_a_repeat_is_saved_as_a_pending_copy_of_its_row(source, target, tmp_path):
-    path, target = saved(PRICED, tmp_path / source), tmp_path / target
+    table = PRICED.assign(purity=TRUTH.conc[:12] + 90, date=pd.Series(["2024-01-05"] * 12))
+    path, target = saved(table, tmp_path / source), tmp_path / target
     options = [*GOAL, "--noise", "yield=5", "--remeasure", 1, "--save-table", target]
     name = printed("suggest", path, *options).id[0]
     first, again = (row for _, row in read_table(target).query("id == @name").iterrows())
     assert (float(first["yield"]), again["yield"]) == (TRUTH["yield"][int(name)], "pending")
-    assert first.drop("yield").equals(again.drop("yield"))
+    of_the_run = ["yield", "purity", "date"]
+    assert first.drop(of_the_run).equals(again.drop(of_the_run))
+    assert float(first.purity) == pytest.approx(table.purity[int(name)])
+    assert all(pd.isna(cell) or cell == "" for cell in again[["purity", "date"]])
+
+
+def test_a_repeat_in_a_campaign_starts_without_the_other_results_of_its_row():
+    table = YIELDS.drop(columns="id").assign(purity=TRUTH.conc[:12] + 90)
+    campaign = Campaign(table, YIELD, noise={"yield": 5.0})
+    assert campaign.suggest(1, remeasure=1).purity.isna().all()
+    assert (len(campaign.table), campaign.table.purity.count()) == (61, 12)
+    assert Campaign(campaign.table, YIELD).counts == campaign.counts
 
 
 def test_a_repeat_is_a_further_pending_line_of_a_results_file(tmp_path):

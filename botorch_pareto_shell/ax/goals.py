@@ -48,6 +48,8 @@ def narrow(bounds: dict[Any, tuple[float, float]], key: Any, weight: float, limi
 def hit_goal(asked: Goal, hit: Hit) -> Goal:
     """A search for hits, of which the experiment's bounds are further conditions."""
     goal = Goal.parse(None, asked.conditions(), hit=hit)
+    if goal.units:
+        raise ValueError(f"Expected the hit's limits without units, as metrics have none: {hit!r}.")
     if others := [name for name in asked.objectives if name not in goal.outcomes]:
         raise ValueError(
             f"A search for hits cannot honour the objective {listed(map(repr, others))}. "

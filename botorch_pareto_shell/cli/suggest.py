@@ -113,10 +113,12 @@ def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", stamp: 
     outcomes, features = campaign.goal.measured, campaign.pool.features
     marks = dict.fromkeys(outcomes, PENDING)
     if not source.results:
-        # A row that is to be measured again keeps its result, and is copied to a new line.
+        # A row that is to be measured again keeps its result, and is copied to a new line
+        # without what tells of the old run.
         again = picks.index[campaign.goal.read(source.library.table.loc[picks.index]).taken]
         copies = dict(zip(count(source.library.next_row), again))
-        edits = dict.fromkeys([*picks.index.difference(again), *copies], marks)
+        edits = dict.fromkeys(picks.index.difference(again), marks)
+        edits |= dict.fromkeys(copies, dict.fromkeys(campaign.records, "") | marks)
         draft = source.library.draft(stamp.path, edits, outcomes, features, copies)
     elif (log := source.log) is None:
         lines = identifiers(picks, source.identifier).to_frame().assign(**marks)

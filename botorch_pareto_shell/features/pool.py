@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from copy import copy
 from functools import cached_property
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -52,7 +53,7 @@ class CandidatePool:
             identifier, a date, constant, or mostly empty for the candidates.
         outcomes: The measured columns, which are never features.
         candidates: Marks the rows not yet measured. By default, those with no outcome filled.
-        ignore: Columns to leave out of the default features.
+        ignore: Columns to leave out of the default features. A dictionary gives their reasons.
         identifier: A column known to name the rows. It is left out too, unless it holds SMILES,
             formulas or sequences.
         kinds: For any column, what to read it as in place of what it looks like: ``"number"``,
@@ -89,15 +90,15 @@ class CandidatePool:
         limits.ROWS.check(len(check_table(table)))
         if len(table) == 0:
             raise ValueError("Expected a table with at least one row, got none.")
+        why = ignore.values() if isinstance(ignore, Mapping) else repeat(ASKED)
         self.outcomes, ignore = _found(outcomes, table), _found(ignore, table)
-        self._identifier = None if identifier is None else find_column(identifier, table.columns)
+        key = None if identifier is None else find_column(identifier, table.columns)
         roles = Roles.of(table[self.outcomes])
         self.roles = roles if candidates is None else roles._replace(candidates=candidates)
         asked, zeros = _checked(kinds or {}, table), _found(zero_if_blank, table)
         self.left_out: dict[Hashable, str] = {}
         if features is None:
-            self.left_out = dict.fromkeys(ignore, ASKED)
-            key = self._identifier
+            self.left_out = dict(zip(ignore, why, strict=False))
             if key is not None and key not in asked and not KINDS[kind_of(table[key])].is_structure:
                 self.left_out[key] = IDENTIFIER
             names = [
@@ -215,19 +216,6 @@ class CandidatePool:
         first = first_equal_rows(self._columns(self.table).values(), np.zeros(len(self), int))
         return torch.from_numpy(first).to(self.packed.device)
 
-    @cached_property
-    def candidate(self) -> Tensor:
-        """For each row, the position of the first row that is the same candidate.
-
-        Those have one ``recipe`` and the same identifier or, in a table without one, the same
-        cells in every column but the outcomes.
-        """
-        keys = [name for name, why in self.left_out.items() if why == IDENTIFIER]
-        keys = keys if self._identifier is None else [self._identifier]
-        keys = keys or [n for n in self.table if n not in self.outcomes and n not in self.kinds]
-        first = first_equal_rows((self.table[n] for n in keys), self.recipe.numpy(force=True))
-        return torch.from_numpy(first).to(self.packed.device)
-
     @property
     def describing(self) -> list[Hashable]:
         """The columns by which people know a row: its identifiers, then its features."""
@@ -259,7 +247,7 @@ class CandidatePool:
 
     def _copy(self) -> "CandidatePool":
         other = copy(self)
-        for derived in ("X", "rows", "graph", "recipe", "candidate"):
+        for derived in ("X", "rows", "graph", "recipe"):
             vars(other).pop(derived, None)
         return other
 

@@ -12,6 +12,7 @@ from ..tables.cells import FAILED, PENDING, TEXT, as_text, plain_numbers, split_
 from ..tables.names import has_codes, is_unnamed, names_counter, names_date, names_key
 from ..tables.vocabulary import ENDED_STATES, OPEN_STATES, PLACEHOLDERS
 from .encoding import Category, Encoder, hardly_repeats, holds_numbers, sample_of
+from .kinds import KINDS, kind_of
 from .kinds.formulas import Formula
 from .kinds.molecules import Molecule, is_named_smiles
 from .kinds.numbers import Number
@@ -20,11 +21,13 @@ IDENTIFIER, LABEL = "an identifier", "a label that the numbers describe"
 ONLY_MEASURED = "filled only for measured rows"
 MOSTLY_EMPTY = "mostly empty for the candidates"
 STATUS, UNSHARED = "a status", "no open row shares a level with a measured one"
+DATE, DAY_NUMBERS = "a date", "probably dates, as a spreadsheet's day numbers"
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
 # With so many numbers that follow from a formula or a sequence, the user has described it.
 _OWN_DESCRIPTORS = 20
 _STATUS_NAME = re.compile(r"status|progress|\bround|(done|made|measured|tested|complete)\W?$")
+_NOTE_NAME = re.compile(r"note|comment|remark|observation")
 # The years 2010 to 2034, in days from 1900.
 _DAYS = (40_179, 49_309)
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
@@ -72,6 +75,27 @@ def reasons_to_leave_out(
             if is_label and _is_described(column, numbers, fewest):
                 reasons[name] = LABEL
     return reasons
+
+
+def is_record(column: pd.Series, reason: str | None, roles: Roles) -> bool:
+    """Whether a column that is no feature tells of a run: a date, a note, a status, another result.
+
+    The others tell what is run. ``reason`` is why it was left out, if that has been looked into.
+    """
+    if reason is None:
+        columns = parsed_columns(column.to_frame(), [column.name])
+        kinds = {name: KINDS[kind_of(cells)] for name, cells in columns.items()}
+        reason = reasons_to_leave_out(columns, kinds, roles).get(column.name)
+    if reason != MOSTLY_EMPTY:
+        return reason in (DATE, DAY_NUMBERS, ONLY_MEASURED, STATUS, UNSHARED)
+    # An additive that few rows have is mostly empty too.
+    filled = (as_text(column) != "").to_numpy()
+    return bool(
+        _NOTE_NAME.search(str(column.name).lower())
+        or _holds_dates(column, filled)
+        or 2 * filled[roles.measured].sum() > roles.measured.sum()
+        or (not holds_numbers(column) and hardly_repeats(column[filled]))
+    )
 
 
 def parsed_columns(table: pd.DataFrame, names: Iterable[Hashable]) -> dict[Hashable, pd.Series]:
@@ -140,9 +164,9 @@ def _reason(column: pd.Series, kind: type[Encoder], roles: Roles) -> str | None:
     if kind.is_structure:
         return None
     if _holds_dates(column, filled):
-        return "a date"
+        return DATE
     if numbers is not None and _are_day_numbers(values):
-        return "probably dates, as a spreadsheet's day numbers"
+        return DAY_NUMBERS
     has_units = numbers is None and issubclass(kind, Number)
     if not has_units and _is_identifier(column, filled, numbers):
         return IDENTIFIER

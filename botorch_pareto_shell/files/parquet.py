@@ -55,7 +55,11 @@ class Parquet:
             column = pa.chunked_array([*column.chunks, pa.nulls(added, column.type)])
             if extent.copies:
                 column = column.take(sources)
-            if texts := {row: cells[position] for row, cells in edits.items() if position in cells}:
+            texts = {row: cells[position] for row, cells in edits.items() if position in cells}
+            if texts and not any(texts.values()):
+                is_emptied = np.isin(np.arange(len(column)) + 1, list(texts))
+                column = column.take(pa.array(np.arange(len(column)), mask=is_emptied))
+            elif texts:
                 cells = column.cast(pa.string()).to_numpy()
                 cells[[row - 1 for row in texts]] = list(texts.values())
                 column = pa.array(cells, pa.string())

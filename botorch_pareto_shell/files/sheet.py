@@ -61,7 +61,7 @@ class Sheet:
     ) -> Draft:
         """The table with these texts, by row and column. Rows from ``next_row`` are new.
 
-        ``copies`` gives, for a new row, the one whose other cells it takes.
+        ``copies`` gives, for a new row, the one whose other cells it takes. ``""`` empties a cell.
 
         In the format that was read, all else in the file stays as it is. In another, the numbers of
         ``outcomes`` and ``features`` get a decimal point, and other cells stay as they are.
@@ -84,8 +84,11 @@ class Sheet:
         table = table.reindex(rows.map(lambda row: copies.get(row, row)) if copies else rows)
         table.index = rows
         for name, texts in pd.DataFrame.from_dict(edits, orient="index").items():
-            table[name] = table[name].astype(object)
-            table.loc[texts.dropna().index, name] = texts.dropna()
+            texts = texts.dropna()
+            table[name] = table[name].mask(table.index.isin(texts.index))
+            if (texts != "").any():
+                table[name] = table[name].astype(object)
+                table.loc[texts.index, name] = texts
         return table_draft(table, path, self.labels, outcomes).unless_changed(self.stamp)
 
 

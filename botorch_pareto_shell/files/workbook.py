@@ -241,7 +241,10 @@ def _edited(root: Any, edits: Edits, extent: Extent) -> Any:
             if is_new and (style := styles.get(position + 1, row.get("s"))):
                 cell.set("s", style)
             # A formula stays. One pending cell is enough to make its row pending.
-            if cell.find(f"{space}f") is None:
+            if not text:
+                cell[:] = []
+                cell.attrib.pop("t", None)
+            elif cell.find(f"{space}f") is None:
                 cell[:], written = [], True
                 cell.set("t", "inlineStr")
                 etree.SubElement(etree.SubElement(cell, f"{space}is"), f"{space}t").text = text

@@ -38,7 +38,11 @@ def uncensored(evidence: Evidence, fit: FitGP, logs: Collection[int] = ()) -> Ev
             Y[at, i], doubt = _beyond(X, y, side, fit)
         assert doubt is not None
         Yvar[at, i] = Yvar[at, i].nan_to_num().maximum(doubt)
-    return replace(evidence, Y=Y, Yvar=Yvar, censored=None)
+    # Strictly beyond, so that a value and what was written tell on which side its bound is.
+    Y = Y.where(
+        (sides == 0) | ((Y - evidence.Y) * sides > 0), evidence.Y.nextafter(sides * torch.inf)
+    )
+    return replace(evidence, Y=Y, Yvar=Yvar, censored=None, written=evidence.Y)
 
 
 def _beyond(X: Tensor, y: Tensor, sides: Tensor, fit: FitGP) -> tuple[Tensor, Tensor]:

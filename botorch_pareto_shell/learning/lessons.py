@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 from botorch.models.model import Model
+from scipy.stats import norm, t
 from torch import Tensor
 
 from ..evidence import Evidence
@@ -20,8 +21,12 @@ from ..tables.goals import Goal
 _MOST_GIVEN = 400
 # A known value is moved by this share of its size, to settle a tie.
 _HAIR = 1e-9
-# An outcome is evidently not negative if none of so many values is, or if 0 comes up twice.
+# An outcome is probably not negative if none of so many values is.
 _FEWEST_POSITIVE = 10
+# With fewer values than this apart from the commonest, an outcome has hardly varied.
+_FEWEST_VARIED = 3
+# The square of a range below this, which a model needs, is lost in double precision.
+_LEAST_RANGE = 1e-150
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class Lessons:
     @classmethod
     def of(cls, candidates: Evidence, goal: Goal, pool: Rows, classifies: bool, seed: int) -> Self:
         """The lessons for a model of values, or for one that ``classifies`` what is measured."""
+        _refuse_tiny(candidates.Y, goal)
         known = candidates.known
         if known is None:
             return cls(goal, candidates, list(range(len(goal.outcomes))), candidates)
@@ -58,6 +64,7 @@ class Lessons:
             rows=torch.cat([candidates.rows, given]),
             Yvar=None if Yvar is None else torch.cat([Yvar[:, modelled], more * torch.nan]),
             trials=None,
+            written=None,
             known=None,
         )
         return cls(goal, candidates, modelled, taught)
@@ -97,14 +104,37 @@ class Lessons:
         parts = median.new_full((3, len(median), len(self.goal.outcomes)), torch.nan)
         parts[..., self.modelled] = torch.stack([median, low, high])
         for i, y in zip(self.modelled, self.taught.Y.T, strict=True):
-            least, most = self.goal.output_ranges.get(i, (-math.inf, math.inf))
-            if i in self.constant:
-                # Equal values say nothing of how far another may lie from them.
-                parts[1, :, i], parts[2, :, i] = -math.inf, math.inf
-            if i not in self.goal.output_ranges and _is_never_negative(y[~y.isnan()]):
-                least = 0.0
-            parts[..., i].clamp_(least, most)
+            part, y = parts[..., i], y[~y.isnan()]
+            if self.goal.quantities:
+                part = _widened(part, y)
+            if i in self.goal.output_ranges:
+                part = _within(part, *self.goal.output_ranges[i])
+            elif (floored := self._is_floored(i, y, part[2])) is not None:
+                part = _within(part, 0.0, math.inf).where(floored, part)
+            parts[..., i] = part
         return parts if known is None else parts.where(known.isnan(), known)
+
+    def _is_floored(self, i: int, y: Tensor, high: Tensor) -> Tensor | None:
+        """Which predictions of the values ``y`` stay at 0 or above. None if nothing suggests it.
+
+        Two 0s or a limit of detection show a floor. Positive values alone only hint at one, which
+        gives way where the model is sure of a trend through it.
+        """
+        goal, Y, written = self.goal, self.candidates.Y[:, i], self.candidates.written
+        target = goal.objectives.get(goal.outcomes[i], "")
+        asked = [*goal.constraints.get(i, ()), *([] if isinstance(target, str) else [target])]
+        is_undetected = False
+        if written is not None:
+            # What is inferred for "<5" may be negative, and is no evidence. For "<0" it is.
+            bounds = written[:, i]
+            is_undetected = bool(((bounds > Y) & (bounds > 0)).any())
+            if not self.candidates.is_known[i]:
+                y = bounds.where(bounds != 0, Y)[~Y.isnan()]
+        if (y < 0).any() or any(-math.inf < number < 0 for number in asked):
+            return None
+        if is_undetected or (y == 0).sum() >= 2:
+            return torch.ones_like(high, dtype=torch.bool)
+        return high > 0 if len(y) >= _FEWEST_POSITIVE else None
 
 
 @dataclass(frozen=True)
@@ -180,5 +210,34 @@ class Fit:
         return sizes.where(sizes > 0, torch.nan).nanmedian(0).values.nan_to_num(1.0)
 
 
-def _is_never_negative(y: Tensor) -> bool:
-    return bool(y.min() >= 0 and (len(y) >= _FEWEST_POSITIVE or (y == 0).sum() >= 2))
+def _widened(part: Tensor, y: Tensor) -> Tensor:
+    """``3 x n`` medians and 90% intervals, allowing for values ``y`` that have hardly varied.
+
+    The few that differ from the commonest are all that tells the scale, so they are the degrees of
+    freedom of a Student's t. Equal values say nothing of how far another may lie from them.
+    """
+    (median, low, high), (values, counts) = part, y.unique(return_counts=True)
+    common, varied = values[counts.argmax()], len(y) - int(counts.max())
+    if varied == 0:
+        return torch.stack([median, median - math.inf, median + math.inf])
+    if varied >= min(_FEWEST_VARIED, int(counts.max())):
+        return part
+    stretch = float(t.ppf(0.95, varied) / norm.ppf(0.95))
+    low, high = (median + stretch * (end - median) for end in (low, high))
+    return torch.stack([median, low.minimum(common), high.maximum(common)])
+
+
+def _within(part: Tensor, least: float, most: float) -> Tensor:
+    """``3 x n`` medians and intervals within bounds. An interval moves in with its median."""
+    median = part[0].clamp(least, most)
+    return torch.cat([median[None], (part[1:] + (median - part[0])).clamp(least, most)])
+
+
+def _refuse_tiny(Y: Tensor, goal: Goal) -> None:
+    for name, y in zip(goal.outcomes, Y.T, strict=True):
+        y = y[~y.isnan()]
+        if len(y) and 0 < (span := float(y.max() - y.min())) < _LEAST_RANGE:
+            raise ValueError(
+                f"The values of {name!r} differ by at most {span:.1g}, which is too little to "
+                "model. Give them in a smaller unit, or as logarithms."
+            )

@@ -9,35 +9,35 @@ from torch import Tensor
 
 from ..evidence import Evidence
 from ..posterior.marginals import Predictor
+from ..tables.extremes import far_sides
 from ..tables.goals import Goal
-from .replicates import FitGP
+from .replicates import FitGP, with_bounds_settled
 
-# A value is far if the gap to the others is so many times their range. If none is negative, the gap
-# in logarithms must also be so many of their standard deviations.
-_RANGES, _LOG_SPREADS = 10, 3
-# If the largest of the others is this many times their median, the outcome has a long tail.
-_TAILED = 10
-# With fewer different values than this beside it, it may well be the first real response.
-_FEWEST_OTHERS = 7
-# It must also be so many standard deviations from its prediction.
+# A replicate is far if the gap to the others is so many times their range.
+_RANGES = 10
+# A value far from all others must also be so many standard deviations from its prediction.
 _SURPRISE = 5
 
 
 def find_outliers(evidence: Evidence, fit: FitGP) -> Tensor:
     """Which of the ``n x m`` values are far from all others, or from all of their replicates."""
+    evidence = with_bounds_settled(evidence)
     Y, candidates = evidence.Y, evidence.candidates.numpy(force=True)
     found = torch.zeros_like(Y, dtype=torch.bool)
     repeated = np.flatnonzero(np.bincount(candidates) >= 3)
     for i in (~evidence.is_known).nonzero()[:, 0].tolist():
         y = Y[:, i].numpy(force=True)
-        measured = np.flatnonzero(~np.isnan(y))
+        sides, measured = far_sides(y), np.flatnonzero(~np.isnan(y))
+        usual, far = measured[sides[measured] == 0], np.flatnonzero(sides)
+        # A value that a repeat confirms is believed.
+        alone = far[np.bincount(candidates[far])[candidates[far]] == 1]
+        if len(alone):
+            found[alone, i] = _surprise(evidence[usual], evidence[alone], i, sides[alone], fit)
         for side in (1, -1):
             ranked = measured[np.argsort(side * y[measured])]
-            if _is_far(side * y[ranked]) and _surprises(evidence, ranked, i, side, fit):
-                found[ranked[-1], i] = True
             for candidate in repeated:
                 own = ranked[candidates[ranked] == candidate]
-                if len(own) >= 3 and _disagrees(side * y[own], y[ranked[ranked != own[-1]]].std()):
+                if len(own) >= 3 and _disagrees(side * y[own], y[usual[usual != own[-1]]].std()):
                     found[own[-1], i] = True
     return found if evidence.censored is None else found & (evidence.censored.nan_to_num() == 0)
 
@@ -52,7 +52,7 @@ def tempered(evidence: Evidence, outliers: Tensor, goal: Goal) -> Evidence:
     Y, candidates = evidence.Y.masked_fill(outliers, torch.nan), evidence.candidates
     for line, i in outliers.nonzero().tolist():
         if Y[candidates == candidates[line], i].isnan().all():
-            value, others = float(evidence.Y[line, i]), Y[~Y[:, i].isnan(), i]
+            value, others = float(evidence.Y[line, i]), Y[~(Y[:, i].isnan() | outliers[:, i]), i]
             side = math.copysign(1, value - float(others[0]))
             limits = [side * end for end in goal.constraints.get(i, ())]
             passed = [limit for limit in limits if limit < side * value]
@@ -61,29 +61,14 @@ def tempered(evidence: Evidence, outliers: Tensor, goal: Goal) -> Evidence:
     return replace(evidence, Y=Y)
 
 
-def _is_far(values: np.ndarray) -> bool:
-    """Whether the last of ascending values is far beyond the others."""
-    others = values[:-1]
-    if len(others) < _FEWEST_OTHERS or values[-1] - others[-1] <= _RANGES * np.ptp(others):
-        return False
-    if len(np.unique(others)) < _FEWEST_OTHERS:
-        return False
-    if others[0] < 0 or others[-1] <= 0:
-        return True
-    logs = np.log(others[others > 0])
-    if logs[-1] - np.median(logs) > np.log(_TAILED):
-        return False
-    return bool(np.log(values[-1]) - logs[-1] > _LOG_SPREADS * logs.std())
-
-
 def _disagrees(replicates: np.ndarray, spread: float) -> bool:
     """Whether the last of ascending replicates is further from the rest than candidates differ."""
     return replicates[-1] - replicates[-2] > max(_RANGES * np.ptp(replicates[:-1]), 2 * spread)
 
 
-def _surprises(evidence: Evidence, ranked: np.ndarray, i: int, side: int, fit: FitGP) -> bool:
-    """Whether the last of the ranked values is far beyond what the others predict for it."""
-    others, suspect = evidence[ranked[:-1]], evidence[ranked[-1:]]
-    model = fit(others.X, others.Y[:, [i]])
-    edge = Predictor(model)(suspect.X, observation_noise=True).quantile(side * _SURPRISE)
-    return bool(side * (suspect.Y[0, i] - edge) > 0)
+def _surprise(others: Evidence, far: Evidence, i: int, sides: np.ndarray, fit: FitGP) -> Tensor:
+    """Which far values of outcome ``i`` are also far beyond what the others predict for them."""
+    marginals = Predictor(fit(others.X, others.Y[:, [i]]))(far.X, observation_noise=True)
+    low, high = (marginals.quantile(z)[:, 0] for z in (-_SURPRISE, _SURPRISE))
+    y = far.Y[:, i]
+    return torch.where(y.new_tensor(sides) > 0, y > high, y < low)

@@ -11,6 +11,7 @@ from ..evidence import Evidence
 from ..pareto import is_non_dominated
 from ..posterior.exact_gp import ExactPosterior
 from ..tables.goals import Goal
+from ..tables.replicates import settled
 
 #: ``fit_gp`` with the pool's layout and the seed filled in.
 FitGP = Callable[..., ModelListGP]
@@ -20,12 +21,22 @@ _PRIOR_REPLICATES = 6
 _DRAWS = 1000
 
 
+def with_bounds_settled(evidence: Evidence) -> Evidence:
+    """The evidence with each bound ``settled`` by the exact replicates of its candidate."""
+    if evidence.censored is None:
+        return evidence
+    parts = (x.numpy(force=True) for x in (evidence.Y, evidence.censored, evidence.candidates))
+    Y, sides = map(evidence.Y.new_tensor, settled(*parts))
+    return replace(evidence, Y=Y, censored=sides if sides.any() else None)
+
+
 def merged(evidence: Evidence, goal: Goal) -> Evidence:
     """One line for each candidate, with the mean of its values and the variance of that mean.
 
     The noise of a value is its own ``Yvar``, or else the goal's, or else that of all replicates,
-    or else the mean of those stated. A mean that a censored value is part of is censored too.
+    or else the mean of those stated. A mean that a bound remains part of is censored too.
     """
+    evidence = with_bounds_settled(evidence)
     at, Y = evidence.candidates, evidence.Y
     n_candidates = len(at.unique())
     if n_candidates == len(Y) and evidence.Yvar is None and not goal.noise:
@@ -82,6 +93,9 @@ def found_chances(candidates: Evidence, goal: Goal, fit: FitGP, seed: int) -> Te
         variances, directions = torch.linalg.eigh(covariance)
         normals = torch.randn(_DRAWS, len(y), generator=generator, dtype=y.dtype, device=y.device)
         draws[:, at, i] = y + (normals * variances.relu().sqrt()) @ directions.T * (V > 0)
+    if (written := candidates.written) is not None:
+        # However its neighbours lie, a censored value stays beyond its bound.
+        draws = draws.where((written == Y) | ((draws - written) * (Y - written) > 0), Y)
     for i, ends in goal.output_ranges.items():
         draws[..., i].clamp_(*ends)
     feasible = goal.feasible(draws)

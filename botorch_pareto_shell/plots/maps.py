@@ -36,20 +36,23 @@ def plot_strata(
         raise ValueError(f"Expected a shell of at least 1, got {shell}.")
     goal = Goal.parse(objectives, constraints, table.columns)
     rings = None if picks is None else _known_rows(table, picks)
-    return strata_figure(*_measured(table, goal), goal.objectives, shell, rings)
+    return strata_figure(*_measured(table, goal), goal, shell, rings)
 
 
 def strata_figure(
     Y: pd.DataFrame,
     stratum: np.ndarray,
-    objectives: Objectives,
+    goal: Goal,
     shell: int,
     picks: pd.Index | None = None,
 ) -> go.Figure:
     """``plot_strata`` of rows whose values and strata have been found."""
     blues = sample_colorscale([BLUE, "#A6D4F0"], np.linspace(0, 1, max(shell - 1, 2)))
+    objectives, is_within = goal.objectives, goal.feasible(torch.tensor(Y.to_numpy())).numpy()
+    unranked = {"color": "#999999", "size": 5}
     layers = [
-        ("Infeasible", stratum == 0, {"color": "#999999", "size": 5, "symbol": "x-thin-open"}),
+        ("Infeasible", (stratum == 0) & ~is_within, unranked | {"symbol": "x-thin-open"}),
+        ("Only a bound", (stratum == 0) & is_within, unranked | {"symbol": "diamond-open"}),
         (f"Beyond the {shell}-shell", stratum > shell, {"color": GREY, "size": 4}),
         *(
             (f"Stratum {s}", stratum == s, {"color": blues[s - 2], "size": 6})
@@ -142,6 +145,7 @@ def plot_search_map(
 
 def _measured(table: pd.DataFrame, goal: Goal) -> tuple[pd.DataFrame, np.ndarray]:
     """The outcomes of the fully measured rows, and their stratum numbers."""
+    goal.check_units(table)
     cells = goal.read(table)
     Y = pd.DataFrame(cells.values, table.index, goal.outcomes)
     strata = goal.strata(goal.assured(torch.tensor(cells.values), torch.tensor(cells.side)))

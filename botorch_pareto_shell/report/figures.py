@@ -23,7 +23,7 @@ def front_figure(
 ) -> go.Figure:
     """The measured strata, and the suggested and pending rows with their intervals."""
     complete = means.notna().all(axis=1).to_numpy()
-    figure = strata_figure(means[complete], strata[complete], goal.objectives, shell)
+    figure = strata_figure(means[complete], strata[complete], goal, shell)
     pairs = list(combinations(goal.objectives, 2)) or [(None, *goal.objectives)]
     start = len(means)
     for (name, rows), colour in zip(forecasts.items(), (_GREEN, _PURPLE), strict=False):

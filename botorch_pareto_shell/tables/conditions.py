@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 from .cells import find_column, name_key
+from .vocabulary import split_unit
 
 #: The values of a yes/no outcome that each answer allows. Replicates count by their majority.
 YES, NO = (0.5, math.inf), (-math.inf, math.nextafter(0.5, 0))
@@ -44,21 +45,26 @@ def parse_bounds(
     conditions: Iterable[str] | str | None,
     columns: Iterable[Hashable] | None = None,
     levels: Mapping[Any, Sequence[str]] | None = None,
-) -> Bounds:
-    """Read comparisons of a column with a number, or with one of its ``levels``."""
+) -> tuple[Bounds, tuple[tuple[Any, str], ...]]:
+    """Read comparisons of a column with a number, or with one of its ``levels``.
+
+    Also returns each column whose limit names a unit, with that unit.
+    """
     grades = {
         name_key(name): {name_key(grade): rank for rank, grade in enumerate(order)}
         for name, order in (levels or {}).items()
     }
     bounds: Bounds = {}
+    units = []
     for text in [conditions] if isinstance(conditions, str) else conditions or []:
-        for written, low, high in _comparisons(text, grades):
+        for written, low, high, unit in _comparisons(text, grades):
             name = written if columns is None else find_column(written, columns)
+            units += [(name, unit)] if unit else []
             before = bounds.get(name, (-math.inf, math.inf))
             bounds[name] = (max(low, before[0]), min(high, before[1]))
             if not bounds[name][0] < bounds[name][1]:
                 raise ValueError(f"The conditions on {name!r} leave no range of values: {text!r}.")
-    return bounds
+    return bounds, tuple(units)
 
 
 def split_conditions(text: str) -> list[str]:
@@ -69,28 +75,42 @@ def split_conditions(text: str) -> list[str]:
 
 def _comparisons(
     text: str, grades: Mapping[str, Mapping[str, int]]
-) -> Iterable[tuple[str, float, float]]:
+) -> Iterable[tuple[str, float, float, str]]:
     parts = _OPERATOR.split(str(text).strip())
-    malformed = ValueError(
-        f"Expected a condition such as 'cost <= 5' or '1 < gap < 2', got {text!r}. To compare "
-        "with a grade, give the column's levels."
-    )
+    expected = f"Expected a condition such as 'cost <= 5' or '1 < gap < 2', got {text!r}."
+    if len(parts) == 1 and "=" in text:
+        expected += " To choose rows by a feature, give it as where, or --where, when suggesting."
     if len(parts) not in (3, 5):
-        raise malformed
-    for left, operator, right in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-        name_first = name_key(right) not in grades and _number(left) is None
+        raise ValueError(expected)
+    for at in range(1, len(parts), 2):
+        left, operator, right = parts[at - 1 : at + 2]
+        # In a chain the name is in the middle. Like a quantity, it may start with a digit.
+        name_first = at > 1 or (
+            len(parts) == 3
+            and name_key(right) not in grades
+            and _likeness(left) <= _likeness(right)
+        )
         name, written = (left, right) if name_first else (right, left)
         ranks = grades.get(name_key(name))
-        limit = _number(written) if ranks is None else ranks.get(name_key(written))
-        if limit is None or _number(name) is not None:
-            raise malformed
+        number, unit = split_unit(written) if ranks is None else (written, "")
+        limit = _number(number) if ranks is None else ranks.get(name_key(written))
+        if _likeness(name) == 2 or (len(parts) == 5 and _AND.search(name) and _likeness(name)):
+            raise ValueError(expected)
+        if limit is None:
+            advice = " To compare with a grade, give the column's levels."
+            raise ValueError(expected + advice * written[:1].isalpha())
         is_upper, is_strict = (operator[0] in "<≤") == name_first, operator in "<>"
         if ranks is not None:
             # Halfway to the next grade, where a model of the ranks would round the other way.
             limit += 0.5 if is_upper != is_strict else -0.5
         elif is_strict:
             limit = math.nextafter(limit, -math.inf if is_upper else math.inf)
-        yield (name, -math.inf, limit) if is_upper else (name, limit, math.inf)
+        yield (name, -math.inf, limit, unit) if is_upper else (name, limit, math.inf, unit)
+
+
+def _likeness(text: str) -> int:
+    """How like a number a text is: 2 if it is one, 1 if it is one with a unit, and else 0."""
+    return 2 if _number(text) is not None else int(bool(split_unit(text)[1]))
 
 
 def _number(text: str) -> float | None:

@@ -4,8 +4,9 @@ import numpy as np
 
 from ..support.errors import listed
 from .cells import as_text
+from .extremes import far_sides
 from .ledger import Ledger
-from .replicates import disagreeing
+from .replicates import disagreeing, settled
 
 # So many rows with a value of one outcome alone look like a list, and not like results under way.
 _FEWEST_LISTED = 3
@@ -19,6 +20,8 @@ def doubts(ledger: Ledger, outliers: np.ndarray) -> list[str]:
     """``outliers`` marks values of the measured rows that are far from all that is expected."""
     goal, cells, at = ledger.goal, ledger.cells, np.flatnonzero(ledger.cells.measured)
     exact = np.where((cells.side[at] == 0) & ~cells.known[at], cells.values[at], np.nan)
+    telling = settled(cells.values[at], cells.side[at], ledger.candidate[at])[0]
+    telling[cells.known[at]] = np.nan
     apart: list[str] = []
     far: list[str] = []
     impossible: list[str] = []
@@ -27,7 +30,9 @@ def doubts(ledger: Ledger, outliers: np.ndarray) -> list[str]:
         def written(rows: np.ndarray, name: object = name) -> str:
             return listed(as_text(ledger.rows(rows)[name]))
 
-        groups = disagreeing(exact[:, i], ledger.sd[at, i], ledger.candidate[at])
+        groups = disagreeing(
+            telling[:, i], cells.side[at, i], ledger.sd[at, i], ledger.candidate[at]
+        )
         apart += [
             f"{name} of {named(ledger, at[group])} is {written(at[group])}" for group in groups
         ]
@@ -52,12 +57,9 @@ def doubts(ledger: Ledger, outliers: np.ndarray) -> list[str]:
 
 
 def stands_apart(ledger: Ledger) -> bool:
-    """Whether some value is further from the others than thrice their range."""
-    for column in ledger.cells.values.T[ledger.goal.outputs(ledger.goal.measured)]:
-        y = np.sort(column[~np.isnan(column)])
-        if len(y) > 3 and 0 < min(y[-2] - y[0], y[-1] - y[1]) < (y[-1] - y[0]) / 4:
-            return True
-    return False
+    """Whether some measured value is far from the others."""
+    columns = ledger.cells.values.T[ledger.goal.outputs(ledger.goal.measured)]
+    return any(far_sides(column).any() for column in columns)
 
 
 def _perhaps_known(ledger: Ledger) -> list[str]:

@@ -1,6 +1,7 @@
 """What the user wants of the outcomes: directions, targets and limits, in their own units."""
 
 import math
+import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -17,7 +18,7 @@ from ..pareto import strata
 from ..support import limits
 from ..support.choices import Aim, check_whole
 from ..support.errors import listed
-from .cells import find_column, name_key
+from .cells import find_column, name_key, tidy
 from .conditions import YES, parse_bounds, split_answers, split_conditions
 from .outcomes import Notation, Outcomes, read_outcome
 
@@ -55,6 +56,7 @@ class Goal:
         cost: The column of what each row costs.
         funds: With a cost, the most to spend in all. There is then no ``budget`` of rows.
         diverse: The column of groups among which finds should be spread, or ``SCAFFOLD``.
+        units: Each column whose limit was written with a unit, and that unit.
     """
 
     objectives: Mapping[Any, str | float]
@@ -69,6 +71,7 @@ class Goal:
     cost: Hashable | None = None
     funds: float | None = None
     diverse: Hashable | None = None
+    units: tuple[tuple[Any, str], ...] = ()
 
     #: Which methods and models serve it.
     aim: ClassVar = Aim.FRONT
@@ -119,7 +122,7 @@ class Goal:
             directions, conditions = {}, _hit_conditions(hit, conditions, columns or [])
         grades = {name: _grades(name, order) for name, order in _by_column(levels, "levels")}
         answers, conditions = split_answers(conditions, columns)
-        compared = parse_bounds(conditions, columns, grades)
+        compared, units = parse_bounds(conditions, columns, grades)
         if both := [name for name in answers if name in compared]:
             raise ValueError(f"{both[0]!r} is given both a yes or no and a limit.")
         outcomes = list({**directions, **answers, **compared})
@@ -144,11 +147,13 @@ class Goal:
             cost=_named("cost", cost, columns),
             funds=funds,
             diverse=_named("diverse", diverse, columns, SCAFFOLD),
+            units=units,
         )
         return goal._simplest()
 
     def for_table(self, table: pd.DataFrame) -> "Goal":
         """This goal, with each outcome known that every row has while some rows await the rest."""
+        self.check_units(table)
         if len(self.outcomes) == 1:
             return self
         cells = self.read(table)
@@ -160,6 +165,18 @@ class Goal:
             full = [name for name in full if name in self.known]
         known = tuple(name for name in self.outcomes if name in (*self.known, *full))
         return replace(self, known=known)._with_screens(full)._simplest()
+
+    def check_units(self, table: pd.DataFrame) -> None:
+        """Refuse a limit in a unit that is neither in its column's cells nor in its name."""
+        for name, unit in self.units:
+            own = Notation.of(*self._column(table, name)).unit
+            # Files lose their percent signs as they are read.
+            if unit not in ([own] if own else ["%", *re.split(r"[\s_()\[\],]+", tidy(str(name)))]):
+                has = f"is in {own}" if own else "shows no unit"
+                raise ValueError(
+                    f"The limit on {name!r} is in {unit}, but the column {has}. Write the limit as "
+                    "a number in the column's own unit."
+                )
 
     def _with_screens(self, full: list[Any]) -> "Goal":
         """A front keeps its known limits as outcomes: a row past one must not hide the others."""

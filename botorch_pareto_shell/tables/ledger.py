@@ -34,6 +34,8 @@ class Ledger:
         same: For each row of ``table``, the position of the first that is the same candidate. That
             depends on the features, so it is for whoever knows them to set.
         identifier: The column by which people know a row, if there is one. It is set likewise.
+        records: The columns that tell of one run, such as its date. They are set likewise, and a
+            repeat starts without them.
         notations: How each outcome is written.
         screened: Which rows of ``table`` are past one of the goal's ``screens``.
         notes: What the results have changed in ``table``, in sentences.
@@ -50,6 +52,7 @@ class Ledger:
         self.cells = goal.read(table)
         self.place = self.same = np.arange(len(table))
         self.identifier: Hashable | None = None
+        self.records: list[Hashable] = []
         self.notes: list[str] = []
         self.notations, self.screened = goal.notations(table), goal.screened(table)
         self._edited = np.zeros_like(self.cells.pending)
@@ -207,7 +210,7 @@ class Ledger:
         settings: Settings,
     ) -> tuple["Ledger", np.ndarray]:
         """A ledger with a candidate for each result as it was made, and the results' rows in it."""
-        table = self.table.iloc[self.place].set_axis(self.index)
+        table = self._as_given(slice(None))
         # What a result says was paid for it is what the budget is charged.
         given = [*self.goal.known, *self.goal.screens, *{self.goal.cost} - {None}]
         settings = settings._replace(others=[*settings.others, *given])
@@ -276,7 +279,7 @@ class Ledger:
 
     def rows(self, at: np.ndarray | slice = slice(None)) -> pd.DataFrame:
         """A copy of the rows at these positions, with their cells as they now stand."""
-        result = self.table.iloc[self.place[at]].set_axis(self.index[at])
+        result = self._as_given(at)
         for i, name in enumerate(self.goal.outcomes):
             if (edited := self._edited[at, i]).any():
                 now = self.notations[i].write(self.cells.column(i).at(at))
@@ -285,12 +288,12 @@ class Ledger:
         return result
 
     def to_measure(self, at: np.ndarray) -> pd.DataFrame:
-        """``rows``, in which one that is to be measured again has its outcomes empty once more."""
-        rows = self.rows(at)
-        if (again := self.cells.taken[at]).any():
-            for name in self.goal.measured:
-                rows[name] = rows[name].astype(object).mask(again).infer_objects()
-        return rows
+        """``rows``, in which one that is to be measured again has no outcomes or ``records``."""
+        return _emptied(self.rows(at), self.cells.taken[at], [*self.goal.measured, *self.records])
+
+    def _as_given(self, at: np.ndarray | slice) -> pd.DataFrame:
+        rows = self.table.iloc[self.place[at]].set_axis(self.index[at])
+        return _emptied(rows, np.arange(len(self.index))[at] >= len(self.table), self.records)
 
     def measurements(self, at: np.ndarray) -> pd.DataFrame:
         """``rows``, with numbers or NaN in the outcome columns."""
@@ -342,6 +345,12 @@ def open_ledger(
             table[name] = np.nan
     ledger = Ledger(table, goal.for_table(table))
     return ledger if results is None else ledger.record(results, on, find)
+
+
+def _emptied(rows: pd.DataFrame, marks: np.ndarray, names: Iterable[Hashable]) -> pd.DataFrame:
+    for name in names if marks.any() else ():
+        rows[name] = rows[name].astype(object).mask(marks).infer_objects()
+    return rows
 
 
 def _require_columns(results: pd.DataFrame, outcomes: list[Any], on: Hashable | None) -> None:

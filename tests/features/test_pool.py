@@ -98,7 +98,7 @@ def test_the_fingerprint_is_of_the_cells_whatever_their_file_or_encoding():
     assert all(CandidatePool(table.assign(**each)).fingerprint != expected for each in changes)
 
 
-def test_rows_are_one_candidate_by_their_identifier_or_else_by_all_their_cells():
+def test_rows_with_the_same_features_have_one_recipe():
     table = pd.DataFrame(
         {
             "temp": ["40", "60", "40.0", "40", "60"],
@@ -107,12 +107,8 @@ def test_rows_are_one_candidate_by_their_identifier_or_else_by_all_their_cells()
             "y": [1, 2, 3, 4, None],
         }
     )
-    pool = CandidatePool(table, outcomes=["y"])
-    assert (pool.recipe.tolist(), pool.candidate.tolist()) == ([0, 1, 0, 3, 1], [0, 1, 0, 3, 4])
-    for options in ({}, {"identifier": "id"}):
-        named = CandidatePool(table.assign(id=list("abcdb")), outcomes=["y"], **options)
-        assert named.candidate.tolist() == [0, 1, 2, 3, 1]
-        assert named.recipe.equal(pool.recipe)
+    for each in (table, table.assign(id=list("abcdb"))):
+        assert CandidatePool(each, outcomes=["y"]).recipe.tolist() == [0, 1, 0, 3, 1]
 
 
 def test_a_pool_with_other_kinds_is_the_one_that_they_would_have_made():

@@ -149,3 +149,40 @@ def test_a_yes_no_limit_is_learned_and_predicted_as_a_chance():
     chance = planner.predict(evidence, POOL.X).median[:, 1].numpy()
     assert (chance.min(), chance.max()) == (0, 1)
     assert np.abs(chance - stable)[evidence.free].mean() < 0.15
+
+
+def test_a_guessed_floor_gives_way_to_a_trend_or_to_what_is_asked():
+    rows, y = np.flatnonzero(U < 0.5)[:20], 10 * (0.5 - U)
+    planner, evidence = state(rows, y[rows], Goal({"a": "min"}))
+    median, low, high = (x[:, 0].numpy() for x in planner.predict(evidence, POOL.X))
+    assert median[U > 0.7] == pytest.approx(y[U > 0.7], abs=0.5)
+    assert (low < high).all()
+    for goal in (Goal.parse(None, hit="a <= -1"), Goal({"a": -1.0})):
+        planner, evidence = state(ROWS, 4.0 * (ROWS < 4), goal)
+        assert planner.predict(evidence, POOL.X).low.min() < 0
+
+
+@pytest.mark.parametrize(("ranges", "side"), [({}, 0.0), ({}, -1.0), ({"yield": (0, 99)}, 0.0)])
+def test_zeros_or_a_limit_of_detection_keep_the_floor_and_intervals_some_width(ranges, side):
+    rows, y = np.flatnonzero(U > 0.4)[:40], 100 * (U - 0.5)
+    limit = -5 * side
+    censored = np.c_[np.where(y[rows] < limit, side, 0.0)]
+    planner, evidence = state(
+        rows, y[rows].clip(limit), censored=censored, declared={"ranges": ranges}
+    )
+    median, low, high = planner.predict(evidence, POOL.X)
+    assert median.min() == low.min() == 0
+    assert (low < high).all()
+
+
+def test_one_response_gives_no_row_an_interval_without_the_usual_value():
+    planner, evidence = state(ROWS, 3.0 * (ROWS == 3))
+    _, low, high = planner.predict(evidence, POOL.X)
+    assert (low == 0).all()
+    assert high.median() > 3
+
+
+def test_values_too_small_to_model_are_named():
+    planner, evidence = state(ROWS, 1e-200 * YIELD[ROWS])
+    with pytest.raises(ValueError, match=r"'yield' differ by at most .* as logarithms"):
+        planner.suggest(evidence, 1)

@@ -51,3 +51,9 @@ def test_a_first_hit_that_stands_far_out_stays_a_hit():
 def test_an_outlier_is_the_first_to_be_measured_again():
     planner, evidence = typed(-5000)
     assert planner.suggest(evidence, 1, repeats=1)[0].tolist() == [4]
+
+
+def test_two_typos_are_both_named_and_tempered():
+    planner, evidence = state(ROWS, YIELD[ROWS] * np.where(np.isin(ROWS, [4, 9]), 1000, 1))
+    assert named(planner, evidence) == [4, 9]
+    assert planner.predict(evidence, POOL.X).high.max() < 200

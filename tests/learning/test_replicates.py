@@ -78,3 +78,24 @@ def test_repeats_go_to_the_rows_that_vie_for_the_front_unless_they_are_pending()
     assert planner.suggest(evidence, 1, repeats=1)[0].tolist() == [rows[-2]]
     with pytest.raises(ValueError, match="at most 1 repeats"):
         planner.suggest(evidence, 1, repeats=2)
+
+
+@pytest.mark.parametrize(
+    ("values", "sides", "mean", "side"),
+    [
+        ([95, 10_000], [0, -1], 95, 0),
+        ([6, 7, 5], [0, 0, -1], 6, 0),
+        ([7, 5], [0, -1], 6, -1),
+        ([8, 5, 5], [0, -1, -1], 6, -1),
+    ],
+)
+def test_a_bound_is_weighed_against_its_exact_replicates(values, sides, mean, side):
+    one = merged(state([0] * len(values), values, censored=1.0 * np.c_[sides])[1], MOST)
+    assert (float(one.Y), 0 if one.censored is None else float(one.censored)) == (mean, side)
+
+
+def test_a_bound_far_from_its_neighbours_has_no_chance_of_being_a_hit():
+    rows, goal = np.arange(20), Goal.parse(None, hit="yield <= 100", noise={"yield": 2})
+    beyond = 1.0 * np.c_[rows == 4]
+    planner, evidence = state(rows, np.where(rows == 4, 10_000, YIELD[rows]), goal, censored=beyond)
+    assert planner.front_probability(evidence)[4] == 0

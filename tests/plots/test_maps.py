@@ -55,3 +55,8 @@ def test_picks_from_another_table_are_named():
 def test_density_leaves_out_a_pick_that_failed():
     table = TABLE.assign(gain=[3, "failed", 1, 9, 2])
     assert drawn(plot_selection_density(RUNS, table, GOAL))["Picked"] == "ca"
+
+
+def test_a_row_with_only_a_bound_is_not_called_infeasible():
+    table = pd.DataFrame({"ic": ["3", ">10000"]}, list("ab"))
+    assert drawn(plot_strata(table, {"ic": "min"})) == {"Front": "a", "Only a bound": "b"}
