@@ -174,8 +174,11 @@ def _identify(
         if name not in given and is_record(table[name], reasons.get(name), roles)
     ]
     names = keys or [name for name in others if name not in ledger.records]
-    ledger.same = first_equal_rows((table[name] for name in names), recipe)
     ledger.identifier = _naming(table, keys, on)
+    if goal.labels and ledger.identifier is None:
+        # Labels are of items, such as documents, which differ though their features do not.
+        recipe = np.arange(len(table))
+    ledger.same = first_equal_rows((table[name] for name in names), recipe)
 
 
 def settings_of(pool: "CandidatePool") -> Settings:

@@ -23,7 +23,7 @@ from .learning.censoring import uncensored
 from .learning.choice import caution, doubtful, likely, new_recipes, within_limits
 from .learning.lessons import Fit, Lessons
 from .learning.outliers import find_outliers, tempered
-from .learning.replicates import FitGP, found_chances, merged
+from .learning.replicates import MOST_SMOOTHED, FitGP, found_chances, merged
 from .methods import HIT_METHODS, Builder, Situation, find_method
 from .models import NeighborClassifier, fit_gp
 from .models.custom import Custom
@@ -223,7 +223,9 @@ class Planner:
         """
         usable, outliers = self.pool.is_usable(evidence.X), self.outliers(evidence)
         trusted = replace(evidence, Y=evidence.Y.masked_fill(outliers, torch.nan))[usable]
-        candidates = uncensored(merged(trusted, self.goal), self._fit_gp)
+        candidates = merged(trusted, self.goal)
+        if len(candidates.Y) <= MOST_SMOOTHED:
+            candidates = uncensored(candidates, self._fit_gp)
         if candidates.Yvar is None or not (candidates.Yvar > 0).any():
             return None
         at = trusted.candidates

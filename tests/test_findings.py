@@ -12,6 +12,7 @@ from botorch_pareto_shell import (
     CandidatePool,
     DoubtWarning,
     PoolExhaustedError,
+    planner,
     read_table,
     screen_dataset,
     write_table,
@@ -341,3 +342,19 @@ def test_a_pool_that_is_made_again_keeps_the_given_ones_kinds():
         campaign.observe(pd.DataFrame({"temp": [555], "yield": [50.0]}, [20]))
     assert campaign.pool is not pool
     assert (campaign.pool.kinds, campaign.pool.zero_if_blank) == (pool.kinds, ["additive"])
+
+
+def test_the_front_of_a_large_measured_table_fits_no_gp_of_it_all(monkeypatch):
+    sizes, fit_gp = [], planner.fit_gp
+    monkeypatch.setattr(
+        planner, "fit_gp", lambda X, *a, **k: sizes.append(len(X)) or fit_gp(X, *a, **k)
+    )
+    rng = np.random.default_rng(0)
+    x = np.r_[np.linspace(0, 1, 2500), 1.0]
+    y = (x + 0.01 * rng.normal(size=len(x))).astype(object)
+    y[3], y[5] = "<0.1", -1000.0
+    with pytest.warns(DoubtWarning, match="-1000"):
+        front = Campaign(pd.DataFrame({"x": x, "y": y}), {"y": "max"}).front()
+    assert front.x.item() > 0.95
+    assert 0 < front.p_front.item() < 1
+    assert max(sizes) <= 2000

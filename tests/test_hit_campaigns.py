@@ -189,11 +189,12 @@ def test_the_default_looks_ahead_only_with_the_neighbour_model(model, policy):
     assert auto.equals(named)
 
 
-def test_another_candidate_with_a_hits_features_is_suggested():
+@pytest.mark.parametrize("columns", [["id", "x", "active"], ["x", "active"]])
+def test_another_item_with_a_hits_features_is_suggested(columns):
     x = np.r_[np.linspace(0, 1, 40), 0.0]
     table = pd.DataFrame({"id": [f"c{i}" for i in range(41)], "x": x, "active": np.nan})
     table.loc[[0, 2, 10, 20, 30], "active"] = [1, 0, 0, 0, 0]
-    assert list(Campaign(table, hit="active").preview().index) == [40]
+    assert list(Campaign(table[columns], hit="active").preview().index) == [40]
 
 
 def test_a_row_past_a_known_limit_is_not_measured_again():

@@ -11,7 +11,7 @@ from ..evidence import Evidence
 from ..posterior.marginals import Predictor
 from ..tables.extremes import far_sides
 from ..tables.goals import Goal
-from .replicates import FitGP, with_bounds_settled
+from .replicates import MOST_SMOOTHED, FitGP, with_bounds_settled
 
 # A replicate is far if the gap to the others is so many times their range.
 _RANGES = 10
@@ -68,6 +68,7 @@ def _disagrees(replicates: np.ndarray, spread: float) -> bool:
 
 def _surprise(others: Evidence, far: Evidence, i: int, sides: np.ndarray, fit: FitGP) -> Tensor:
     """Which far values of outcome ``i`` are also far beyond what the others predict for them."""
+    others = others[:: math.ceil(len(others.Y) / MOST_SMOOTHED)]
     marginals = Predictor(fit(others.X, others.Y[:, [i]]))(far.X, observation_noise=True)
     low, high = (marginals.quantile(z)[:, 0] for z in (-_SURPRISE, _SURPRISE))
     y = far.Y[:, i]

@@ -18,7 +18,9 @@ FitGP = Callable[..., ModelListGP]
 
 # Beside a candidate's own replicates, the stated or the pooled noise counts as so many more.
 _PRIOR_REPLICATES = 6
-_DRAWS = 1000
+_DRAWS, _FEWEST_DRAWS = 1000, 50
+#: A table that is only being summed up gets a GP of at most so many candidates.
+MOST_SMOOTHED = 2000
 
 
 def with_bounds_settled(evidence: Evidence) -> Evidence:
@@ -80,19 +82,21 @@ def found_chances(candidates: Evidence, goal: Goal, fit: FitGP, seed: int) -> Te
     X, Y, Yvar = candidates.X, candidates.Y, candidates.Yvar
     if Yvar is None or not (Yvar > 0).any():
         return goal.found(Y).to(Y)
-    draws, generator = Y.repeat(_DRAWS, 1, 1), torch.Generator(Y.device).manual_seed(seed)
+    S = max(_FEWEST_DRAWS, min(_DRAWS, _DRAWS * MOST_SMOOTHED // len(Y)))
+    draws, generator = Y.repeat(S, 1, 1), torch.Generator(Y.device).manual_seed(seed)
     for i in (Yvar > 0).any(0).nonzero()[:, 0].tolist():
         at = ~Y[:, i].isnan()
         y, V = Y[at, i], Yvar[at, i]
-        covariance = V.diag()
-        if len(y.unique()) >= goal.min_observations:
-            gp = ExactPosterior(fit(X[at], y[:, None], V[:, None]).models[0])
-            precision, alpha = (part[0] for part in gp.precision())
-            weights = V / gp.scale[0]
-            y, covariance = y - weights * alpha, covariance - weights.outer(weights) * precision
-        variances, directions = torch.linalg.eigh(covariance)
-        normals = torch.randn(_DRAWS, len(y), generator=generator, dtype=y.dtype, device=y.device)
-        draws[:, at, i] = y + (normals * variances.relu().sqrt()) @ directions.T * (V > 0)
+        normals = torch.randn(S, len(y), generator=generator, dtype=y.dtype, device=y.device)
+        if len(y.unique()) < goal.min_observations or len(y) > MOST_SMOOTHED:
+            draws[:, at, i] = y + normals * V.sqrt()
+            continue
+        gp = ExactPosterior(fit(X[at], y[:, None], V[:, None]).models[0])
+        precision, alpha = (part[0] for part in gp.precision())
+        weights = V / gp.scale[0]
+        variances, directions = torch.linalg.eigh(V.diag() - weights.outer(weights) * precision)
+        errors = (normals * variances.relu().sqrt()) @ directions.T * (V > 0)
+        draws[:, at, i] = y - weights * alpha + errors
     if (written := candidates.written) is not None:
         # However its neighbours lie, a censored value stays beyond its bound.
         draws = draws.where((written == Y) | ((draws - written) * (Y - written) > 0), Y)
