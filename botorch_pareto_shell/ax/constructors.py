@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from ax.adapter.adapter_utils import extract_objective_thresholds
 from ax.core.outcome_constraint import ScalarizedOutcomeConstraint
+from ax.core.parameter import ParameterType, RangeParameter
 from ax.storage.botorch_modular_registry import register_acquisition_function
 from botorch.acquisition.input_constructors import ACQF_INPUT_CONSTRUCTOR_REGISTRY
 from botorch.acquisition.multi_objective.base import (
@@ -81,11 +82,21 @@ def construct_inputs(
         constraints = [*(constraints or []), *constraint_functions(limits)] or None
     elif constraints_tuple is not None or constraints is None:
         constraints = _as_limits(constraints_tuple, limits)
-    known = {"Y_baseline": Y, "X_baseline": X}
+    # X_baseline alone gives PND its margin of improvement.
+    known = {"X_baseline": X} if _is_continuous() else {"X_baseline": X, "Y_baseline": Y}
     if "X_pool" in takes and "X_pool" not in options and bounds is not None:
         known["X_pool"] = draw_sobol_samples(X.new_tensor(bounds).T, _RIVALS, 1).squeeze(-2)
     wanted = {name: value for name, value in known.items() if name in takes}
     return {"model": model, "objective": objective, "constraints": constraints} | wanted | options
+
+
+def _is_continuous() -> bool:
+    """Whether Ax is calling for a search space in which a step can be as small as it likes."""
+    adapter = caller("TorchAdapter").get("self")
+    return adapter is not None and any(
+        isinstance(parameter, RangeParameter) and parameter.parameter_type is ParameterType.FLOAT
+        for parameter in adapter._search_space.parameters.values()
+    )
 
 
 def _thresholds(ref_point: Tensor | None, seen: Tensor) -> Tensor | None:

@@ -38,10 +38,14 @@ def client_with(criterion, table, limits=None, mixed=False, raw=True, **options)
         client.complete_trial(client.attach_trial(point), result)
     settings = {"botorch_acqf_class": criterion, "botorch_acqf_options": options}
     settings |= {"transforms": MBM_X_trans} if raw else {}
-    spec = GeneratorSpec(Generators.BOTORCH_MODULAR, settings, {"model_gen_options": QUICK})
+    use(client, settings)
+    return client
+
+
+def use(client, settings, effort=QUICK):
+    spec = GeneratorSpec(Generators.BOTORCH_MODULAR, settings, {"model_gen_options": effort})
     node = GenerationNode("ours", [spec], fallback_specs={})
     client.set_generation_strategy(GenerationStrategy(nodes=[node]))
-    return client
 
 
 def built(client):
@@ -84,6 +88,23 @@ def test_signs_constraints_and_given_thresholds_reach_the_criterion(
     X = torch.tensor([[[0.2, 0.0]], [[0.95, 0.0]], [[0.1, 1.0]]], dtype=torch.double)
     assert acq.margin == 0
     assert acq(X).tolist() == pytest.approx(scores, abs=0.15)
+
+
+@pytest.mark.parametrize("criterion", [ProbabilityNonDominated, qProbabilityNonDominated])
+@pytest.mark.parametrize("kind", [float, int])
+def test_pnd_has_its_margin_of_improvement_only_in_a_continuous_space(criterion, kind):
+    client = Client(random_seed=0)
+    client.configure_experiment([RangeParameterConfig("u", (0, 100), kind.__name__)])
+    client.configure_optimization("zest, -alpha")
+    for u in map(kind, range(0, 101, 20)):
+        client.complete_trial(client.attach_trial({"u": u}), {"zest": 1.0 * u, "alpha": 2.0 * u})
+    use(client, {"botorch_acqf_class": criterion}, QUICK if kind is float else {})
+    client.get_next_trials(1)
+    acq = built(client)
+    acq.set_X_pending(None)
+    # Every point is on the front, and this one clears its neighbours by a tenth of the extent.
+    value = acq(torch.tensor([[[50.0]]], dtype=torch.double)).item()
+    assert value == pytest.approx(0.08 if kind is float else 1.0, abs=0.03)
 
 
 def test_a_reference_point_that_ax_inferred_does_not_bind(table):
