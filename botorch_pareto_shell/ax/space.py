@@ -5,10 +5,8 @@ import math
 import numpy as np
 import torch
 from ax.core.data import Data
-from botorch.acquisition.multi_objective.objective import GenericMCMultiOutputObjective
 from botorch.utils.sampling import draw_sobol_samples, manual_seed
 from torch import Tensor
-from torch.nn.functional import pad
 
 from ..models.table import check_model
 from ..optim.domain import Domain
@@ -63,19 +61,12 @@ class SpaceStrategy(ShellStrategy):
                 picks = _spread_out(space, Domain(**domain), tried, n)
         else:
             ref_point, constraints = _thresholds_apart(goal)
-            objective = goal.objective
-            if len(ref_point) == 1:
-                # BoTorch wants two objectives. With a constant one, the volume is the improvement.
-                objective = GenericMCMultiOutputObjective(
-                    lambda Y, X=None: pad(goal.objective(Y), (0, 1))
-                )
-                ref_point.append(-1.0)
             picks = optimize_front(
                 Surface(model, space),
                 X_baseline=tried[measured],
                 q=n,
                 ref_point=ref_point,
-                objective=objective,
+                objective=goal.objective,
                 constraints=constraints,
                 # A failed point stays pending, or the next pick would lie right beside it.
                 X_pending=tried[~measured],

@@ -25,19 +25,26 @@ class Domain:
 
     def __init__(
         self,
-        bounds: Tensor,
+        bounds: Tensor | Sequence[Sequence[float]],
         inequality_constraints: Linear,
         equality_constraints: Linear,
         discrete_dims: Levels,
         cat_dims: Levels,
         fixed_features: Mapping[int, float],
     ) -> None:
+        if not isinstance(bounds, Tensor):
+            bounds = torch.tensor(bounds, dtype=torch.double)
         if bounds.ndim != 2 or len(bounds) != 2:
             raise ValueError(f"Expected bounds of shape 2 x d, got {tuple(bounds.shape)}.")
         if not (bounds.isfinite().all() and (bounds[0] <= bounds[1]).all()):
             raise ValueError(
                 f"Expected finite bounds, the lower ones first, got {bounds.tolist()}."
             )
+        for given in (discrete_dims, cat_dims):
+            if not isinstance(given, Mapping):
+                raise ValueError(
+                    f"Expected discrete_dims and cat_dims as {{dimension: values}}, got {given}."
+                )
         self.bounds, d = bounds.detach().double().clone(), bounds.shape[1]
         fixed = {i: [value] for i, value in fixed_features.items()}
         self.levels: dict[int, Tensor] = {}

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from botorch.acquisition.multi_objective.objective import (
-    IdentityMCMultiOutputObjective,
-    MCMultiOutputObjective,
-)
+from botorch.acquisition.multi_objective.objective import IdentityMCMultiOutputObjective
+from botorch.acquisition.objective import MCAcquisitionObjective
 from botorch.models.model import Model
 from botorch.utils.sampling import manual_seed
 from torch import Tensor
@@ -21,6 +19,7 @@ from ..acquisition.frontier.moments import ObjectiveMoments
 from ..acquisition.protocol import as_mask
 from ..objectives import Bounds, TargetObjective, as_pending, constraint_functions, is_feasible
 from ..pareto import is_non_dominated
+from ..support.choices import check_whole
 from .domain import Domain, Levels, Linear
 from .pool import choose_rows, require_rows
 
@@ -41,12 +40,12 @@ _SAME = 1e-6
 @torch.no_grad()
 def optimize_front(
     model: Model,
-    bounds: Tensor,
+    bounds: Tensor | Sequence[Sequence[float]],
     X_baseline: Tensor,
     q: int = 4,
     ref_point: Point | None = None,
     *,
-    objective: MCMultiOutputObjective | None = None,
+    objective: MCAcquisitionObjective | None = None,
     constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds | None = None,
     X_pending: Tensor | None = None,
     inequality_constraints: Linear | None = None,
@@ -71,7 +70,7 @@ def optimize_front(
         q: How many points to choose.
         ref_point: The worst value of each objective that is of interest. Without one, or where it
             is NaN, it lies a little below the front.
-        objective: Maps outputs to the objectives to maximise. By default every output.
+        objective: Maps outputs to the objectives to maximise, or to one. By default every output.
         constraints: Functions of the outputs that are at most 0 where feasible, as in BoTorch, or
             ``{output: (lower, upper)}``.
         X_pending: ``p x d`` points that are being measured.
@@ -83,8 +82,7 @@ def optimize_front(
         fixed_features: ``{dimension: value}`` for those that are not to be chosen.
         seed: Fixes the result. By default PyTorch's global generator is used.
     """
-    if q < 1 or q != int(q):
-        raise ValueError(f"Expected a whole number q of at least 1, got {q}.")
+    check_whole(1, q=q)
     domain = Domain(
         bounds,
         inequality_constraints or [],
@@ -95,9 +93,9 @@ def optimize_front(
     )
     X, pending = as_measured(X_baseline), as_pending(X_pending)
     pending = X[:0] if pending is None else pending.to(X)
-    if not X.shape[1] == pending.shape[1] == bounds.shape[1]:
+    if not X.shape[1] == pending.shape[1] == len(domain.width):
         raise ValueError(
-            f"Expected points with {bounds.shape[1]} columns, as in bounds, got "
+            f"Expected points with {len(domain.width)} columns, as in bounds, got "
             f"X_baseline of shape {tuple(X.shape)} and X_pending of shape {tuple(pending.shape)}."
         )
     objective = IdentityMCMultiOutputObjective() if objective is None else objective
@@ -110,7 +108,7 @@ def optimize_front(
         ref = ref.where(given.isnan(), given) if given.shape == ref.shape else given
     start = len(pending)
     with manual_seed(int(torch.randint(2**31, ())) if seed is None else seed):
-        for _ in range(int(q)):
+        for _ in range(q):
             acq = _criterion(moments, Y, ref, pending)
             pick = _best_point(acq, domain, X[best], taken=torch.cat([X, pending]))
             pending = torch.cat([pending, pick])

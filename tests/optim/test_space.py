@@ -7,7 +7,9 @@ import torch
 from botorch.acquisition.multi_objective import (
     ExpectedHypervolumeImprovement,
     IdentityMCMultiOutputObjective,
+    WeightedMCMultiOutputObjective,
 )
+from botorch.acquisition.objective import GenericMCObjective
 from botorch.models import ModelListGP, SingleTaskGP
 from botorch.models.map_saas import EnsembleMapSaasSingleTaskGP
 from botorch.models.transforms import Bilog, Normalize
@@ -131,6 +133,37 @@ def test_one_objective_is_simply_maximised():
     assert (pick - 0.2).abs().max() < 0.15
 
 
+def test_a_single_output_objective_stops_at_an_outcome_constraint():
+    X = measured(2, 24)[1]
+    model = SingleTaskGP(X, torch.cat([truth(X), X[:, :1]], -1))
+    second = GenericMCObjective(lambda Y, X=None: Y[..., 1])
+    pick = optimize_front(
+        model, cube(2), X, 1, objective=second, constraints={2: (None, 0.4)}, seed=0
+    )
+    assert pick[0].tolist() == pytest.approx([0.4, 0.8], abs=0.1)
+
+
+def test_the_units_of_the_bounds_and_the_sign_of_an_objective_change_nothing():
+    model, X = measured(2)
+    bounds = [[-500.0, 1e-4], [1500.0, 3e-4]]
+    low, high = ends = X.new_tensor(bounds)
+    raw = low + X * (high - low)
+    costs = SingleTaskGP(raw, -truth(X), input_transform=Normalize(2, bounds=ends))
+    least = WeightedMCMultiOutputObjective(-torch.ones(2))
+    picks = optimize_front(costs, bounds, raw, objective=least, seed=0)
+    assert torch.allclose((picks - low) / (high - low), optimize_front(model, cube(2), X, seed=0))
+
+
+def test_with_nothing_feasible_yet_the_points_go_where_something_may_be():
+    X = measured(2)[1] * torch.tensor([0.8, 1.0])
+    model = SingleTaskGP(X, torch.cat([truth(X), X[:, :1]], -1))
+    objective = IdentityMCMultiOutputObjective([0, 1])
+    picks = optimize_front(
+        model, cube(2), X, 2, objective=objective, constraints={2: (0.85, None)}, seed=0
+    )
+    assert picks[:, 0].min() > 0.85
+
+
 def bilog(X, Y):
     return SingleTaskGP(X, Y, outcome_transform=Bilog())
 
@@ -168,7 +201,9 @@ def test_a_front_too_large_for_ehvi_still_gets_a_point_beyond_it():
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ({"q": 0}, "whole number q"),
+        ({"q": 0}, "q that is a whole number"),
+        ({"q": REF}, "q that is a whole number"),
+        ({"cat_dims": [1]}, "dimension: values"),
         ({"bounds": cube(2).flip(0)}, "the lower ones first"),
         ({"bounds": cube(3)}, "3 columns"),
         ({"ref_point": [0.0]}, "ref_point of 2 values"),

@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NoReturn
 
 import torch
-from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
+from botorch.acquisition.objective import MCAcquisitionObjective
 from botorch.models.model import Model
 from botorch.utils.sampling import draw_sobol_normal_samples
 from botorch.utils.transforms import match_batch_shape
@@ -39,7 +39,7 @@ class ObjectiveMoments(MarginalModel):
     def __init__(
         self,
         model: Model,
-        objective: MCMultiOutputObjective,
+        objective: MCAcquisitionObjective,
         constraints: Sequence[Callable[[Tensor], Tensor]] | Bounds,
         probe: Tensor,
     ) -> None:
@@ -83,7 +83,8 @@ class ObjectiveMoments(MarginalModel):
         else:
             Y = torch.cat([self._draws(x, pending, noisy) for x in blocks(X, _CHUNK_SIZE)], 1)
         limited = [function(Y)[..., None] for function in self._limited]
-        values = torch.cat([self.objective(Y, X=X), *limited], -1)
+        objectives = self.objective(Y, X=X).reshape(*Y.shape[:-1], len(self.objectives))
+        values = torch.cat([objectives, *limited], -1)
         mean = values.mean(0)
         return mean, (values - mean).square().mean(0)
 
