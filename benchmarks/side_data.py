@@ -2,6 +2,8 @@
 
 import json
 import subprocess
+from collections import defaultdict
+from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -49,24 +51,33 @@ def side_data(
     """
     folder, seeds = run.folder / "transfer", range(run.repeats(10))
     folder.mkdir(exist_ok=True)
+    pooled: dict[str, list[np.ndarray]] = defaultdict(list)
     for name in problems:
         if not _file(run, name).exists():
             print(f"{name}: there is no {_file(run, name)}")
             continue
         table, outcome, _ = _problem(run, name, "none", 0)
-        top = table[outcome].quantile(0.95)
-        for goal in goals:
-            for kind in kinds:
-                files = [folder / f"{name} {goal} {kind} {seed}.json" for seed in seeds]
-                for seed, file in enumerate(files):
-                    if not file.exists():
-                        file.write_text(json.dumps(_picked(run, name, goal, kind, seed)))
-                _show(f"{name}, {goal}, {kind}", files, top)
+        runs = {}
+        for goal, kind in product(goals, kinds):
+            runs[f"{goal}, {kind}"] = [folder / f"{name} {goal} {kind} {s}.json" for s in seeds]
+            for seed, file in enumerate(runs[f"{goal}, {kind}"]):
+                if not file.exists():
+                    file.write_text(json.dumps(_picked(run, name, goal, kind, seed)))
         if name in PAIRS:
-            files = [folder / f"{name} {seed}.json" for seed in seeds]
+            runs["BayBE"] = [folder / f"{name} {seed}.json" for seed in seeds]
             if baybe:
-                _run_baybe(run, name, files, baybe)
-            _show(f"{name}, BayBE", [file for file in files if file.exists()], top)
+                _run_baybe(run, name, runs["BayBE"], baybe)
+        for title, files in runs.items():
+            if values := [json.loads(file.read_text()) for file in files if file.exists()]:
+                tops = np.array(values) >= table[outcome].quantile(0.95)
+                best = with_error(max(each[:PICKS]) for each in values)
+                print(f"{name}, {title} {_counts(tops)}; best of {PICKS}: {best}", flush=True)
+                pooled[title] += [tops] if name in PAIRS else []
+    for title, parts in pooled.items():
+        if parts:
+            common = min(map(len, parts))
+            mean = np.mean([tops[:common] for tops in parts], axis=0)
+            print(f"Mean of {len(parts)} pairs, {title} {_counts(mean)}")
 
 
 def _file(run: Run, name: str) -> Path:
@@ -120,13 +131,8 @@ def _run_baybe(run: Run, name: str, files: list[Path], python: Path) -> None:
     subprocess.check_call([*words, *(file.absolute() for file in lacking.values())], cwd=ROOT)
 
 
-def _show(title: str, files: list[Path], top: float) -> None:
-    if files:
-        values = np.array([json.loads(file.read_text()) for file in files])
-        ends = range(2 * BATCH, values.shape[1] + 1, 2 * BATCH)
-        counts = [f"{n}: {with_error((values[:, :n] >= top).sum(1))}" for n in ends]
-        best = with_error(values[:, :PICKS].max(1))
-        print(
-            f"{title} ({len(files)} seeds): {', '.join(counts)}; best of {PICKS}: {best}",
-            flush=True,
-        )
+def _counts(tops: np.ndarray) -> str:
+    """From ``seeds x picks``, the top rows after every second batch."""
+    ends = range(2 * BATCH, tops.shape[1] + 1, 2 * BATCH)
+    counts = ", ".join(f"{n}: {with_error(tops[:, :n].sum(1))}" for n in ends)
+    return f"({len(tops)} seeds) {counts}"
