@@ -8,7 +8,18 @@ from dataclasses import fields
 from pathlib import Path
 from typing import get_args
 
-from . import ax_space, discovery, hits, measurements, same, side_data, spaces, speed, studies
+from . import (
+    ax_space,
+    discovery,
+    hits,
+    measurements,
+    planning,
+    same,
+    side_data,
+    spaces,
+    speed,
+    studies,
+)
 from .harness import Run
 
 #: A part is a function of a ``Run``. Its other parameters become its arguments and options.
@@ -27,6 +38,9 @@ PARTS: list[Callable[..., None]] = [
     hits.approximations,
     measurements.measurements,
     side_data.side_data,
+    planning.plates,
+    planning.money,
+    planning.scaffolds,
     speed.speed,
     speed.peers,
     same.same,
