@@ -1,6 +1,7 @@
 """What plates cost in discoveries, and what prices and groups gain."""
 
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,13 +22,11 @@ def plates(run: Run, *, size: int = 12, rounds: int = 5) -> None:
     front = Problem(table, {"yield": "max", "cost": "min"})
     single = Problem(table.drop(columns="cost"), {"yield": "max"})
     best = (table["yield"].rank(pct=True) > 0.95).to_numpy()
-    picks, seeds = size * run.size(rounds, 2), run.repeats(16)
+    picks, seeds = size * run.size(rounds, 2), run.repeats(24)
     for name, problem, wanted in (("front rows", front, front.wanted), ("top 5%", single, best)):
+        play = partial(_played, problem, [], size, budget=picks)
         found = [
-            [
-                wanted[_played(problem, [], size, same, budget=picks, seed=s)].sum()
-                for s in range(seeds)
-            ]
+            [wanted[play(same, seed=seed)].sum() for seed in range(seeds)]
             for same in ([], ["temperature"])
         ]
         _compare(f"{name} of {wanted.sum()}, free and on plates", *found)
@@ -45,6 +44,8 @@ def money(
 
     Prices are log-uniform from 1 to 10, and unrelated to the rows. The table is one of `hits`, or
     front:NAME for one of `discovery`. A search starts from one known hit, a front from 10 rows.
+    The blind campaign gets as many rows as the money buys on average, and its finds are scaled to
+    the exact budget.
     """
     kind, _, name = table.rpartition(":")
     problem, budget = (FRONTS if kind else HITS)[name](run.data), run.size(budget, 80)
