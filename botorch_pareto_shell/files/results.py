@@ -16,7 +16,9 @@ from ..tables.vocabulary import OPEN_STATES, PLACEHOLDERS
 from .sheet import read_sheet
 
 # The columns that the commands add to a table's own. They gain a "_" where the name is taken.
-_FIGURES = re.compile(r"(acq_value|p_hit|p_success|p_front|stratum|n|.+_(pred|low|high))_*")
+_FIGURES = re.compile(
+    r"(acq_value|p_hit|p_success|p_front|batch_cost|scaffold|stratum|n|.+_(pred|low|high))_*"
+)
 _MARKS = re.compile(r"(acq_value|stratum)_*")
 _LEADING_NUMBER = r"^\(?([+-]?[\d.]+(?:[eE][+-]?\d+)?)"
 _SILENT = [*PLACEHOLDERS, *OPEN_STATES]

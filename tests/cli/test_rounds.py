@@ -31,6 +31,13 @@ def test_suggest_picks_as_campaign_does_and_shows_the_money(path):
     assert "0.5 is left of the budget" in " ".join(result.stderr.split())
 
 
+def test_a_file_of_suggestions_with_their_total_is_replaced_by_the_next(path):
+    output = path.with_name("next.csv")
+    for options, total in ((TERMS, True), (TERMS, True), (TERMS[:2], False)):
+        result = command("suggest", path, *options, "-n", 2, "-o", output)
+        assert (result.exit_code, "batch_cost" in texts(output)) == (0, total), result.stderr
+
+
 def test_front_and_report_count_by_group(path):
     table, page = lab(), path.with_name("report.html")
     groups = f"in {table.ligand[table.y >= 1.1].nunique()} groups"
