@@ -13,7 +13,6 @@ from torch import Tensor
 
 from .assessment import Assessment, assess, unskilled
 from .evidence import Evidence
-from .features.groups import Grouping
 from .features.pool import ASKED, CandidatePool
 from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
 from .planner import MethodChoice, ModelChoice, Planner
@@ -205,12 +204,13 @@ class Campaign:
     @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
-        return self._stakes.on(evidence_of(self._ledger, self.pool), self._ledger)
+        return self._stakes.on(evidence_of(self._ledger, self.pool), self._ledger.tried)
 
     @property
     def spent(self) -> float:
         """What the measured, pending and failed rows have cost, or else how many they are."""
-        return self._stakes.paid(self._ledger)
+        tried = self._ledger.tried
+        return len(tried) if (cost := self._stakes.cost_of(tried)) is None else cost
 
     def suggest(
         self, n: int = 1, *, remeasure: int = 0, same: Names = (), where: Conditions = ()
@@ -362,8 +362,8 @@ class Campaign:
         pool = self._side.inform(self._pool_of(ledger).to(device), ledger.table, self.goal)
         planner = self._make_planner(pool, self.goal)
         identify(ledger, pool, self._on)
-        grouping = Grouping.of(ledger.table, self.goal, pool.kinds)
-        self._stakes, self.grouping = Stakes.of(ledger, pool, grouping), grouping
+        self._stakes = Stakes.of(ledger.table, self.goal, pool)
+        self.grouping = self._stakes.grouping
         self._ledger, self.pool, self.planner = ledger, pool, planner
 
     def _explain_exhaustion(self, evidence: Evidence) -> None:

@@ -1,5 +1,6 @@
 """A strategy's settings and its pool, if it has one, applied to an experiment as it now stands."""
 
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,6 +9,7 @@ from ax.core.experiment import Experiment
 
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
+from ..rounds import Stakes
 from ..support.errors import listed
 from ..tables.goals import Goal, Hit
 from .goals import goal_of, hit_goal
@@ -29,9 +31,11 @@ class Settings:
     model: ModelChoice = "auto"
     seed: int | None = None
     hit: Hit | None = None
-    budget: int | None = None
+    budget: float | None = None
     #: The columns declared as known. With None, as in version 1, no column is ever read as one.
     known: list[str] | None = None
+    cost: Hashable | None = None
+    diverse: Hashable | None = None
     #: Of the stored form. In 1 the fingerprint is of the encoded features, in 2 of their cells.
     version: int = VERSION
 
@@ -47,8 +51,15 @@ class Engine:
         self._known: dict[tuple[str, ...], pd.DataFrame] = {}
         # A stand-in for the experiment's goal, so that a bad setting is refused at once.
         objectives = _unnamed_goal().objectives if settings.hit is None else None
-        goal = Goal.parse(objectives, hit=settings.hit, budget=settings.budget)
-        self._budget, self._planner = goal.budget, None if pool is None else self._plan(pool, goal)
+        goal = Goal.parse(
+            objectives,
+            hit=settings.hit,
+            budget=settings.budget,
+            cost=settings.cost,
+            diverse=settings.diverse,
+        )
+        self.stakes = None if pool is None else Stakes.of(pool.table, goal, pool)
+        self._asked, self._planner = goal, None if pool is None else self._plan(pool, goal)
 
     def space(self, experiment: Experiment) -> Space:
         """The experiment's search space, or the pool within it."""
@@ -70,7 +81,8 @@ class Engine:
                 f"The hit names {unknown[0]!r}, which no completed trial has reported. If its "
                 "values come later, declare it with configure_tracking_metrics."
             )
-        goal = replace(goal, budget=self._budget)
+        asked = self._asked
+        goal = replace(goal, budget=asked.budget, cost=asked.cost, funds=asked.funds)
         pool, last = self.space(experiment).pool, self._planner
         if not last or (last.pool, last.goal, last.goal.outcomes) != (pool, goal, goal.outcomes):
             last = self._planner = self._plan(pool, goal)

@@ -25,6 +25,7 @@ from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
 from ..support.errors import PoolExhaustedError
 from ..tables.cells import find_column
+from ..tables.goals import SCAFFOLD, named_column
 from .adapter import NOT_LOADED, adapter_of
 from .engine import Engine, Settings
 from .known import show_known
@@ -39,7 +40,9 @@ def pool_strategy(
     *,
     model: ModelChoice = "auto",
     hit: str | Iterable[str] | None = None,
-    budget: int | None = None,
+    budget: float | None = None,
+    cost: str | None = None,
+    diverse: str | None = None,
     known: Iterable[str] = (),
     seed: int | None = None,
     device: str | torch.device | None = None,
@@ -56,6 +59,9 @@ def pool_strategy(
         hit: What to find the most of, in place of a front: a metric that is 0 or 1, or conditions
             on metrics such as ``"score <= -9.5"``. Give Ax one of those metrics as its objective.
         budget: How many rows to try in all. Every trial counts, whatever has become of it.
+            With a ``cost``, how much to spend.
+        cost, diverse: Columns of the pool's table, or for ``diverse`` also ``"scaffold"``, as for
+            ``Campaign``.
         known: Metrics that the pool's table gives beforehand, for some rows or all. They are exact,
             and need not be reported. A feature is known without this, and so is a column that
             every row has while another metric is lacking.
@@ -66,7 +72,9 @@ def pool_strategy(
     hit = hit if hit is None or isinstance(hit, str) else list(hit)
     columns = check_pool(pool).table.columns
     names = [str(find_column(n, columns)) for n in ([known] if isinstance(known, str) else known)]
-    settings = Settings(pool.fingerprint, method, model, seed, hit, budget, names)
+    priced = named_column("cost", cost, list(columns))
+    grouped = named_column("diverse", diverse, list(columns), SCAFFOLD)
+    settings = Settings(pool.fingerprint, method, model, seed, hit, budget, names, priced, grouped)
     return PoolStrategy(pool.to(device), settings)
 
 
@@ -173,7 +181,11 @@ class ShellStrategy(GenerationStrategy):
 
     def _evidence(self, data: Data | None) -> Evidence:
         space, known = self._engine.space(self.experiment), self._engine.known(self.experiment)
-        return TrialLog(self.experiment, data).evidence(space, self.planner.goal, known)
+        log, stakes = TrialLog(self.experiment, data), self._engine.stakes
+        evidence = log.evidence(space, self.planner.goal, known)
+        if stakes is None or (stakes.costs is None and stakes.groups is None):
+            return evidence
+        return stakes.on(evidence, space.locate(log.points))
 
     def _checked(self, evidence: Evidence) -> Evidence:
         """Warn if the model will not get all of it."""

@@ -144,9 +144,9 @@ class Goal:
             noise={outcome(n): _noise(n, sd) for n, sd in _by_column(noise, "noise")},
             levels={outcome(name): order for name, order in grades.items()},
             yes_no=tuple(answers),
-            cost=_named("cost", cost, columns),
+            cost=named_column("cost", cost, columns),
             funds=funds,
-            diverse=_named("diverse", diverse, columns, SCAFFOLD),
+            diverse=named_column("diverse", diverse, columns, SCAFFOLD),
             units=units,
         )
         return goal._simplest()
@@ -417,7 +417,9 @@ def _budget(budget: Any, cost: Hashable | None) -> tuple[int | None, float | Non
     return None, float(budget)
 
 
-def _named(option: str, name: Any, columns: list[Hashable] | None, *words: str) -> Hashable | None:
+def named_column(
+    option: str, name: Any, columns: list[Hashable] | None, *words: str
+) -> Hashable | None:
     """The column that an option names, or else one of its own words."""
     if isinstance(name, bool) or not isinstance(name, Hashable):
         raise ValueError(f"Expected {option} to name one column, got {name!r}.")

@@ -80,6 +80,11 @@ class Ledger:
         return {**counts, "open": int(left.sum())}
 
     @property
+    def tried(self) -> np.ndarray:
+        """For each attempt that is measured, pending or failed, its position in ``table``."""
+        return self.place[self.cells.taken]
+
+    @property
     def untried(self) -> np.ndarray:
         """Which rows of ``table`` are the first of a candidate that is still open."""
         untried = self.same == np.arange(len(self.table))

@@ -94,3 +94,20 @@ def test_a_smiles_string_that_does_not_parse_is_set_aside(make_lab, warns):
     assert sorted(lab.run(3, 3)) == list(range(6))
     with pytest.raises(SearchSpaceExhausted):
         lab.ask()
+
+
+def test_costs_and_groups_pick_as_a_campaign_does_and_survive_a_reload(make_lab, table, tmp_path):
+    table = table.assign(price=np.resize([1.5, 4, 9], 60), kind=np.resize(list("abcd"), 60))
+    options = {"hit": HIT, "cost": "Price", "diverse": "kind", "budget": 14.5}
+    lab = make_lab(table, "-alpha", **options)
+    campaign = Campaign(table.assign(alpha=np.nan), features=lab.pool, **options)
+    for n in (4, 2):
+        picks = campaign.suggest(n).index
+        campaign.observe(table.loc[picks])
+        assert table.index[lab.run(n)].equals(picks)
+    lab.client.save_to_json_file(str(tmp_path / "lab.json"))
+    lab.client = load_client(tmp_path / "lab.json", lab.pool)
+    assert lab.strategy.evidence.paid == campaign.spent
+    with pytest.raises(SearchSpaceExhausted, match=r"is left of the budget of 14\.5"):
+        lab.run(*[1] * 9)
+    assert 13 < lab.strategy.evidence.paid <= 14.5
