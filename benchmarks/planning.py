@@ -22,7 +22,7 @@ def plates(run: Run, *, size: int = 12, rounds: int = 5) -> None:
     front = Problem(table, {"yield": "max", "cost": "min"})
     single = Problem(table.drop(columns="cost"), {"yield": "max"})
     best = (table["yield"].rank(pct=True) > 0.95).to_numpy()
-    picks, seeds = size * run.size(rounds, 2), run.repeats(24)
+    picks, seeds = size * run.size(rounds, 2), run.repeats(16)
     for name, problem, wanted in (("front rows", front, front.wanted), ("top 5%", single, best)):
         play = partial(_played, problem, [], size, budget=picks)
         found = [
@@ -70,7 +70,7 @@ def scaffolds(run: Run, *, table: str = "hiv", picks: int = 500, batch: int = 25
     problem, picks = HITS[table](run.data), run.size(picks, batch)
     whole = Campaign(problem.table, features=problem.pool, hit=problem.hit, diverse="scaffold")
     groups, found = whole.evidence.groups.numpy(), []
-    for seed in range(100, 100 + run.repeats(8)):
+    for seed in range(100, 100 + run.repeats(16)):
         first = _start(problem, np.random.default_rng(seed))
         for diverse in (None, "scaffold"):
             rows = _played(problem, first, batch, budget=picks + 1, diverse=diverse, seed=seed)

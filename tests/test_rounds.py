@@ -232,10 +232,10 @@ def test_bad_terms_are_refused(options, message):
 
 def test_a_group_gives_less_after_its_finds_its_pending_rows_and_within_a_batch():
     # The measured rows are in group a, and one of them is the front.
-    campaign = scored([10, 9, 8, 7, 6, 3.4], options={"diverse": "kind"}, kind=list("aabbcd"))
-    assert picked(campaign, 6) == [2, 4, 0, 3, 5, 1]
+    campaign = scored([20, 9, 8, 7, 6, 3.4], options={"diverse": "kind"}, kind=list("aabbcd"))
+    assert picked(campaign, 6) == [2, 4, 0, 5, 3, 1]
     campaign.observe(pd.DataFrame({"y": ["pending"]}, [5]))
-    assert picked(campaign, 3) == [4, 0, 3]
+    assert picked(campaign, 3) == [4, 0, 5]
     assert campaign.found_by_group().to_dict() == {"a": 1}
 
 
@@ -246,7 +246,7 @@ def test_hits_are_weighed_by_those_expected_of_their_group():
     held = table.ligand[table.y >= 1.1].value_counts().reindex(list("ABCD"), fill_value=0) + 0.0
     expected = []
     for _ in range(12):
-        expected.append(row := (p / (1 + table.ligand.map(held))).drop(expected).idxmax())
+        expected.append(row := (p / (1 + 4 * table.ligand.map(held))).drop(expected).idxmax())
         held[table.ligand[row]] += p[row]
     assert campaign.preview(12).index.tolist() == expected
 

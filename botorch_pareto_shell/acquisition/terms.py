@@ -4,8 +4,9 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Protocol, runtime_checkable
+from typing import Protocol, TypeVar, runtime_checkable
 
+import numpy as np
 import torch
 from botorch.acquisition import AcquisitionFunction
 from torch import Tensor
@@ -14,15 +15,25 @@ from torch import Tensor
 _FREE = 0.1
 # Three rows at 0.1 fit a budget of 0.3.
 _ROUNDING = 1e-13
+# At 1, a likely second hit on a known scaffold still beats most chances of a new one.
+_STEEPNESS = 4
+
+Array = TypeVar("Array", Tensor, np.ndarray)
+
+
+def gain(finds: Array) -> Array:
+    """What one more find is worth in a group that is expected to hold so many.
+
+    A group's worth thus grows as the logarithm of its finds (Nguyen and Garnett, 2023).
+    """
+    return 1 / (1 + _STEEPNESS * finds)
 
 
 @dataclass(frozen=True)
 class Terms:
     """The terms on which one batch is picked from ``N`` rows. ``picks`` are those taken so far.
 
-    A row's weight is its gain over its cost. The gain is ``1 / (1 + k)`` in a group that is
-    expected to hold ``k`` finds, so a group's worth grows as the logarithm of its finds (Nguyen
-    and Garnett, 2023).
+    A row's weight is its ``gain`` over its cost.
 
     Attributes:
         costs: Of each row, from 0.
@@ -73,7 +84,7 @@ class Terms:
 
     def weights(self, picks: list[int]) -> Tensor:
         """What each row's worth is multiplied by."""
-        return 1 / ((1 + self.finds(picks)) * self.prices)
+        return gain(self.finds(picks)) / self.prices
 
 
 @runtime_checkable

@@ -10,7 +10,7 @@ from botorch.acquisition import AcquisitionFunction
 from torch import Tensor
 
 from ..acquisition.protocol import score_rows
-from ..acquisition.terms import Terms, worth_of
+from ..acquisition.terms import Terms, gain, worth_of
 from ..support.rows import Rows
 from ..support.top_k import top_k
 from .pool import choose_rows
@@ -77,7 +77,7 @@ def best_plate(
         if terms is None or not picks:
             return len(picks) == size, float(worth.sum())
         finds = torch.stack([terms.finds(picks[:i])[row] for i, row in enumerate(picks)])
-        total = float((worth / (1 + finds)).sum())
+        total = float((worth * gain(finds)).sum())
         # A batch that the money cuts short has had all of it, as the rest buys nothing there.
         is_full = len(picks) == size
         return is_full, total / float(terms.prices[rows].mean()) if is_full else total

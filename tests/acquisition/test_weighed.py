@@ -79,12 +79,12 @@ def test_a_score_is_the_hit_and_the_best_use_of_the_money_left(search, n_groups)
     costs, groups, scores = costs.numpy(), groups.numpy(), []
     for row, point in enumerate(points):
         others, finds = np.delete(np.arange(N), row), held.numpy().copy()
-        score = beliefs.p[point] / (1 + finds[groups[row]])
+        score = beliefs.p[point] / (1 + 4 * finds[groups[row]])
         finds[groups[row]] += beliefs.p[point]
         for outcome, weight in enumerate(beliefs.outcomes(point).weights):
             p, gains, expected = beliefs.after(point, outcome).p[points], np.zeros(N), finds.copy()
             for i in sorted(others, key=lambda i: -p[i] / costs[i]):
-                gains[i] = p[i] / (1 + expected[groups[i]])
+                gains[i] = p[i] / (1 + 4 * expected[groups[i]])
                 expected[groups[i]] += p[i]
             score -= weight * linprog(-gains, [costs], [20 - costs[row]], bounds=(0, 1)).fun
         scores.append(score)

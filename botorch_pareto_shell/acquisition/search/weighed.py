@@ -15,7 +15,7 @@ from ...models.hits.beliefs import Beliefs
 from ...support.rows import Rows
 from ...support.top_k import top_k
 from ..protocol import PoolScores, every_row
-from ..terms import Terms
+from ..terms import Terms, gain
 from .criteria import BatchRollout
 from .policies import rounded
 
@@ -78,7 +78,7 @@ class _Planned(PoolScores):
         groups = None if terms.groups is None else terms.groups.numpy(force=True)
         market = _Market(scene.points, is_open, prices, finds, groups, acq._floor / usual)
         later = sum(w * market.futures(beliefs, best, left) for w, beliefs in scene.futures)
-        scores = torch.from_numpy(rounded(p[best] / (1 + finds[best]) + later))
+        scores = torch.from_numpy(rounded(p[best] * gain(finds[best]) + later))
         at = top_k(scores, 1)
         return torch.from_numpy(best)[at], scores[at]
 
@@ -135,7 +135,7 @@ class _Market:
         before = ranked.cumsum(1) - ranked
         earlier = np.empty_like(p)
         np.put_along_axis(earlier, order, before - before[:, np.searchsorted(keys, keys)], 1)
-        return p / (1 + finds + earlier)
+        return p * gain(finds + earlier)
 
 
 def knapsack(gains: np.ndarray, prices: np.ndarray, money: float, floor: float = 0.0) -> np.ndarray:
