@@ -306,16 +306,13 @@ class Planner:
                 )
         if (left & within).any():
             return "the method gives each no score"
+        if (left & allowed).any():
+            return "no open row shares the batch's values"
         if left.any():
-            shares = (
-                "shares the batch's values" if (left & allowed).any() else "meets the conditions"
-            )
-            return f"no open row {shares}"
-        limited = evidence.known is not None and bool(goal.bounds)
-        return (
-            "each is measured, pending or failed"
-            + limited * ", or outside a limit on a known column"
-        )
+            return "no open row meets the conditions"
+        if evidence.known is not None and goal.bounds:
+            return "each is measured, pending or failed, or outside a limit on a known column"
+        return "each is measured, pending or failed"
 
     def _plate(
         self, evidence: Evidence, n: int, repeats: int, allowed: Tensor, plates: Tensor
@@ -323,9 +320,8 @@ class Planner:
         """The allowed rows of the best plate for a batch of ``n``, with up to so many repeats."""
         terms = self._terms(evidence)
         allowed = allowed if terms is None else allowed & terms.affordable([])
-        doubted = self._doubtful(
-            replace(evidence, costs=None), len(allowed) * bool(repeats), allowed
-        )
+        unlimited = replace(evidence, costs=None, groups=None)
+        doubted = self._doubtful(unlimited, len(allowed) if repeats else 0, allowed)
         spare = leading(plates, doubted, repeats)
         rows = fillable(plates, (evidence.free & allowed).index_fill(0, spare, True), n, terms)
         free = rows & evidence.free

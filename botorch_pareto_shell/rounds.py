@@ -68,6 +68,8 @@ def round_of(
     table = ledger.rows(slice(len(ledger.table)))
     names, columns = [find_column(name, table.columns) for name in asked], dict(table.items())
     _refuse_outcomes(ledger.goal, names, "same")
+    if texts and (cost := ledger.goal.cost) is not None:
+        columns[cost] = pd.Series(read_costs(table[cost]), table.index, name=cost)
     allowed = ~ledger.screened
     for text in texts:
         condition = Condition(text, columns, ledger.goal.levels)

@@ -190,6 +190,11 @@ def test_the_price_that_a_result_gives_is_the_one_charged():
     assert campaign.spent == 99
 
 
+def test_a_condition_on_the_cost_reads_its_currency():
+    campaign = scored([9, 1, 2], options={"cost": "price"}, price=["$1,200", "$900", "$950"])
+    assert picked(campaign, 2, where="price < 1000") == [2, 1]
+
+
 def test_a_recipe_is_bought_where_it_is_cheapest():
     table = pd.concat([lab(0, 6), lab(0, 6).assign(price=0.5)], ignore_index=True)
     assert set(Campaign(table, **FRONT, cost="price").preview(6).index) == set(range(6, 12))
