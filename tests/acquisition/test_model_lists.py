@@ -54,13 +54,16 @@ def test_pnd_of_a_list_of_log_normal_outputs(build):
 
 
 @pytest.mark.filterwarnings("ignore::botorch_pareto_shell.NoSkillWarning")
-def test_the_default_method_with_a_partly_measured_row():
+def test_the_chance_of_the_front_with_a_partly_measured_row():
     rows = torch.cat([X, X[3:] / 2, FAR])
     outcomes = torch.cat([Y, Y.new_tensor([[0.5, torch.nan], [torch.nan, torch.nan]])])
     table = pd.DataFrame(torch.cat([rows, outcomes], -1).numpy(), columns=["u", "v", "a", "b"])
-    campaign = Campaign(table, {"a": "max", "b": "max"}, model=log_normal)
+    campaign = Campaign(table, {"a": "max", "b": "max"}, method="ppo", model=log_normal)
     value = campaign.suggest()["acq_value"].item()
     model = campaign.planner.fit(campaign.evidence)
     expected = by_the_grid(model, campaign.pool.X[-1:]).item()
     assert 0.6 < expected < 0.75
     assert value == pytest.approx(expected, abs=0.08)
+    # The default adds at most 100 for the hypervolume, though the measured front has next to none.
+    default = Campaign(table, {"a": "max", "b": "max"}, model=log_normal).suggest()["acq_value"]
+    assert default.item() == pytest.approx(100 + expected, abs=0.1)

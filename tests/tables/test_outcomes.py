@@ -139,7 +139,8 @@ def test_a_bound_counts_on_the_front_as_the_worst_that_it_may_be():
 def test_replicates_disagree_only_far_beyond_the_usual_noise():
     rng, candidate = np.random.default_rng(0), np.repeat(np.arange(30), 2)
     values, unstated = rng.normal(size=30)[candidate] + rng.normal(0, 0.2, 60), np.full(60, nan)
-    assert disagreeing(values, unstated, candidate) == []
+    exact = np.zeros(60)
+    assert disagreeing(values, exact, unstated, candidate) == []
     values[7] += 4
-    assert [at.tolist() for at in disagreeing(values, unstated, candidate)] == [[6, 7]]
-    assert disagreeing(values, np.ones(60), candidate) == []
+    assert [at.tolist() for at in disagreeing(values, exact, unstated, candidate)] == [[6, 7]]
+    assert disagreeing(values, exact, np.ones(60), candidate) == []

@@ -18,8 +18,8 @@ _DIRECTIONS = 128
 _BEHIND = 0.1
 # A front extends over at least this share of the measurements' range, though it be one row.
 _LEAST_EXTENT = 0.02
-# Gains are relative to at least this share of the predicted front's hypervolume.
-_LEAST_VOLUME = 0.01
+# Where next to no hypervolume is measured yet, the best row's relative gain counts as this.
+_MOST_GAIN = 5.0
 # Values held at a time.
 _BLOCK = 2**20
 
@@ -91,12 +91,12 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
         front = front[is_non_dominated(front)]
         self._ref, self._extent = self._frame(front)
         self._directions = _directions(M).to(front.device)
-        self._held, predicted = (
-            torch.nn.functional.pad(self._reach(points), (0, 0, 0, 1)).amax(0)
-            for points in (self._measured, front)
-        )
-        self._volume = max(self._held.mean(), _LEAST_VOLUME * predicted.mean()) or torch.inf
+        self._held = torch.nn.functional.pad(self._reach(self._measured), (0, 0, 0, 1)).amax(0)
         self._listed_gains = self._gains(self._listed, self._on_front[:, self._slots])
+        _, row, direction, reach = self._listed_gains
+        gains = reach.new_zeros(len(self._rows)).index_add(0, row, reach - self._held[direction])
+        most = gains.max() / (len(self._values) * len(self._held))
+        self._volume = max(self._held.mean(), most / _MOST_GAIN) or torch.inf
         self._covering = (self._values[:, :0], self._held.expand(len(self._values), -1))
 
     def _frame(self, front: Tensor) -> tuple[Tensor, Tensor]:
