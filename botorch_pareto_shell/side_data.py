@@ -17,6 +17,7 @@ from .support.progress import report_progress
 from .tables.cells import as_text, check_table, find_column, name_key
 from .tables.goals import Goal
 from .tables.outcomes import read_outcome
+from .tables.spellings import as_listed
 
 Estimates: TypeAlias = Mapping[Any, Hashable | Sequence[Hashable]]
 Earlier: TypeAlias = pd.DataFrame | Iterable[pd.DataFrame] | Mapping[str, pd.DataFrame]
@@ -140,6 +141,8 @@ def _learned(pool: CandidatePool, goal: Goal, source: str, rows: pd.DataFrame) -
     fixed = [name for name in fixed if as_text(pool.table[name].iloc[:1]).iloc[0]]
     shared = [name for name in [*pool.features, *fixed] if name_key(name) in own]
     theirs = rows.loc[measured, [own[name_key(name)] for name in shared]].set_axis(shared, axis=1)
+    for name in shared:
+        theirs[name] = as_listed(theirs[name], pool.table[name])
     varied = [name for name in shared if theirs[name].nunique(dropna=False) > 1]
     if not pool.kinds.keys() & varied:
         raise ValueError(

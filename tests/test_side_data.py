@@ -291,3 +291,13 @@ def test_the_command_line_and_the_report(truth, tmp_path):
     assert old.read_bytes() == before
     write_report(campaign, tmp_path / "report.html")
     assert str(campaign.trust()[1]) in (tmp_path / "report.html").read_text()
+
+
+@pytest.mark.parametrize(("ours", "theirs"), [("{}", "{} °C"), ("{} °C", "{}")])
+def test_an_earlier_table_is_read_in_the_tables_spelling(truth, ours, theirs):
+    table = blank(truth).assign(temp=truth.temp.map(ours.format))
+    rows = fifth(truth)
+    alike = rows.assign(temp=rows.temp.map(ours.format))
+    unlike = rows.assign(a=rows.a.str.upper(), temp=rows.temp.map(theirs.format))
+    expected, found = (Campaign(table, MAX, earlier=e).pool.levels for e in (alike, unlike))
+    torch.testing.assert_close(found, expected)
