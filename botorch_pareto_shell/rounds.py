@@ -68,11 +68,9 @@ def round_of(
     table = ledger.rows(slice(len(ledger.table)))
     names, columns = [find_column(name, table.columns) for name in asked], dict(table.items())
     _refuse_outcomes(ledger.goal, names, "same")
-    if texts and (cost := ledger.goal.cost) is not None:
-        columns[cost] = pd.Series(read_costs(table[cost]), table.index, name=cost)
     allowed = ~ledger.screened
     for text in texts:
-        condition = Condition(text, columns, ledger.goal.levels)
+        condition = Condition(text, columns, ledger.goal.levels, ledger.goal.cost)
         _refuse_outcomes(ledger.goal, condition.names, "where")
         allowed &= condition.holds(dict.fromkeys(columns, slice(None)))
     plates = first_equal_rows(map(columns.__getitem__, names), np.zeros(len(table), int))

@@ -195,6 +195,28 @@ def test_a_condition_on_the_cost_reads_its_currency():
     assert picked(campaign, 2, where="price < 1000") == [2, 1]
 
 
+@pytest.mark.parametrize(
+    ("prices", "where"),
+    [
+        (["$1,200", "$900", "$950"], "price < $1,000"),
+        (["$1,200", "$900", "$950"], "$900 <= price <= $950"),
+        (["$1,200", "$900", "$950"], "price != $1,200"),
+        (["$1,200", "$900", "$950"], "price in ($900, 950)"),
+        (["1.200,50 €", "900 €", "950 €"], "price < 1.000 €"),
+        (["12 h", "8 h", "9 h"], "price <= 9 h"),
+    ],
+)
+def test_a_limit_on_the_cost_may_be_written_as_the_costs_are(prices, where):
+    campaign = scored([9, 1, 2], options={"cost": "price"}, price=prices)
+    assert picked(campaign, 2, where=where) == [2, 1]
+
+
+def test_a_limit_in_another_currency_is_refused():
+    campaign = scored([9, 1, 2], options={"cost": "price"}, price=["$12", "$9", "$8"])
+    with pytest.raises(ValueError, match=r"such as '\$12', got '10 €'"):
+        campaign.preview(where="price < 10 €")
+
+
 def test_a_recipe_is_bought_where_it_is_cheapest():
     table = pd.concat([lab(0, 6), lab(0, 6).assign(price=0.5)], ignore_index=True)
     assert set(Campaign(table, **FRONT, cost="price").preview(6).index) == set(range(6, 12))

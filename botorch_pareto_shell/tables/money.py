@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from .cells import as_words, refuse_cells, split_numbers
+from .cells import as_text, as_words, refuse_cells, split_numbers
 
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽]|[A-Z]{3}"
 _COST = re.compile(
@@ -26,6 +26,21 @@ def read_costs(column: pd.Series) -> np.ndarray:
     refuse_cells(column, np.isnan(costs) & (words == ""), "a cost", advice)
     refuse_cells(column, (costs < 0) | np.isinf(costs), "a finite cost of 0 or more")
     return _written_costs(column) if (words != "").any() else costs
+
+
+def without_unit(text: str, column: pd.Series) -> str:
+    """``$1,200`` as ``1200.0``, read as one more cell of the column. Other text stays as it is."""
+    match = _COST.fullmatch(text)
+    if not (match and (match["before"] or match["after"])):
+        return text
+    cells = as_text(column).unique().tolist()
+    try:
+        return str(read_costs(pd.Series([*cells, text]))[-1])
+    except ValueError:
+        raise ValueError(
+            f"Expected a plain number, or a cost written as those of {column.name!r} are, such as "
+            f"{max(cells, key=len)!r}, got {text!r}."
+        ) from None
 
 
 def _written_costs(column: pd.Series) -> np.ndarray:

@@ -13,6 +13,7 @@ import pandas as pd
 from ..support.errors import listed, unknown_name
 from .cells import as_text, find_column, name_key, split_numbers, tidy
 from .conditions import YES, split_answers
+from .money import read_costs, without_unit
 from .names import has_codes, names_key
 from .outcomes import Notation, read_outcome
 from .vocabulary import split_unit
@@ -43,13 +44,19 @@ class _Clause(NamedTuple):
 class Condition:
     """Clauses joined by "and", read against the cells of some columns.
 
-    The columns need not be of one length: they may be the levels of factors.
+    The columns need not be of one length: they may be the levels of factors. The one named ``cost``
+    is read as costs are, and so is what it is compared with.
     """
 
-    def __init__(self, text: str, columns: Columns, levels: Grades | None = None) -> None:
+    def __init__(
+        self, text: str, columns: Columns, levels: Grades | None = None, cost: Hashable = None
+    ) -> None:
         if not isinstance(text, str):
             raise ValueError(f"Expected a condition as text, such as 'temp <= 105', got {text!r}.")
-        self._columns, self._levels = columns, levels or {}
+        self._columns, self._levels, self._costs = dict(columns), levels or {}, None
+        if cost is not None:
+            self._costs = columns[cost]
+            self._columns[cost] = pd.Series(read_costs(self._costs), self._costs.index, name=cost)
         try:
             if len(split_text(text, _OR, columns)) > 1:
                 raise ValueError(
@@ -95,6 +102,12 @@ class Condition:
     def _is_column(self, written: str) -> bool:
         return name_key(unquoted(written)) in map(name_key, self._columns)
 
+    def _plain(self, name: Hashable, written: str) -> str:
+        """What a column is compared with. A cost loses its unit, as the column's cells have."""
+        if self._costs is None or name != self._costs.name:
+            return written
+        return without_unit(unquoted(written), self._costs)
+
     def _answer(self, text: str) -> _Clause:
         """``stable`` or ``not toxic``."""
         bare = _QUOTED.sub(lambda quoted: quoted[0][1:-1], text)
@@ -109,7 +122,7 @@ class Condition:
     def _among(self, name: Hashable, items: list[str], negated: bool) -> _Clause:
         if len(items) > 1 and not items[-1]:
             items = items[:-1]
-        found = np.any([_having(self._columns[name], item) for item in items], axis=0)
+        found = np.any([_having(self._columns[name], self._plain(name, i)) for i in items], axis=0)
         return _Clause([(name, found != negated)])
 
     def _equality(self, left: str, right: str, negated: bool) -> _Clause:
@@ -128,7 +141,7 @@ class Condition:
         if not self._is_column(left) and (self._is_column(right) or left[0] in "+-.0123456789"):
             left, allowed, right = right, [-sign for sign in allowed], left
         name = self._find(left)
-        grades = self._levels.get(name, ())
+        grades, right = self._levels.get(name, ()), self._plain(name, right)
         values, unit = read_quantities(self._columns[name], grades)
         limit, its_unit = _quantity(unquoted(right))
         if grades:
