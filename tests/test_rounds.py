@@ -168,6 +168,13 @@ def test_free_rows_come_first_unless_hopeless_and_outlast_the_budget():
         assert picked(campaign, 6) == [3, 0, 1, 2, 4]
 
 
+def test_a_retry_of_a_failed_row_in_the_results_is_paid_for():
+    table = lab(0).drop(columns=["y", "z"]).assign(price=40, id=[f"r{i}" for i in range(72)])
+    results = pd.DataFrame({"id": ["r1", "r1", "r2", "r2"], "y": ["failed", "failed", "failed", 2]})
+    campaign = Campaign(table, {"y": "max"}, results=results, on="id", cost="price")
+    assert (campaign.spent, campaign.counts["measured"], campaign.counts["failed"]) == (160, 1, 1)
+
+
 def test_pending_failed_and_repeated_rows_are_paid_for():
     table = lab(0).drop(columns="z").assign(price=10)
     campaign = Campaign(table, {"y": "max"}, cost="price", budget=75)

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..support import limits
+from ..tables.cells import TEXT
 from ..tables.names import unnamed
 from .grid import Edits, Extent
 
@@ -23,7 +24,8 @@ def as_frame(stored: pa.Table) -> pd.DataFrame:
         for column in stored.columns
         if pa.types.is_signed_integer(column.type) and column.null_count
     }
-    table = stored.to_pandas(ignore_metadata=True, types_mapper=whole.get)
+    texts = dict.fromkeys([pa.string(), pa.large_string()], TEXT)  # as pandas 3 has it anyway
+    table = stored.to_pandas(ignore_metadata=True, types_mapper=(whole | texts).get)
     table.columns = [
         unnamed(position) if name.startswith("__index_level_") else name
         for position, name in enumerate(table.columns)

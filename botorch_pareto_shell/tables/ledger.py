@@ -248,7 +248,8 @@ class Ledger:
         for line, row in enumerate(rows):
             empty, known = np.isnan(cells.values[row]), cells.known[row]
             # Of two lines for one row the second is a repeat, even if it says the same.
-            is_again = taken[line] and row in filled and not (empty & ~known).any()
+            is_over = not (empty & ~known & ~cells.failed[row]).any()
+            is_again = taken[line] and row in filled and is_over
             if is_again or self._conflicts(row, new, line):
                 repeats.append(line)
                 continue

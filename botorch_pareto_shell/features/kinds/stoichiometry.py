@@ -73,6 +73,7 @@ def parse_formula(
         masses: The atomic masses, to convert shares by weight. Without them none is converted.
         by_weight: Whether shares are by weight where the text does not say.
     """
+    text = re.sub("OAc|AcO", "(C2H3O2)", text)  # Acetate, and no oxide of actinium.
     if _TITANIUM.fullmatch(text):
         text = re.sub(r"(?<=[A-Za-z])(?=\d)", "-", text)
     try:
