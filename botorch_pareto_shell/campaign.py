@@ -21,11 +21,11 @@ from .side_data import Earlier, Estimates, SideData, Trust, trust
 from .support.choices import repeatable
 from .support.errors import PoolExhaustedError, listed
 from .support.progress import report_progress
-from .tables.cells import check_table
 from .tables.doubts import DoubtWarning
 from .tables.forecast import Forecast
 from .tables.goals import Goal, Hit
 from .tables.ledger import Ledger, open_ledger
+from .tables.reading.cells import check_table
 
 
 class NoSkillWarning(UserWarning):

@@ -17,13 +17,13 @@ from .features.selection import (
     parsed_columns,
     reasons_to_leave_out,
 )
-from .tables.cells import find_column, plain_numbers, with_columns
 from .tables.doubts import doubts
 from .tables.forecast import in_full
 from .tables.identifiers import identifiers
 from .tables.ledger import Ledger
-from .tables.names import is_unnamed, names_key
-from .tables.outcomes import Notation
+from .tables.reading.cells import find_column, plain_numbers, with_columns
+from .tables.reading.names import is_unnamed, names_key
+from .tables.reading.outcomes import Notation
 from .tables.replicates import pooled_strata
 from .tables.settings import Settings
 

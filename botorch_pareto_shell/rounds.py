@@ -14,11 +14,11 @@ from .evidence import Evidence
 from .features.groups import Grouping
 from .features.identity import first_equal_rows
 from .features.pool import CandidatePool
-from .tables.cells import find_column
 from .tables.goals import Goal
 from .tables.ledger import Ledger
-from .tables.money import read_costs
-from .tables.where import Condition, as_texts
+from .tables.reading.cells import find_column
+from .tables.reading.money import read_costs
+from .tables.reading.where import Condition, as_texts
 
 Names = Iterable[Hashable] | str | None
 Conditions = Iterable[str] | str | None

@@ -14,9 +14,9 @@ from .features.trends import InformedPool, Trend
 from .planner import Planner
 from .support.errors import listed
 from .support.progress import report_progress
-from .tables.cells import as_text, check_table, find_column, name_key
 from .tables.goals import Goal
-from .tables.outcomes import read_outcome
+from .tables.reading.cells import as_text, check_table, find_column, name_key
+from .tables.reading.outcomes import read_outcome
 from .tables.spellings import as_listed
 
 Estimates: TypeAlias = Mapping[Any, Hashable | Sequence[Hashable]]

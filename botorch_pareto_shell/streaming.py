@@ -21,9 +21,9 @@ from .models.table import MODELS, resolve_model
 from .planner import MethodChoice, ModelChoice, Planner
 from .support import limits
 from .support.choices import check_whole, repeatable
-from .tables.cells import check_table, find_column, name_key, plain_numbers
 from .tables.goals import Goal, Hit
 from .tables.identifiers import identifiers
+from .tables.reading.cells import check_table, find_column, name_key, plain_numbers
 
 # Random rows that stand for the dataset: they choose the features, and start a campaign.
 _SAMPLE = 2048

@@ -20,7 +20,7 @@ from .support.choices import check_whole
 from .support.errors import listed
 from .support.lazy import load
 from .tables.goals import Goal, in_shell
-from .tables.outcomes import Outcomes
+from .tables.reading.outcomes import Outcomes
 from .tables.replicates import pooled_strata
 
 Rows = Tensor | np.ndarray | Sequence[int]

@@ -9,8 +9,8 @@ from .analyses import (
     shell_analyses,
 )
 from .rows import pool_parameters
-from .space import SpaceStrategy, space_strategy
-from .storage import load_client, sqlite_storage
+from .saving.storage import load_client, sqlite_storage
+from .spaces.space import SpaceStrategy, space_strategy
 from .strategy import PoolStrategy, pool_strategy
 
 __all__ = [

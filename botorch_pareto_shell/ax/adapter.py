@@ -33,8 +33,8 @@ from ..tables.goals import Goal
 from .engine import Engine
 from .goals import goal_of
 from .known import known_at
-from .parameters import ParameterSpace
-from .surface import SurfaceGenerator
+from .spaces.parameters import ParameterSpace
+from .spaces.surface import SurfaceGenerator
 from .trials import TrialLog
 from .workarounds import not_applicable
 

@@ -17,7 +17,7 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from ..plots import plot_errors, plot_progress, plot_strata
 from ..support.choices import Aim
-from ..tables.cells import find_column
+from ..tables.reading.cells import find_column
 from ..tracking import ShellTracker, View
 from .views import engine_of, view
 

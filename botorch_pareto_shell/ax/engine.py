@@ -13,8 +13,8 @@ from ..rounds import Stakes
 from ..support.errors import listed
 from ..tables.goals import Goal, Hit
 from .goals import goal_of, hit_goal
-from .parameters import ParameterSpace
 from .rows import RowSpace
+from .spaces.parameters import ParameterSpace
 
 Space = RowSpace | ParameterSpace
 

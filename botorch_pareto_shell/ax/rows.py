@@ -19,7 +19,7 @@ from torch import Tensor
 
 from ..features.pool import CandidatePool
 from ..support.errors import listed, unknown_name
-from ..tables.cells import as_text, find_column
+from ..tables.reading.cells import as_text, find_column
 
 ROW = "row"
 Point = Mapping[str, Any]

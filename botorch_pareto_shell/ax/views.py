@@ -11,8 +11,8 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ..tracking import SOURCES, Truth, View
 from .adapter import NOT_LOADED
 from .engine import Engine, Settings
-from .parameters import ParameterSpace
 from .rows import Points
+from .spaces.parameters import ParameterSpace
 from .strategy import ShellNode
 from .trials import TrialLog
 

@@ -91,7 +91,7 @@ def design(
 
 def _typed(text: str) -> tuple[str, list[str]]:
     """``ligand=A,B``. Quotes keep a comma in a level, or an equals sign in the name."""
-    from ..tables.where import split_text, unquoted
+    from ..tables.reading.where import split_text, unquoted
 
     name = split_text(text, "=")[0]
     levels = split_text(text.strip().removeprefix(name).lstrip().removeprefix("="), ",")

@@ -132,7 +132,7 @@ class Source:
     def campaign(self, plan: "Plan") -> "Campaign":
         """The campaign that the files hold. Says which columns it uses."""
         from ..campaign import Campaign
-        from ..tables.cells import find_column
+        from ..tables.reading.cells import find_column
 
         kinds = options.assigned(plan.kinds, "--kind", "KIND")
         self.labels += [*(plan.categories or ()), *(n for n in kinds if kinds[n] == "category")]
@@ -173,8 +173,8 @@ class Source:
 
     @cached_property
     def _outcomes(self) -> list[str]:
-        from ..tables.cells import name_key
         from ..tables.goals import Goal
+        from ..tables.reading.cells import name_key
 
         # Two options may spell one column differently, and a new results file must have it once.
         return list({name_key(name): name for name in Goal.parse(**self.goal).outcomes}.values())

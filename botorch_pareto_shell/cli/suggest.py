@@ -107,8 +107,8 @@ def _claim(source: Source, path: Path) -> "Stamp":
 def _marked(source: Source, picks: "pd.DataFrame", campaign: "Campaign", stamp: "Stamp") -> "Draft":
     """The table, or else the results, with these rows pending."""
     from ..files.sheet import table_draft
-    from ..tables.cells import PENDING, find_column
     from ..tables.identifiers import identifiers
+    from ..tables.reading.cells import PENDING, find_column
 
     outcomes, features = campaign.goal.measured, campaign.pool.features
     marks = dict.fromkeys(outcomes, PENDING)

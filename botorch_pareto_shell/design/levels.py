@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from ..support.errors import listed
-from ..tables.cells import as_text, check_table, name_key, split_numbers, tidy
+from ..tables.reading.cells import as_text, check_table, name_key, split_numbers, tidy
 
 NUMBER = r"[+-]?(?:\d+(?:\.\d+)?|\.\d+)(?:e[+-]?\d{1,2})?"
 _RANGE = re.compile(

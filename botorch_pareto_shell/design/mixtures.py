@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..tables.cells import find_column, name_key
-from ..tables.where import read_quantities, split_text, unquoted
+from ..tables.reading.cells import find_column, name_key
+from ..tables.reading.where import read_quantities, split_text, unquoted
 from .levels import NUMBER, read_levels
 from .stages import Stage
 

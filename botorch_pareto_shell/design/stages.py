@@ -13,7 +13,7 @@ import pandas as pd
 
 from ..support import limits
 from ..support.progress import report_progress
-from ..tables.where import Condition
+from ..tables.reading.where import Condition
 
 # The most rows that are listed to test the conditions on them, and that are drawn in vain.
 _MOST_LISTED, _MOST_DRAWN = limits.ROWS.most, 2**23

@@ -10,8 +10,8 @@ import pandas as pd
 
 from ..support import limits
 from ..support.choices import check_whole
-from ..tables.cells import name_key
-from ..tables.where import Condition, as_texts
+from ..tables.reading.cells import name_key
+from ..tables.reading.where import Condition, as_texts
 from .levels import Factors, read_factors
 from .mixtures import read_mixture
 from .stages import Stage, combine

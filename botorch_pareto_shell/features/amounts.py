@@ -7,7 +7,7 @@ from collections.abc import Hashable, Mapping
 import numpy as np
 import pandas as pd
 
-from ..tables.cells import BLANKS, as_text, split_numbers
+from ..tables.reading.cells import BLANKS, as_text, split_numbers
 from .encoding import NOTHING
 from .kinds.stoichiometry import ELEMENTS
 

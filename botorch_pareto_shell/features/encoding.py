@@ -10,9 +10,16 @@ import pandas as pd
 
 from ..models.layout import BlockKind
 from ..support.errors import listed
-from ..tables.cells import BLANKS, LABEL_WORDS, as_text, as_words, refuse_cells, split_numbers
-from ..tables.names import names_key
-from ..tables.vocabulary import SMILES
+from ..tables.reading.cells import (
+    BLANKS,
+    LABEL_WORDS,
+    as_text,
+    as_words,
+    refuse_cells,
+    split_numbers,
+)
+from ..tables.reading.names import names_key
+from ..tables.reading.vocabulary import SMILES
 
 MAX_LEVELS = 1000
 #: How a cell says that there is none of a thing, in lower case. "Na" is sodium.

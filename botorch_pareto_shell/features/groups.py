@@ -10,8 +10,8 @@ import pandas as pd
 from ..files import cache
 from ..support.errors import import_extra, listed
 from ..support.progress import report_progress
-from ..tables.cells import as_text, with_columns
 from ..tables.goals import SCAFFOLD, Goal
+from ..tables.reading.cells import as_text, with_columns
 from ..tables.wording import counted
 from .identity import first_equal_rows
 from .kinds import kind_of

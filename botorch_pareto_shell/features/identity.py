@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import numpy as np
 import pandas as pd
 
-from ..tables.cells import as_text, split_numbers
+from ..tables.reading.cells import as_text, split_numbers
 
 # What pandas reads as an empty cell. "Na" is sodium.
 _MISSING = ["NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None"]

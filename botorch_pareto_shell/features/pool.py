@@ -20,8 +20,8 @@ from ..support import limits
 from ..support.errors import listed, unknown_name
 from ..support.progress import report_progress
 from ..support.rows import Rows
-from ..tables.cells import check_table, find_column
-from ..tables.names import is_unnamed
+from ..tables.reading.cells import check_table, find_column
+from ..tables.reading.names import is_unnamed
 from .amounts import ingredients, with_zeros
 from .encoding import Encoder
 from .identity import digest_of, first_equal_rows

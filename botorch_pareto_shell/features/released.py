@@ -13,8 +13,8 @@ from itertools import chain, combinations, islice
 import numpy as np
 import pandas as pd
 
-from ..tables.cells import as_text, as_words, read_numbers, split_numbers
-from ..tables.vocabulary import SMILES
+from ..tables.reading.cells import as_text, as_words, read_numbers, split_numbers
+from ..tables.reading.vocabulary import SMILES
 from .encoding import MAX_LEVELS, hardly_repeats, sample_of, stray_spellings
 from .kinds.molecules import HYDROGEN, describe_molecules, is_named_smiles
 from .kinds.numbers import holds_quantities

@@ -8,9 +8,9 @@ import numpy as np
 import pandas as pd
 
 from ..support import limits
-from ..tables.cells import FAILED, PENDING, TEXT, as_text, plain_numbers, split_numbers
-from ..tables.names import has_codes, is_unnamed, names_counter, names_date, names_key
-from ..tables.vocabulary import ENDED_STATES, OPEN_STATES, PLACEHOLDERS
+from ..tables.reading.cells import FAILED, PENDING, TEXT, as_text, plain_numbers, split_numbers
+from ..tables.reading.names import has_codes, is_unnamed, names_counter, names_date, names_key
+from ..tables.reading.vocabulary import ENDED_STATES, OPEN_STATES, PLACEHOLDERS
 from .encoding import Category, Encoder, hardly_repeats, holds_numbers, sample_of
 from .kinds import KINDS, kind_of
 from .kinds.formulas import Formula

@@ -15,8 +15,8 @@ from ..models.gp.warp import Warp, rank_warp
 from ..models.layout import TREND_SPREAD, Block, Layout
 from ..posterior.exact_gp import ExactGPs
 from ..support.rows import Rows, WideRows
-from ..tables.cells import find_column, name_key
-from ..tables.outcomes import read_outcome
+from ..tables.reading.cells import find_column, name_key
+from ..tables.reading.outcomes import read_outcome
 from .pool import CandidatePool
 from .storage import PackedRows
 

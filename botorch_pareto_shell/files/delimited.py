@@ -16,7 +16,7 @@ from pandas.io.common import get_handle, infer_compression
 from ..support import limits
 from ..support.errors import listed
 from ..support.progress import report_progress
-from ..tables.cells import FAILED, PENDING, TEXT, as_text
+from ..tables.reading.cells import FAILED, PENDING, TEXT, as_text
 from .grid import HEAD, Edits, Extent, find_header
 
 _BOM = "\ufeff"

@@ -9,9 +9,9 @@ import pandas as pd
 import pyarrow.compute as pc
 
 from ..support.errors import listed
-from ..tables.cells import FAILED, PENDING, as_text, name_key, split_numbers, trimmed
-from ..tables.names import names_key, unnamed
-from ..tables.vocabulary import SUMMARY
+from ..tables.reading.cells import FAILED, PENDING, as_text, name_key, split_numbers, trimmed
+from ..tables.reading.names import names_key, unnamed
+from ..tables.reading.vocabulary import SUMMARY
 
 #: The header is looked for among so many rows.
 HEAD = 100

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..tables.cells import as_text, check_table
+from ..tables.reading.cells import as_text, check_table
 from .delimited import Delimited
 from .notation import standard_numbers
 from .parquet import Parquet

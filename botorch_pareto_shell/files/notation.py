@@ -7,8 +7,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..tables.cells import BLANKS, FAILED, PENDING, TEXT, name_key, refuse_cells, trimmed
-from ..tables.names import names_labels
+from ..tables.reading.cells import BLANKS, FAILED, PENDING, TEXT, name_key, refuse_cells, trimmed
+from ..tables.reading.names import names_labels
 
 _SAMPLE = 2000
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"

@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ..support import limits
-from ..tables.cells import TEXT
-from ..tables.names import unnamed
+from ..tables.reading.cells import TEXT
+from ..tables.reading.names import unnamed
 from .grid import Edits, Extent
 
 

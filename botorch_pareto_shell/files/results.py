@@ -10,9 +10,9 @@ import numpy as np
 import pandas as pd
 
 from ..support.errors import listed
-from ..tables.cells import as_text, name_key, split_numbers
-from ..tables.names import names_key
-from ..tables.vocabulary import OPEN_STATES, PLACEHOLDERS
+from ..tables.reading.cells import as_text, name_key, split_numbers
+from ..tables.reading.names import names_key
+from ..tables.reading.vocabulary import OPEN_STATES, PLACEHOLDERS
 from .sheet import read_sheet
 
 # The columns that the commands add to a table's own. They gain a "_" where the name is taken.

@@ -17,8 +17,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.api.types import is_string_dtype
 
-from ..tables.cells import FAILED, PENDING, TEXT, as_text, check_table, name_key, split_numbers
-from ..tables.names import has_codes, names_labels
+from ..tables.reading.cells import (
+    FAILED,
+    PENDING,
+    TEXT,
+    as_text,
+    check_table,
+    name_key,
+    split_numbers,
+)
+from ..tables.reading.names import has_codes, names_labels
 from .delimited import Delimited, write_delimited
 from .grid import Edits, Extent, cut_table
 from .notation import is_ambiguous, standard_numbers, without_percent_signs

@@ -26,7 +26,7 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundar
 
 from ..support.errors import listed, unknown_name
 from ..support.progress import report_progress
-from ..tables.cells import TEXT, name_key
+from ..tables.reading.cells import TEXT, name_key
 from .grid import HEAD, Edits, Extent, find_header
 
 _MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384

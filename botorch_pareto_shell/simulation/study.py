@@ -24,8 +24,8 @@ from ..methods import BASELINES
 from ..planner import MethodChoice, ModelChoice
 from ..support.choices import check_whole, repeatable
 from ..support.errors import listed
-from ..tables.cells import check_table
 from ..tables.goals import Goal, Hit
+from ..tables.reading.cells import check_table
 from ..tracking import Scorecard
 from .baselines import stock
 from .checkpoint import Checkpoint

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ..support.errors import listed
-from .cells import as_text
 from .extremes import far_sides
 from .ledger import Ledger
+from .reading.cells import as_text
 from .replicates import disagreeing, settled
 
 # So many rows with a value of one outcome alone look like a list, and not like results under way.

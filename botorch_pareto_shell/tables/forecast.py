@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 from torch import Tensor
 
-from .cells import with_columns
 from .goals import Goal
+from .reading.cells import with_columns
 from .wording import MOST_ROWS, interval, short
 
 _MOST_DESCRIPTIONS = 8

@@ -18,9 +18,9 @@ from ..pareto import strata
 from ..support import limits
 from ..support.choices import Aim, check_whole
 from ..support.errors import listed
-from .cells import find_column, name_key, tidy
-from .conditions import YES, parse_bounds, split_answers, split_conditions
-from .outcomes import Notation, Outcomes, read_outcome
+from .reading.cells import find_column, name_key, tidy
+from .reading.conditions import YES, parse_bounds, split_answers, split_conditions
+from .reading.outcomes import Notation, Outcomes, read_outcome
 
 # Stands for a value that is only known to be bad. Strata need finite numbers.
 _WORST = 1e300

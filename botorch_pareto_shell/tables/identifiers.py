@@ -9,8 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from ..support.errors import listed
-from .cells import as_text, find_column, name_key, refuse_cells
-from .outcomes import Outcomes
+from .reading.cells import as_text, find_column, name_key, refuse_cells
+from .reading.outcomes import Outcomes
 
 
 def identifiers(table: pd.DataFrame, on: Hashable) -> pd.Series:

@@ -11,10 +11,10 @@ import pandas as pd
 
 from ..support import limits
 from ..support.errors import listed
-from .cells import FAILED, PENDING, check_table, find_column, name_key
 from .goals import Goal
 from .identifiers import identifiers, match_identifiers, rows_by_identifier
-from .outcomes import Outcomes
+from .reading.cells import FAILED, PENDING, check_table, find_column, name_key
+from .reading.outcomes import Outcomes
 from .settings import Cells, Placement, Settings, changes, given_cells, records, with_cells
 
 #: Says which columns of a ledger's table are settings. It is asked only if results differ from it.

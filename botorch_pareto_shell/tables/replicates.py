@@ -5,7 +5,7 @@ import pandas as pd
 import torch
 
 from .goals import Goal
-from .outcomes import Outcomes
+from .reading.outcomes import Outcomes
 
 # Replicates disagree if their range is this many times the noise, and this share of the standard
 # deviation among the candidates.

@@ -10,11 +10,11 @@ import numpy as np
 import pandas as pd
 
 from ..support.errors import listed
-from .cells import BLANKS, name_key, tidy
 from .identifiers import identifiers
-from .names import names_key
+from .reading.cells import BLANKS, name_key, tidy
+from .reading.names import names_key
+from .reading.vocabulary import SUMMARY
 from .spellings import as_listed
-from .vocabulary import SUMMARY
 
 #: One row's cells by column, with None for an empty one.
 Cells = dict[Hashable, Any]

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from .cells import as_text, plain_numbers, split_numbers, tidy
-from .vocabulary import PLACEHOLDERS, SMILES, split_unit
+from .reading.cells import as_text, plain_numbers, split_numbers, tidy
+from .reading.vocabulary import PLACEHOLDERS, SMILES, split_unit
 
 _CLOCK = re.compile(r"\d:\d\d")
 

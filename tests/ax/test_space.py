@@ -16,7 +16,7 @@ from ax.exceptions.core import SearchSpaceExhausted
 from botorch.models import SingleTaskGP
 
 from botorch_pareto_shell.ax import load_client, space_strategy, sqlite_storage
-from botorch_pareto_shell.ax.parameters import ParameterSpace
+from botorch_pareto_shell.ax.spaces.parameters import ParameterSpace
 
 SQUARE = [Range(name, (0.0, 1.0), "float") for name in "uv"]
 MIXED = [

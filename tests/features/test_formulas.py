@@ -10,7 +10,7 @@ from botorch_pareto_shell import Campaign, CandidatePool
 from botorch_pareto_shell.features.kinds import formulas, kind_of
 from botorch_pareto_shell.features.kinds.descriptors import Scale
 from botorch_pareto_shell.features.kinds.stoichiometry import ELEMENTS, parse_formula
-from botorch_pareto_shell.tables.cells import tidy
+from botorch_pareto_shell.tables.reading.cells import tidy
 
 MASSES = {"Ti": 48.0, "Al": 27.0, "V": 51.0, "Fe": 56.0, "Ni": 59.0, "Pt": 195.0, "O": 16.0}
 HALIDES = [m + x for m in ("Li", "Na", "K", "Rb", "Cs") for x in ("F", "Cl", "Br", "I")]

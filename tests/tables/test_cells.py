@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botorch_pareto_shell.tables.cells import find_column, read_numbers
-from botorch_pareto_shell.tables.outcomes import read_outcome
+from botorch_pareto_shell.tables.reading.cells import find_column, read_numbers
+from botorch_pareto_shell.tables.reading.outcomes import read_outcome
 
 
 @given(st.lists(st.floats(allow_infinity=False), max_size=6), st.sampled_from(["", " Pending"]))

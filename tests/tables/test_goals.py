@@ -6,8 +6,8 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botorch_pareto_shell.tables.conditions import parse_bounds
 from botorch_pareto_shell.tables.goals import Goal
+from botorch_pareto_shell.tables.reading.conditions import parse_bounds
 
 
 @pytest.mark.parametrize(

@@ -1,7 +1,7 @@
 import pandas as pd
 import pytest
 
-from botorch_pareto_shell.tables.money import read_costs
+from botorch_pareto_shell.tables.reading.money import read_costs
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from botorch_pareto_shell.files.sheet import read_sheet
 from botorch_pareto_shell.tables.goals import Goal
-from botorch_pareto_shell.tables.outcomes import Notation, read_outcome
+from botorch_pareto_shell.tables.reading.outcomes import Notation, read_outcome
 from botorch_pareto_shell.tables.replicates import disagreeing
 
 nan = math.nan

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from botorch_pareto_shell.tables.where import rows_meeting
+from botorch_pareto_shell.tables.reading.where import rows_meeting
 
 TABLE = pd.DataFrame(
     {

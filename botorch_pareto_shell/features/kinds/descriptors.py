@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from ...models.layout import DESCRIPTOR_SPREAD
-from ...tables.cells import as_words, refuse_cells
+from ...tables.reading.cells import as_words, refuse_cells
 from ..encoding import NOTHING, Encoder, hardly_repeats, stray_spellings
 
 # The range is judged by at most so many distinct cells.

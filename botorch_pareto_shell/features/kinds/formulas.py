@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ...support.errors import import_extra
-from ...tables.cells import tidy
+from ...tables.reading.cells import tidy
 from ..encoding import filled_sample, looks_like_smiles
 from .descriptors import Described
 from .stoichiometry import ELEMENTS, Amounts, parse_formula

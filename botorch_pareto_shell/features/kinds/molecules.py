@@ -11,7 +11,7 @@ from joblib import Parallel, delayed
 from ...files import cache
 from ...support.errors import import_extra
 from ...support.progress import report_progress
-from ...tables.cells import as_text
+from ...tables.reading.cells import as_text
 from ..encoding import (
     MAX_LEVELS,
     NOTHING,

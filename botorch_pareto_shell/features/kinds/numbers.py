@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from ...support.errors import listed
-from ...tables.cells import as_text, read_numbers, refuse_cells, split_numbers
-from ...tables.names import names_counter, names_key
-from ...tables.vocabulary import split_unit
+from ...tables.reading.cells import as_text, read_numbers, refuse_cells, split_numbers
+from ...tables.reading.names import names_counter, names_key
+from ...tables.reading.vocabulary import split_unit
 from ..encoding import Encoder, hardly_repeats, holds_numbers, sample_of
 
 # The least ratio of the largest value to the smallest positive one that can call for logarithms:

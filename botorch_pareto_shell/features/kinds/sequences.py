@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ...support import limits
-from ...tables.names import names_counter
+from ...tables.reading.names import names_counter
 from ..encoding import filled_sample, hardly_repeats, sample_of
 from .descriptors import Described
 

@@ -12,14 +12,14 @@ from ax.api.configs import StorageConfig
 from ax.storage.json_store.encoders import generation_strategy_to_dict
 from ax.storage.json_store.registry import CORE_DECODER_REGISTRY, CORE_ENCODER_REGISTRY
 
-from ..features.pool import CandidatePool
-from ..features.released import had_fingerprint
-from ..planner import MethodChoice, ModelChoice
-from ..support.errors import import_extra
-from .engine import VERSION, Settings
-from .rows import check_pool
-from .space import SpaceStrategy
-from .strategy import PoolStrategy, ShellNode, ShellStrategy
+from ...features.pool import CandidatePool
+from ...features.released import had_fingerprint
+from ...planner import MethodChoice, ModelChoice
+from ...support.errors import import_extra
+from ..engine import VERSION, Settings
+from ..rows import check_pool
+from ..spaces.space import SpaceStrategy
+from ..strategy import PoolStrategy, ShellNode, ShellStrategy
 
 
 def load_client(

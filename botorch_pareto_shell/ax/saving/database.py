@@ -15,7 +15,7 @@ from ax.storage.sqa_store.sqa_config import SQAConfig
 from sqlalchemy import Connection, Engine, create_engine
 from sqlalchemy.orm import Session
 
-from .workarounds import caller, exact_json
+from ..workarounds import caller, exact_json
 
 
 class _FileEncoder(Encoder):

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ..support.errors import listed, unknown_name
+from ...support.errors import listed, unknown_name
 
 PENDING, FAILED = "pending", "failed"
 #: How spreadsheets, R and pandas write an empty cell in a column of numbers.

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..support.errors import listed
+from ...support.errors import listed
 from .cells import FAILED, LABEL_WORDS, PENDING, as_words, name_key, refuse_cells, split_numbers
 from .vocabulary import split_unit
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from ..support.errors import listed, unknown_name
+from ...support.errors import listed, unknown_name
 from .cells import as_text, find_column, name_key, split_numbers, tidy
 from .conditions import YES, split_answers
 from .money import read_costs, without_unit

@@ -12,9 +12,9 @@ from ax.core.search_space import SearchSpace
 from scipy.special import expit, logit
 from torch import Tensor
 
-from ..features.pool import CandidatePool
-from ..support.errors import unknown_name
-from .rows import Point
+from ...features.pool import CandidatePool
+from ...support.errors import unknown_name
+from ..rows import Point
 
 # A range of more whole numbers, or rounded ones, is searched at so many, spread over its scale.
 _MOST_LEVELS = 20_000

@@ -8,19 +8,19 @@ from ax.core.data import Data
 from botorch.utils.sampling import draw_sobol_samples, manual_seed
 from torch import Tensor
 
-from ..models.table import check_model
-from ..optim.domain import Domain
-from ..optim.pool import require_rows
-from ..optim.space import optimize_front
-from ..planner import ModelChoice
-from ..support.choices import Aim, check_whole
-from ..tables.goals import Goal
-from .engine import Settings
+from ...models.table import check_model
+from ...optim.domain import Domain
+from ...optim.pool import require_rows
+from ...optim.space import optimize_front
+from ...planner import ModelChoice
+from ...support.choices import Aim, check_whole
+from ...tables.goals import Goal
+from ..engine import Settings
+from ..rows import Point, refuse_structure
+from ..strategy import Proposal, ShellStrategy
+from ..trials import TrialLog
 from .parameters import ParameterSpace
-from .rows import Point, refuse_structure
-from .strategy import Proposal, ShellStrategy
 from .surface import Surface
-from .trials import TrialLog
 
 # A model is used from so many complete measurements on, as in Ax's default strategy.
 _START = 5

@@ -14,8 +14,8 @@ from gpytorch.distributions import MultivariateNormal
 from linear_operator.operators import DiagLinearOperator
 from torch import Tensor
 
-from ..posterior.marginals import MarginalModel, Predictor
-from ..support.rows import Rows
+from ...posterior.marginals import MarginalModel, Predictor
+from ...support.rows import Rows
 from .parameters import ParameterSpace
 
 

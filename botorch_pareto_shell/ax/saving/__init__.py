@@ -1,0 +1,1 @@
+"""How an experiment with our strategy is saved and loaded."""

@@ -1,0 +1,1 @@
+"""Any search space, with no table."""

@@ -1,0 +1,1 @@
+"""What cells, column names and conditions say, as people write them."""
