@@ -436,11 +436,12 @@ class Planner:
         if costs is not None:
             terms = Terms(costs, goal.funds or math.inf, evidence.paid)
         elif groups is not None:
-            terms = Terms(
-                torch.ones_like(groups).double(), goal.budget or math.inf, evidence.n_spent
-            )
+            ones = torch.ones_like(groups).double()
+            terms = Terms(ones, goal.budget or math.inf, evidence.n_spent)
+        else:
+            return None
         if groups is None:
-            return None if costs is None else terms
+            return terms
         chances = partial(self._chances, evidence)
         candidates, pending = merged(evidence, goal), evidence.pending_rows
         found = candidates.rows[goal.found(candidates.Y) & (candidates.rows >= 0)]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from .tables.goals import Goal
 from .tables.ledger import Ledger
 from .tables.reading.cells import find_column
 from .tables.reading.money import read_costs
-from .tables.reading.where import Condition, as_texts
+from .tables.reading.where import as_texts, rows_meeting
 
 Names = Iterable[Hashable] | str | None
 Conditions = Iterable[str] | str | None
@@ -66,14 +67,11 @@ def round_of(
     if not asked and not texts and not ledger.screened.any():
         return None, None
     table = ledger.rows(slice(len(ledger.table)))
-    names, columns = [find_column(name, table.columns) for name in asked], dict(table.items())
-    _refuse_outcomes(ledger.goal, names, "same")
-    allowed = ~ledger.screened
-    for text in texts:
-        condition = Condition(text, columns, ledger.goal.levels, ledger.goal.cost)
-        _refuse_outcomes(ledger.goal, condition.names, "where")
-        allowed &= condition.holds(dict.fromkeys(columns, slice(None)))
-    plates = first_equal_rows(map(columns.__getitem__, names), np.zeros(len(table), int))
+    goal, names = ledger.goal, [find_column(name, table.columns) for name in asked]
+    _refuse_outcomes(goal, names, "same")
+    check = partial(_refuse_outcomes, goal, option="where")
+    allowed = ~ledger.screened & rows_meeting(table, texts, goal.levels, goal.cost, check)
+    plates = first_equal_rows((table[name] for name in names), np.zeros(len(table), int))
     return _tensor(allowed, device), _tensor(plates if names else None, device)
 
 

@@ -8,7 +8,7 @@ from ..tables.reading.cells import as_text, check_table
 from .delimited import Delimited
 from .notation import standard_numbers
 from .parquet import Parquet
-from .sheet import _kind, _reading
+from .sheet import file_kind, naming_the_file
 
 
 def read_lists(
@@ -18,8 +18,8 @@ def read_lists(
 
     Its rows mean nothing. So a line may be short, and none is taken for units or for a total.
     """
-    kind = _kind(path)
-    with _reading(path, encoding):
+    kind = file_kind(path)
+    with naming_the_file(path, encoding):
         if kind == "parquet":
             table = Parquet.read(path)[1]
         elif kind == "excel":

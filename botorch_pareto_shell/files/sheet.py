@@ -111,14 +111,14 @@ def read_sheet(
 ) -> Sheet:
     """``read_table``, with the means to save changes. ``wanted`` names help to find the header."""
     path, wanted = Path(path), list(wanted)
-    kind, stamp = _kind(path), Stamp.of(path)
+    kind, stamp = file_kind(path), Stamp.of(path)
     if decimal not in (None, ".", ","):
         raise ValueError(f"Expected '.' or ',' as the decimal mark, got {decimal!r}.")
     if not S_ISREG(path.stat().st_mode):
         raise ValueError(f"Expected a file, but {path} is a folder, a pipe or a device.")
     origin: _Origin
     standard = partial(standard_numbers, labels=labels, outcomes=wanted)
-    with _reading(path, encoding):
+    with naming_the_file(path, encoding):
         if kind == "parquet":
             origin, grid = Parquet.read(path)
             positions = {name: i for i, name in enumerate(check_table(grid).columns)}
@@ -179,7 +179,7 @@ def table_draft(
     """A new file. Outside ``quantities``, text becomes a number only if that is written alike."""
     if _suffix(path) == ".xlsm":
         raise ValueError(f"A new workbook has no macros: name it .xlsx, not {path.name}.")
-    kind = _kind(path)
+    kind = file_kind(path)
 
     def write(file: IO[bytes]) -> None:
         if kind == "text":
@@ -199,7 +199,7 @@ def table_draft(
 
 def without_formulas(table: pd.DataFrame, path: Path) -> pd.DataFrame:
     """For a text file, put an apostrophe before what a spreadsheet would take for a formula."""
-    if _kind(path) != "text":
+    if file_kind(path) != "text":
         return table
 
     def defused(cells: pd.Series) -> pd.Series:
@@ -215,7 +215,7 @@ def without_formulas(table: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def check_table_path(path: Path) -> None:
     """Refuse a path that a table cannot be written to."""
-    _kind(path)
+    file_kind(path)
     check_writable(path)
 
 
@@ -228,7 +228,7 @@ def _suffix(path: Path) -> str:
     return suffixes[-1] if suffixes else ""
 
 
-def _kind(path: Path) -> str:
+def file_kind(path: Path) -> str:
     suffix, last = _suffix(path), path.suffix.lower()
     if suffix in _FOREIGN or (suffix in _KINDS and last != suffix):
         raise ValueError(
@@ -238,7 +238,7 @@ def _kind(path: Path) -> str:
 
 
 @contextmanager
-def _reading(path: Path, encoding: str) -> Iterator[None]:
+def naming_the_file(path: Path, encoding: str) -> Iterator[None]:
     """Have every fault name the file."""
     try:
         yield

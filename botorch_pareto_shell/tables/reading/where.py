@@ -163,15 +163,22 @@ class Condition:
 
 
 def rows_meeting(
-    table: pd.DataFrame, conditions: Iterable[str] | str | None, levels: Grades | None = None
+    table: pd.DataFrame,
+    conditions: Iterable[str] | str | None,
+    levels: Grades | None = None,
+    cost: Hashable | None = None,
+    check: Callable[[Iterable[Hashable]], None] = lambda names: None,
 ) -> np.ndarray:
     """Which rows meet all the conditions. An empty cell is within no limit, and is no level.
 
-    ``levels`` gives the grades of columns, lowest first, for ``quality >= fair``.
+    ``levels`` gives the grades of columns, lowest first, for ``quality >= fair``, and ``cost`` is
+    the column of money. ``check`` is given the columns that a condition names, and may refuse them.
     """
     columns, met = dict(table.items()), np.ones(len(table), bool)
     for text in as_texts(conditions):
-        met &= Condition(text, columns, levels).holds(dict.fromkeys(columns, slice(None)))
+        condition = Condition(text, columns, levels, cost)
+        check(condition.names)
+        met &= condition.holds(dict.fromkeys(columns, slice(None)))
     return met
 
 
