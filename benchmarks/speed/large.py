@@ -1,7 +1,6 @@
-"""The cases of ``speed`` with millions of rows, large batches and many measurements."""
+"""Datasets on disk, several workers, and searches for hits in large pools."""
 
 import os
-import pickle
 import signal
 from functools import partial
 from pathlib import Path
@@ -11,66 +10,14 @@ from threading import Timer
 import numpy as np
 import pandas as pd
 import torch
-from joblib import parallel_config
 from sklearn.neighbors import NearestNeighbors
 
-from botorch_pareto_shell import CandidatePool, screen_dataset, simulate
+from botorch_pareto_shell import screen_dataset, simulate
 
-from .harness import Run, peak, timed, walled, with_error
-from .problems import Problem, library, measure, paper_case
-from .replay import Replay, started, step_seconds
-
-
-def million(run: Run) -> None:
-    """one default suggestion from 16 features and 200 measurements, with two objectives"""
-    for rows in run.size((125_000, 250_000, 500_000, 1_000_000), (1000,)):
-        reading, campaign = timed(started, library(rows, 16), 200, 2)
-        seconds = timed(campaign.suggest)[0]
-        print(f"{rows:,} rows: encode {reading:.2f}, suggest {seconds:.2f}, {peak()}")
-        del campaign
-
-
-def molecules(run: Run) -> None:
-    """all of QM9 from SMILES, in batches of 100 after 100 random rows"""
-    table = pd.read_csv(run.data / "qm9.csv.gz", nrows=run.size(None, 500))
-    problem = Problem(table, {"homo": "max", "lumo": "min"})
-    with parallel_config("sequential"):
-        alone = walled(CandidatePool, table, ["smiles"])[0]
-    seconds, pool = walled(CandidatePool, table, ["smiles"])
-    print(f"Fingerprints: {alone:.1f} wall on one core, {seconds:.1f} on all")
-    print(f"They take {(len(pickle.dumps(pool)) - len(pickle.dumps(table))) / 1e6:.0f} MB")
-    settings = {"n_initial": 100, "n_steps": run.size(1200, 200), "batch_size": 100}
-    settings |= {"methods": "auto", "repeats": run.repeats(4), "error_every": None, "timing": True}
-    runs = simulate(table, problem.objectives, features=pool, **settings)
-    for step, lines in runs[runs["step"] % 200 == 0].groupby("step"):
-        print(
-            f"{100 + step} measured ({(100 + step) / len(table):.2%}): "
-            f"{with_error(lines['n_front'])} of {(problem.strata == 1).sum()} front rows, "
-            f"{lines['seconds'].mean():.1f} so far"
-        )
-    print(peak())
-
-
-def shapes(run: Run) -> None:
-    """a whole step on rows of 16 features with 100 measured"""
-    sizes = {20_000: ("auto", "pnd", "ehvi"), 200_000: ("auto", "pnd")}
-    for rows, methods in run.size(sizes, {400: ("pnd",)}).items():
-        for method in methods:
-            step = partial(step_seconds, library(rows, 16), 100, method=method)
-            one, batch = step(3), step(3, 96)
-            line = f"{rows:,} rows, {method}: {one:.3f}; 96 rows {batch:.3f} ({batch / one:.1f}x)"
-            if method != "ehvi":
-                line += f"; 8 objectives {(eight := step(8)):.3f} ({eight / one:.1f}x)"
-            print(line)
-    rows, features = run.size((10_000, 2048), (200, 32))
-    wide = step_seconds(library(rows, features), 100, 2, repeats=1)
-    print(f"{rows:,} rows of {features:,} features, two objectives: {wide:.2f}")
-
-
-def observations(run: Run) -> None:
-    """a batch of 8 from 20,000 rows of 16 features with 5,000 measured, two objectives"""
-    rows, measured = run.size((20_000, 5000), (400, 100))
-    print(f"{timed(started(library(rows, 16), measured, 2).suggest, 8)[0]:.1f}, {peak()}")
+from .. import hits
+from ..harness import Run, peak, timed, walled
+from ..problems import Problem, library, measure, paper_case
+from ..replay import Replay
 
 
 def stream(run: Run) -> None:
@@ -139,3 +86,6 @@ def search(run: Run) -> None:
             f"{labels[replay.picks].sum()} hits"
         )
     print(peak())
+
+
+CASES = [stream, workers, search, hits.pruning]
