@@ -1,6 +1,6 @@
 """Write the API reference from the public names' signatures and docstrings.
 
-python scripts/api_reference.py > docs/api.md
+python scripts/api_reference.py > docs/reference/api.md
 """
 
 import inspect

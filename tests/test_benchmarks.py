@@ -17,7 +17,7 @@ DOCS = Path(__file__).parents[1] / "docs"
 
 
 def test_the_commands_in_the_docs_are_understood():
-    text = "\n".join(page.read_text() for page in DOCS.glob("*.md"))
+    text = "\n".join(page.read_text() for page in DOCS.rglob("*.md"))
     commands = re.findall(r"python -m benchmarks ([a-z][^`\n]*)", text)
     assert commands
     for words in commands:
@@ -27,7 +27,7 @@ def test_the_commands_in_the_docs_are_understood():
 
 
 def test_the_docs_list_every_part():
-    page = (DOCS / "benchmarks.md").read_text()
+    page = (DOCS / "evidence" / "benchmarks.md").read_text()
     assert [part.__name__ for part in PARTS if f"`{part.__name__}`" not in page] == []
 
 

@@ -8,7 +8,7 @@ import pytest
 
 ROOT = Path(__file__).parents[1]
 EXAMPLE = re.compile(r"^```python\n(.*?)^```", re.DOTALL | re.MULTILINE)
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 @pytest.mark.parametrize(
@@ -29,4 +29,4 @@ def test_links_lead_to_files(page):
 
 def test_the_api_reference_is_up_to_date():
     page = runpy.run_path(str(ROOT / "scripts" / "api_reference.py"))["page"]
-    assert (ROOT / "docs" / "api.md").read_text() == page()
+    assert (ROOT / "docs" / "reference" / "api.md").read_text() == page()

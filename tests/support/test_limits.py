@@ -48,6 +48,6 @@ def test_a_file_of_too_many_rows_is_refused_as_it_is_read(tmp_path, monkeypatch,
 
 
 def test_the_manual_states_each_limit():
-    page = (Path(__file__).parents[2] / "docs" / "limits.md").read_text()
+    page = (Path(__file__).parents[2] / "docs" / "reference" / "limits.md").read_text()
     stated = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
     assert [f"| {limit.most:,} |" in page for limit in stated] == [True] * 7
