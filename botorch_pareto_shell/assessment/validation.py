@@ -1,0 +1,205 @@
+"""How well the model predicts measurements that it was fitted without."""
+
+from copy import copy
+from dataclasses import replace
+from math import isnan, nan, sqrt
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import torch
+from scipy.stats import rankdata
+from torch import Tensor
+
+from ..evidence import Evidence
+from ..metrics import UndefinedMetricError, mnde
+from ..planner import Planner, Prediction
+from ..tables.goals import in_shell
+
+_FOLDS = 5
+#: Fewer held-out values than this cannot tell a model with skill from one without.
+MIN_ROWS_FOR_SKILL = 15
+# The check for skill takes at most this many rows, and is repeated when they have grown so much.
+_SKILL_ROWS, _SKILL_GROWTH = 300, 1.5
+# The true shell is harder to predict than the measured one, so its interval's ends are multiplied.
+_SHELL_WIDENING = (0.9, 1.6)
+# An outcome has skill if it beats the mean by so many standard errors.
+_SKILLED = 0.5
+# A handful of hits among the labels is as little to go by as a handful of rows.
+FEWEST_UNUSUAL = 5
+
+
+class Estimate(NamedTuple):
+    """A value and a 90% interval. NaN where it is undefined."""
+
+    value: float = nan
+    low: float = nan
+    high: float = nan
+
+
+class Assessment(NamedTuple):
+    """How well a model predicts measurements that it was fitted without."""
+
+    held_out: Prediction  # each n x m, for evidence.Y
+    global_error: Estimate
+    shell_error: Estimate
+    skill: dict[Any, bool | None]  # for each outcome; None with too few rows to tell
+    coverage: float  # the share of the values that lie in their 90% interval
+
+
+def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment | None:
+    """Cross-validate the planner's model. The shell is that of the measured rows.
+
+    Here and below, ``Planner.outliers`` are left out. Known outcomes have no verdict on skill.
+    """
+    if planner.fit(evidence) is None:
+        return None
+    goal, evidence = planner.goal, trusted(planner, evidence)
+    prediction = held_out(planner, evidence)
+    Y = _as_scored(evidence, prediction.median)
+    true, predicted = goal.compared(Y), goal.compared(prediction.median)
+    known = ~(true + predicted).isnan().any(-1)
+    near = known & in_shell(goal.strata(Y), shell)
+    exact = ~(Y + prediction.low).isnan() & ~evidence.is_known & ~_is_censored(evidence)
+    inside = ((prediction.low <= Y) & (prediction.high >= Y))[exact]
+    margins = _margins(goal.outcomes, evidence, prediction.median)
+    return Assessment(
+        prediction,
+        _bootstrapped_error(true[known], predicted[known]),
+        _bootstrapped_error(true[near], predicted[near], _SHELL_WIDENING),
+        {name: None if isnan(margin) else margin > _SKILLED for name, margin in margins.items()},
+        float(inside.double().mean()) if goal.quantities else nan,
+    )
+
+
+class _Check(NamedTuple):
+    evidence: Evidence
+    margins: dict[Any, float]
+
+
+_checked: WeakKeyDictionary[Planner, _Check] = WeakKeyDictionary()
+_warned: WeakKeyDictionary[Planner, tuple[int, list[Any]]] = WeakKeyDictionary()
+
+
+def skill_margins(planner: Planner, evidence: Evidence) -> dict[Any, float]:
+    """By how many standard errors each outcome's held-out predictions beat its mean.
+
+    It is NaN with too few rows to tell. This takes several fits, so the last answer is kept.
+    """
+    if (n := len(evidence.Y)) < MIN_ROWS_FOR_SKILL:
+        return dict.fromkeys(planner.goal.outcomes, nan)
+    evidence = in_order(evidence)
+    if planner not in _checked or not evidence.measures_as(_checked[planner].evidence):
+        at = np.sort(np.random.default_rng(planner.seed).permutation(n)[:_SKILL_ROWS])
+        some = trusted(planner, evidence)[at]
+        margins = _margins(planner.goal.outcomes, some, held_out(planner, some).median)
+        _checked[planner] = _Check(evidence, margins)
+    return _checked[planner].margins
+
+
+def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
+    """The outcomes that the model predicts no better than their mean, on held-out rows.
+
+    This takes several fits, so a planner keeps its answer until the rows have grown by half.
+    """
+    n = len(evidence.Y)
+    if n < MIN_ROWS_FOR_SKILL:
+        return []
+    last, names = _warned.get(planner, (0, []))
+    if not last <= n < _SKILL_GROWTH * last:
+        margins = skill_margins(planner, evidence)
+        names = [name for name, margin in margins.items() if margin <= _SKILLED]
+        _warned[planner] = (n, names)
+    return names
+
+
+def held_out(planner: Planner, evidence: Evidence) -> Prediction:
+    """Each measurement as predicted by a model that was fitted without its fold."""
+    # A copy, so that the planner keeps the fit that it will need for the next suggestion.
+    planner, parts = copy(planner), evidence.Y.new_empty(3, *evidence.Y.shape)
+    for fold in folds(evidence.X):
+        known = evidence.Y[fold].where(evidence.is_known, torch.nan)
+        prediction = planner.predict(evidence[~fold], evidence.X[fold], known)
+        parts[:, fold] = torch.stack(prediction).to(parts)
+    return Prediction(*parts)
+
+
+def folds(X: Tensor) -> list[Tensor]:
+    """Masks that split ``n x d`` points for cross-validation. Repeats of one stay together."""
+    points = X.unique(dim=0, return_inverse=True)[1]
+    order = torch.randperm(int(points.max()) + 1, generator=torch.Generator().manual_seed(0))
+    fold = order.to(points.device)[points] % _FOLDS
+    return [fold == k for k in fold.unique()]
+
+
+def in_order(evidence: Evidence) -> Evidence:
+    """The evidence in the table's order, whatever that of measuring. The same object if it is."""
+    keys = [*evidence.Y.T.numpy(force=True), evidence.rows.numpy(force=True)]
+    order, waiting = np.lexsort(keys), evidence.pending_rows.argsort(stable=True)
+    if (np.diff(order) > 0).all() and (waiting.diff() > 0).all():
+        return evidence
+    X, rows = evidence.X_pending[waiting], evidence.pending_rows[waiting]
+    return replace(evidence[order], X_pending=X, pending_rows=rows)
+
+
+def trusted(planner: Planner, evidence: Evidence) -> Evidence:
+    """The evidence without its outliers, or the same object if it has none."""
+    outliers = planner.outliers(evidence)
+    return (
+        replace(evidence, Y=evidence.Y.masked_fill(outliers, nan)) if outliers.any() else evidence
+    )
+
+
+def _is_censored(evidence: Evidence) -> Tensor:
+    sides = torch.zeros_like(evidence.Y) if evidence.censored is None else evidence.censored
+    return sides.abs() > 0
+
+
+def _as_scored(evidence: Evidence, predicted: Tensor) -> Tensor:
+    """The values, with the prediction in place of a bound that it is rightly beyond."""
+    if evidence.censored is None:
+        return evidence.Y
+    return predicted.where((predicted - evidence.Y) * evidence.censored > 0, evidence.Y)
+
+
+def _margins(outcomes: list[Any], evidence: Evidence, predicted: Tensor) -> dict[Any, float]:
+    Y = evidence.Y.masked_fill(evidence.is_known, nan)
+    columns = zip(outcomes, Y.T.numpy(force=True), predicted.T.numpy(force=True), strict=True)
+    return {name: _margin(y, guess) for name, y, guess in columns}
+
+
+def _margin(y: np.ndarray, guess: np.ndarray) -> float:
+    """By how many standard errors the squared error is below the mean's.
+
+    Values are compared as ranks, so that one outlier of a skewed outcome does not decide.
+    """
+    known = ~np.isnan(y + guess)
+    y, guess = y[known], guess[known]
+    if len(y) < MIN_ROWS_FOR_SKILL:
+        return nan
+    if len(y) - np.unique(y, return_counts=True)[1].max() < FEWEST_UNUSUAL:
+        return nan
+    ranks, order = rankdata(y), y.argsort()
+    gain = (ranks - ranks.mean()) ** 2 - (ranks - np.interp(guess, y[order], ranks[order])) ** 2
+    return float(gain.mean() / max(gain.std(ddof=1) / sqrt(len(y)), 1e-9))
+
+
+def error_or_nan(true: Tensor, predicted: Tensor) -> float:
+    """MNDE, or NaN if it is undefined or a prediction is missing."""
+    try:
+        return nan if predicted.isnan().any() else mnde(true, predicted)
+    except UndefinedMetricError:
+        return nan
+
+
+def _bootstrapped_error(
+    true: Tensor, predicted: Tensor, widening: tuple[float, float] = (1, 1)
+) -> Estimate:
+    """MNDE, and its spread when the rows are drawn again with replacement."""
+    n = len(true)
+    if np.isnan(value := error_or_nan(true, predicted)):
+        return Estimate()
+    draws = np.random.default_rng(0).integers(n, size=(200, n))
+    errors = [error_or_nan(true[rows], predicted[rows]) for rows in draws]
+    low, high = np.nanquantile([value, *errors], [0.05, 0.95]).tolist()
+    return Estimate(value, min(low, value) * widening[0], max(high, value) * widening[1])
