@@ -1,0 +1,1 @@
+"""What to conclude from a campaign."""
