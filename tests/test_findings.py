@@ -345,9 +345,9 @@ def test_a_pool_that_is_made_again_keeps_the_given_ones_kinds():
 
 
 def test_the_front_of_a_large_measured_table_fits_no_gp_of_it_all(monkeypatch):
-    sizes, fit_gp = [], planner.fit_gp
+    sizes, fit_gp = [], planner.learner.fit_gp
     monkeypatch.setattr(
-        planner, "fit_gp", lambda X, *a, **k: sizes.append(len(X)) or fit_gp(X, *a, **k)
+        planner.learner, "fit_gp", lambda X, *a, **k: sizes.append(len(X)) or fit_gp(X, *a, **k)
     )
     rng = np.random.default_rng(0)
     x = np.r_[np.linspace(0, 1, 2500), 1.0]

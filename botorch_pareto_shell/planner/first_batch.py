@@ -5,12 +5,12 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .acquisition.terms import Terms
-from .evidence import Evidence
-from .features.pool import CandidatePool
-from .features.promise import favoured, merits_of
-from .support.rows import blocks
-from .tables.goals import Goal
+from ..acquisition.terms import Terms
+from ..evidence import Evidence
+from ..features.pool import CandidatePool
+from ..features.promise import favoured, merits_of
+from ..support.rows import blocks
+from ..tables.goals import Goal
 
 _MOST_LEVELS = 200
 # A row may cost this many times the median. No level is worth covering at any price.
