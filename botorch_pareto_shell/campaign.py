@@ -12,6 +12,8 @@ import torch
 from torch import Tensor
 
 from .assessment import Assessment, assess, unskilled
+from .deciding.reasons import reasons
+from .deciding.recommendation import Recommendation
 from .evidence import Evidence
 from .features.pool import ASKED, CandidatePool
 from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
@@ -223,6 +225,7 @@ class Campaign:
         left they are returned with a warning; with none left, ``PoolExhaustedError`` is raised.
         The same goes for the budget. A search for hits adds ``p_hit``, the chance of one, and
         once a run has failed there is ``p_success``. With a cost, ``batch_cost`` is the total.
+        ``reason`` says in a few words why the row was picked.
 
         The rows meet all of ``where``, such as ``["temp <= 105", "ligand != A"]``, and share their
         values of the columns ``same``: those that give the best full batch. Both are for this batch
@@ -261,7 +264,8 @@ class Campaign:
         at = positions.numpy(force=True)
         X, known = self.pool.take(positions), evidence.known_at(positions)
         picks = self._forecast(self._ledger.to_measure(at), evidence, X, known, values)
-        return replace(picks, cost=self._stakes.cost_of(at))
+        why = reasons(self.planner, evidence, positions, picks)
+        return replace(picks, cost=self._stakes.cost_of(at), reasons=why)
 
     def trust(self) -> list[Trust]:
         """How far the model relies on each source of side data. Each prints as a sentence."""
@@ -326,14 +330,29 @@ class Campaign:
     def front(self, shells: int = 1) -> pd.DataFrame:
         """The measured, feasible candidates of the first ``shells`` strata, with their ``stratum``.
 
-        In a search for hits, they are the hits found so far. Each has the mean of its replicates.
-        With noise there are also ``n``, how many those are, and ``p_front``, the chance that its
-        true values are on the front of the measured candidates. A ``DoubtWarning`` gives the
-        ``doubts``.
+        In a search for hits, they are the hits found so far, best first. Each has the mean of its
+        replicates. With noise there are also ``n``, how many those are, and ``p_front``, the
+        chance that its true values are on the front of the measured candidates. A ``DoubtWarning``
+        gives the ``doubts``.
         """
         rows = self.standings().front(shells).table(self.goal.outcomes)
         self.check_values()
         return rows if self.grouping is None else self.grouping.labelled(rows)
+
+    def recommend(self) -> pd.DataFrame:
+        """A few measured candidates that sum up the ``front``, or the best of the hits.
+
+        ``why`` says whether a row is an objective's best or a balanced one. ``ties`` lists the
+        labels of the rows that differ from it by less than the noise, in every objective. The noise
+        is what replicates show or what is stated. Without any, only equal rows tie.
+        """
+        rows = self.recommendation().table
+        self.check_values()
+        return rows if self.grouping is None else self.grouping.labelled(rows)
+
+    def recommendation(self) -> Recommendation:
+        """``recommend``, with the rows, the reasons and the ties under names of their own."""
+        return Recommendation.of(self.goal, self.standings())
 
     def found_by_group(self) -> pd.Series:
         """With ``diverse``, how many hits or front rows each group has, the most first."""

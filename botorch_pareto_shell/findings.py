@@ -1,10 +1,11 @@
 """A ledger joined to a pool and a planner: its candidates, its evidence, its front, its doubts."""
 
 from collections.abc import Hashable, Iterable, Mapping
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pandas as pd
+import torch
 
 from .evidence import Evidence
 from .features.identity import first_equal_rows
@@ -19,6 +20,7 @@ from .features.selection import (
 )
 from .tables.doubts import doubts
 from .tables.forecast import in_full
+from .tables.goals import Goal
 from .tables.identifiers import identifiers
 from .tables.ledger import Ledger
 from .tables.reading.cells import find_column, plain_numbers, with_columns
@@ -38,13 +40,14 @@ NEAR = 0.1
 class Standings(NamedTuple):
     """The measured candidates, with their means."""
 
-    rows: (
-        pd.DataFrame
-    )  # each one's first row. A bound, a grade or a limit's yes is written as such.
+    rows: pd.DataFrame  # each one's first row. A bound, a grade or a yes is written as such.
     means: np.ndarray  # those outcomes as numbers
+    assured: np.ndarray  # the same, with each bound at the least favourable value that it allows
+    variances: np.ndarray  # of the noise in the means; NaN where none is known
     stratum: np.ndarray  # 0 if it is not completely measured, or not certain to be feasible
-    n: np.ndarray | None  # how many measurements it has, if there is noise
-    p_front: np.ndarray | None  # likewise: the chance that its true values are in stratum 1
+    margin: np.ndarray  # how far a hit is within the limits; 0 for a front
+    n: np.ndarray | None = None  # how many measurements it has, if there is noise
+    p_front: np.ndarray | None = None  # likewise: the chance that its true values are in stratum 1
 
     @classmethod
     def of(cls, ledger: Ledger, planner: "Planner | None") -> "Standings":
@@ -56,24 +59,39 @@ class Standings(NamedTuple):
         for i, name in enumerate(goal.outcomes):
             words = ledger.notations[i].words if goal.quantities else ()
             rows[name] = Notation("", words).write(means.column(i))
+        Y = means.values
+        assured = goal.assured(torch.from_numpy(Y), torch.from_numpy(means.side)).numpy()
+        plain = cls(rows, Y, assured, np.full_like(Y, np.nan), strata, _margins(goal, Y))
         if not ledger.is_noisy:
-            return cls(rows, means.values, strata, None, None)
+            return plain
         if planner is None:
-            return cls(rows, means.values, strata, n, None)
-        chances = planner.front_probability(evidence_of(ledger, planner.pool))
+            return plain._replace(n=n)
+        chances = planner.front_probability(evidence := evidence_of(ledger, planner.pool))
         p = strata == 1 if chances is None else chances.numpy(force=True)[first] * is_within
-        return cls(rows, means.values, strata, n, p.astype(float))
+        variances = planner.mean_variances(evidence).numpy(force=True)[first]
+        return plain._replace(variances=variances, n=n, p_front=p.astype(float))
+
+    def at(self, positions: np.ndarray) -> "Standings":
+        """Those at these positions."""
+        parts: list[Any] = [None if part is None else part[positions] for part in self[1:]]
+        return Standings(self.rows.iloc[positions], *parts)
+
+    def ranked(self) -> "Standings":
+        """The feasible ones by stratum, or the hits with the best first."""
+        order = np.lexsort([-self.margin, self.stratum])
+        return self.at(order[self.stratum[order] >= 1])
 
     def front(self, shells: int = 1) -> "Standings":
-        """Those of the first strata, the front first."""
+        """Those of the first strata, as ``ranked``."""
         if shells < 1:
             raise ValueError(f"Expected at least 1 shell, got {shells}.")
-        return self._sorted((self.stratum >= 1) & (self.stratum <= shells), self.stratum)
+        return self.at(np.flatnonzero(self.stratum <= shells)).ranked()
 
     def near_misses(self) -> "Standings":
         """Those that noise may have kept off the front, the likeliest first."""
         p = np.zeros(len(self.rows)) if self.p_front is None else self.p_front
-        return self._sorted((self.stratum != 1) & (p >= NEAR), -p)
+        near = np.flatnonzero((self.stratum != 1) & (p >= NEAR))
+        return self.at(near[np.argsort(-p[near], kind="stable")])
 
     def table(self, outcomes: list[Hashable]) -> pd.DataFrame:
         """The rows with the figures as further columns."""
@@ -91,10 +109,20 @@ class Standings(NamedTuple):
         figures = {"stratum": self.stratum, "n": self.n, "p_front": self.p_front}
         return {name: values for name, values in figures.items() if values is not None}
 
-    def _sorted(self, kept: np.ndarray, key: np.ndarray) -> "Standings":
-        at = np.flatnonzero(kept)[np.argsort(key[kept], kind="stable")]
-        n, p_front = (None if x is None else x[at] for x in (self.n, self.p_front))
-        return Standings(self.rows.iloc[at], self.means[at], self.stratum[at], n, p_front)
+
+def _margins(goal: Goal, Y: np.ndarray) -> np.ndarray:
+    """For ``n x m`` means, the least distance to a hit's limits, in standard deviations.
+
+    A yes has no degrees. A known column counts only if no measured one does.
+    """
+    graded = [name for name in goal.quantities if goal.seeks_hits and name not in goal.yes_no]
+    if not graded or not len(Y):
+        return np.zeros(len(Y))
+    graded = [name for name in graded if name not in goal.known] or graded
+    values = pd.DataFrame(Y[:, goal.outputs(graded)])
+    low, high = np.transpose([goal.bounds[name] for name in graded])
+    inside = np.minimum(values - low, high - values) / values.std().where(lambda sd: sd > 0, 1.0)
+    return inside.min(axis=1).to_numpy()
 
 
 def evidence_of(ledger: Ledger, pool: "CandidatePool") -> Evidence:

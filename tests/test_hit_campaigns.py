@@ -71,7 +71,7 @@ def test_values_lead_towards_hits_before_any_is_known(truth, model):
 )
 def test_several_thresholds_must_all_hold(truth, goal):
     wanted = truth.index[(truth.score <= 0.25) & (truth.cost < 7)]
-    assert Campaign(truth, features=["a", "b"], **goal).front().index.equals(wanted)
+    assert Campaign(truth, features=["a", "b"], **goal).front().sort_index().index.equals(wanted)
 
 
 def test_a_search_with_several_thresholds_finds_rows_that_meet_all(truth):

@@ -8,7 +8,7 @@ import typer
 from .console import reporting
 from .demo import demo
 from .design import design
-from .front import front
+from .front import front, recommend
 from .predict import predict
 from .report import report
 from .simulate import simulate
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (design, suggest, stream, front, report, predict, simulate, demo):
+for command in (design, suggest, stream, front, recommend, report, predict, simulate, demo):
     app.command()(reporting(command))
 
 

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 # A cell or a column name could otherwise move the cursor, or recolour the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 _SECONDS_BETWEEN_LINES = 5
+# In a table that is too wide, a longer word (such as a SMILES) or heading may run over lines.
+_LONGEST_WORD, _LONGEST_HEAD = 14, 32
 
 
 def note(message: object) -> None:
@@ -57,15 +59,9 @@ def is_terminal() -> bool:
     return sys.stdout.isatty()
 
 
-def fits(frame: "pd.DataFrame") -> bool:
-    """Whether ``show`` can print the table without breaking a cell."""
-    from rich.console import Console
-
-    widths = [
-        max(len(line) for cell in (name, *column) for line in short(cell).split("\n"))
-        for name, column in frame.items()
-    ]
-    return sum(widths) + 2 * len(widths) <= Console().width
+def fits(frame: "pd.DataFrame", *, wrapped: bool = False) -> bool:
+    """Whether ``show`` can print the table with its cells whole, or else ``wrapped``."""
+    return sum(_widths(frame)[0 if wrapped else 1]) <= _room(frame)
 
 
 def show(frame: "pd.DataFrame") -> None:
@@ -75,15 +71,40 @@ def show(frame: "pd.DataFrame") -> None:
     from rich.table import Table
     from rich.text import Text
 
-    def text(cell: object) -> Text:
-        return Text(_CONTROL.sub("?", short(cell)))
-
+    least, widths = _widths(frame)
+    # The widest columns give way first.
+    for _ in range(sum(widths) - _room(frame)):
+        if spare := [k for k, width in enumerate(widths) if width > least[k]]:
+            widths[max(spare, key=widths.__getitem__)] -= 1
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name in frame.columns:
-        table.add_column(text(name), overflow="fold")
+    for name, width in zip(frame.columns, widths, strict=True):
+        table.add_column(Text(_printable(name)), overflow="fold", max_width=width)
     for row in frame.itertuples(index=False):
-        table.add_row(*map(text, row))
+        table.add_row(*(Text(_printable(cell)) for cell in row))
     Console().print(table)
+
+
+def _printable(cell: object) -> str:
+    return _CONTROL.sub("?", short(cell))
+
+
+def _widths(frame: "pd.DataFrame") -> tuple[list[int], list[int]]:
+    """The least width of each column, at which only very long words break, and its full one."""
+    from rich.cells import cell_len
+
+    least, full = [], []
+    for name, column in frame.items():
+        heading, text = _printable(name), "\n".join(map(_printable, column))
+        words = [min(cell_len(word), _LONGEST_WORD) for word in text.split()]
+        least.append(max([1, *words, *(min(cell_len(w), _LONGEST_HEAD) for w in heading.split())]))
+        full.append(max(map(cell_len, f"{heading}\n{text}".split("\n"))))
+    return least, full
+
+
+def _room(frame: "pd.DataFrame") -> int:
+    from rich.console import Console
+
+    return Console().width - 2 * frame.shape[1]
 
 
 def _explained(error: Exception) -> str:

@@ -1,8 +1,9 @@
-"""``pareto-shell front``."""
+"""``pareto-shell front`` and ``recommend``, which list measured rows."""
 
 import warnings
+from collections.abc import Hashable
 from functools import partial
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from typer import Option
 
@@ -14,10 +15,20 @@ from .output import check_outputs, display
 from .source import Source, grouped
 
 if TYPE_CHECKING:
+    from ..features.groups import Grouping
     from ..features.pool import CandidatePool
     from ..findings import Standings
     from ..planner import Planner
     from ..tables.ledger import Ledger
+
+
+class _Measured(NamedTuple):
+    """What the measurements alone amount to."""
+
+    ledger: "Ledger"
+    standings: "Standings"
+    grouping: "Grouping | None"
+    names: list[Hashable]  # the columns by which people know a row
 
 
 @grouped
@@ -26,41 +37,61 @@ def front(
     shells: Annotated[int, Option(min=1, help="How many strata to list. The front is 1.")] = 1,
     output: options.Output = None,
 ) -> None:
-    """List the measured front and its shells, or the hits."""
+    """List the measured front and its shells, or the hits, best first."""
     source.protect(output, "-o")
     with working():
-        from ..features.groups import Grouping
-        from ..findings import Standings, doubts_of, identify_unencoded, settings_of
-        from ..tables.goals import Goal
-        from ..tables.ledger import open_ledger
+        check_outputs(output)
+        ledger, standings, grouping, names = _measured(source)
+        goal, best = ledger.goal, standings.front(shells)
+        note(_summary(ledger, best, shells, standings.near_misses()))
+        if grouping:
+            note(f"They are in {grouping.summary(standings.front().rows)}.")
+        rows = best.table(goal.outcomes)
+        source.write(rows := grouping.labelled(rows) if grouping else rows, output)
+    display(rows, output, [best.cells(goal.outcomes, ranked=not goal.seeks_hits)], names)
+
+
+@grouped
+def recommend(source: Source, output: options.Output = None) -> None:
+    """List a few measured rows that sum up the front, or the best hits."""
+    source.protect(output, "-o")
+    with working():
+        from ..deciding.recommendation import Recommendation
 
         check_outputs(output)
-        on = source.identifier
-        ledger = open_ledger(
-            source.library.table,
-            source.log.table if source.log else None,
-            on,
-            find=lambda ledger: settings_of(_pool(ledger, on)),
-            parse=partial(Goal.parse, **source.goal),
-        )
-        identify_unencoded(ledger, on)
-        goal, planner = ledger.goal, _planner(ledger, on)
-        standings = Standings.of(ledger, planner)
-        for sentence in doubts_of(ledger, planner):
-            warnings.warn(sentence, stacklevel=1)
-        best = standings.front(shells)
-        note(_summary(ledger, best, shells, standings.near_misses()))
-        if grouping := Grouping.of(ledger.table, goal, {}):
-            note(f"They are in {grouping.summary(standings.front().rows)}.")
-        # Labels as the table writes them, such as "yes", and not as the number 1.
-        if goal.labels and (words := ledger.notations[0].words):
-            best = best._replace(rows=best.rows.replace({goal.outcomes[0]: {1.0: words[1]}}))
-        rows = best.table(goal.outcomes)
-        rows = grouping.labelled(rows) if grouping else rows
-        source.write(rows, output)
-        names = [name for name in ledger.table.columns if name not in goal.outcomes]
-        names.sort(key=lambda name: not (on and name == ledger.identifier))
-    display(rows, output, [best.cells(goal.outcomes, ranked=not goal.seeks_hits)], names)
+        ledger, standings, grouping, names = _measured(source)
+        note(_summary(ledger, standings.front(), 1, standings.near_misses()))
+        best = Recommendation.of(ledger.goal, standings)
+        source.write(rows := grouping.labelled(best.table) if grouping else best.table, output)
+    display(rows, output, [best.cells()], names)
+
+
+def _measured(source: Source) -> _Measured:
+    from ..features.groups import Grouping
+    from ..findings import Standings, doubts_of, identify_unencoded, settings_of
+    from ..tables.goals import Goal
+    from ..tables.ledger import open_ledger
+
+    on = source.identifier
+    ledger = open_ledger(
+        source.library.table,
+        source.log.table if source.log else None,
+        on,
+        find=lambda ledger: settings_of(_pool(ledger, on)),
+        parse=partial(Goal.parse, **source.goal),
+    )
+    identify_unencoded(ledger, on)
+    goal, planner = ledger.goal, _planner(ledger, on)
+    standings = Standings.of(ledger, planner)
+    for sentence in doubts_of(ledger, planner):
+        warnings.warn(sentence, stacklevel=1)
+    # Labels as the table writes them, such as "yes", and not as the number 1.
+    if goal.labels and (words := ledger.notations[0].words):
+        rows = standings.rows.replace({goal.outcomes[0]: {1.0: words[1]}})
+        standings = standings._replace(rows=rows)
+    names = [name for name in ledger.table.columns if name not in goal.outcomes]
+    names.sort(key=lambda name: not (on and name == ledger.identifier))
+    return _Measured(ledger, standings, Grouping.of(ledger.table, goal, {}), names)
 
 
 def _summary(ledger: "Ledger", best: "Standings", shells: int, near: "Standings") -> str:

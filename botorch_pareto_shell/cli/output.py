@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from typer import echo
 
-from ..tables.wording import MOST_ROWS
+from ..tables.wording import MOST_ROWS, short
 from .console import fits, is_terminal, note, show
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ def display(
     """Print the rows: for a pipe all their columns, unless they went to a file.
 
     A terminal gets each row's number, the columns ``names``, and the first of ``figures`` that
-    fits beside them. If none does, the columns run on in further tables.
+    fits beside them. If none does, cells are wrapped, and failing that the columns run on in
+    further tables.
     """
     from ..tables.forecast import listing
 
@@ -41,6 +42,7 @@ def display(
     elif len(rows):
         whole = [listing(rows, names, part) for part in figures]
         fitting = [table for table in whole if fits(table)]
+        fitting += [whole[-1]] if fits(whole[-1], wrapped=True) else []
         for table in fitting[:1] or _pieces(whole[-1], figures[-1].shape[1]):
             show(table)
         if len(rows) > MOST_ROWS:
@@ -49,7 +51,13 @@ def display(
 
 def display_forecast(forecast: "Forecast", output: Path | None, names: Sequence[Hashable]) -> None:
     """``display`` what ``Campaign.plan`` or ``forecast`` gives, with a cell on one line or two."""
-    display(forecast.table, output, [forecast.cells(gap, scored=True) for gap in " \n"], names)
+    figures = [forecast.cells(gap, suffix="") for gap in " \n"]
+    if forecast.reasons is None and forecast.score is not None:
+        scores = list(map(short, forecast.score[:MOST_ROWS].tolist()))
+        figures = [part.assign(acq_value=scores) for part in figures]
+    display(forecast.table, output, figures, names)
+    if is_terminal() and forecast.median.notna().any(axis=None):
+        note("Outcomes are predicted, with their 90% intervals in brackets.")
 
 
 def _pieces(table: "pd.DataFrame", n_figures: int) -> Iterator["pd.DataFrame"]:

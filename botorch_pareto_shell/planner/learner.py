@@ -155,6 +155,12 @@ class Learner:
         own[at[(outliers[usable] & candidates.Y[at].isnan()).any(1)]] = torch.nan
         return own.new_full((len(usable),), torch.nan).masked_scatter(usable, own[at])
 
+    def mean_variances(self, evidence: Evidence) -> Tensor:
+        """For each of the ``n x m`` values, the noise variance of its candidate's mean, or NaN."""
+        if (Yvar := merged(evidence, self.goal).Yvar) is None:
+            return torch.full_like(evidence.Y, torch.nan)
+        return Yvar[evidence.candidates]
+
     def surrogate(self, Y: Tensor) -> Surrogate:
         """How the model of these ``n x m`` measurements is fitted."""
         if callable(self.model):

@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 
 import numpy as np
 import pandas as pd
 from torch import Tensor
 
 from .goals import Goal
-from .reading.cells import with_columns
+from .reading.cells import name_key, with_columns
 from .wording import MOST_ROWS, interval, short
 
 _MOST_DESCRIPTIONS = 8
@@ -28,6 +29,7 @@ class Forecast:
     p_hit: Tensor | None = None  # in a search for hits
     p_success: Tensor | None = None  # once a run has failed
     cost: float | None = None  # of all the rows, if they are a batch that has to be paid for
+    reasons: Sequence[str] | None = None  # why each was picked, if they are a batch
 
     @classmethod
     def of(
@@ -40,8 +42,9 @@ class Forecast:
         p_success: Tensor | None = None,
     ) -> "Forecast":
         """Label a planner's ``Prediction``."""
+        names = pd.Index(goal.outcomes)
         median, low, high = (
-            pd.DataFrame(part.numpy(force=True), rows.index, goal.outcomes) for part in prediction
+            pd.DataFrame(part.numpy(force=True), rows.index, names) for part in prediction
         )
         return cls(goal, rows, median, low, high, score, p_hit, p_success)
 
@@ -50,11 +53,14 @@ class Forecast:
         """The rows with the figures as further columns."""
         scores = {"acq_value": self.score, "p_hit": self.p_hit, "p_success": self.p_success}
         columns = {name: x.numpy(force=True) for name, x in scores.items() if x is not None}
-        for name in self.goal.outcomes:
-            for suffix, part in (("pred", self.median), ("low", self.low), ("high", self.high)):
-                columns[f"{name}_{suffix}"] = part[name].to_numpy()
+        parts = {"pred": self.median, "low": self.low, "high": self.high}
+        values = {suffix: part.to_numpy() for suffix, part in parts.items()}
+        for i, name in enumerate(self.goal.outcomes):
+            columns |= {f"{name}_{suffix}": part[:, i] for suffix, part in values.items()}
         if self.cost is not None:
             columns["batch_cost"] = np.full(len(self.rows), self.cost)
+        if self.reasons is not None:
+            columns["reason"] = np.array(self.reasons, object)
         return with_columns(self.rows, columns)
 
     def at(self, rows: np.ndarray | slice, labels: Sequence[str] | None = None) -> "Forecast":
@@ -72,11 +78,13 @@ class Forecast:
             return [interval(value, low, high, gap) for value, low, high in lines]
         return [interval(value, low, high, gap) for value, low, high in zip(*ends, strict=True)]
 
-    def cells(self, gap: str = " ", *, scored: bool = False) -> pd.DataFrame:
-        """The first rows' figures as text, with ``gap`` before an interval. No column is empty."""
+    def cells(self, gap: str = " ", suffix: str = "\n(90% interval)") -> pd.DataFrame:
+        """The first rows' figures as text. No column is empty.
+
+        ``gap`` comes before each interval, and ``suffix`` ends the heading of a column of them.
+        """
         # What is predicted of a label is the chance of a hit already.
-        scores = {"score": self.score if scored else None}
-        scores[_CHANCE] = self.p_hit if self.goal.quantities else None
+        scores = {_CHANCE: self.p_hit if self.goal.quantities else None}
         scores["chance of success"] = self.p_success
         columns = {
             heading: list(map(short, values[:MOST_ROWS].tolist()))
@@ -90,7 +98,9 @@ class Forecast:
                 columns[name] = list(map(short, self.low[name].iloc[:MOST_ROWS]))
             else:
                 heading = name if name in self.goal.quantities else _CHANCE
-                columns[f"{heading}\n(90% interval)"] = self.intervals(name, gap, MOST_ROWS)
+                columns[f"{heading}{suffix}"] = self.intervals(name, gap, MOST_ROWS)
+        if self.reasons is not None:
+            columns["why"] = list(self.reasons[:MOST_ROWS])
         filled = {heading: cells for heading, cells in columns.items() if any(cells)}
         return pd.DataFrame(filled, self.rows.index[:MOST_ROWS])
 
@@ -111,5 +121,17 @@ def listing(rows: pd.DataFrame, names: Sequence[Hashable], figures: pd.DataFrame
     """The first rows for people: each one's label, its description and its figures."""
     head = rows.iloc[:MOST_ROWS]
     label = pd.Series(list(head.index), head.index, name="row")
-    names = [name for name in names if name not in figures.columns]
-    return pd.concat([label, described(head, names), figures.iloc[:MOST_ROWS]], axis=1)
+    # A known outcome may describe a row and be among its figures.
+    names = [name for name in names if name not in figures.columns or name == "why"]
+    table = pd.concat([label, described(head, names), figures.iloc[:MOST_ROWS]], axis=1)
+    return table.set_axis(_distinct(table.columns), axis=1)
+
+
+def _distinct(headings: Iterable[Hashable]) -> list[Hashable]:
+    """The headings, with a number after each that would look like an earlier one."""
+    taken: dict[str, Hashable] = {}
+    for heading in headings:
+        numbered = (f"{heading} ({k})" for k in count(2))
+        own = next(name for name in chain([heading], numbered) if name_key(name) not in taken)
+        taken[name_key(own)] = own
+    return list(taken.values())

@@ -143,7 +143,7 @@ def test_columns_can_be_ignored_or_read_as_labels(path):
     assert "x2 (as asked)" in said
 
 
-@pytest.mark.parametrize(("width", "n_tables"), [(200, 1), (50, 2)])
+@pytest.mark.parametrize(("width", "n_tables"), [(200, 1), (50, 3)])
 def test_a_terminal_gets_every_setting_and_interval_within_its_width(
     tmp_path, monkeypatch, width, n_tables
 ):
