@@ -11,7 +11,9 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from .assessment import Assessment, assess, unskilled
+from .assessment import Assessment, Outlook, assess, outlook, unskilled
+from .deciding.effects import Effect, effects
+from .deciding.importance import importance
 from .deciding.reasons import reasons
 from .deciding.recommendation import Recommendation
 from .evidence import Evidence
@@ -282,7 +284,7 @@ class Campaign:
         if names := unskilled(self.planner, self.evidence):
             warnings.warn(
                 f"The model has learned nothing about {listed(names)}: on held-out rows its "
-                "predictions are no better than the mean. Treat these suggestions as exploration, "
+                "predictions are no better than the mean. Treat its suggestions as exploration, "
                 "and check that the features bear on the outcome.",
                 NoSkillWarning,
                 stacklevel=3,
@@ -369,6 +371,31 @@ class Campaign:
     def standings(self) -> Standings:
         """Every measured candidate, with what ``front`` gives of it in named parts."""
         return Standings.of(self._ledger, self.planner)
+
+    def outlook(self, n: int = 10) -> Outlook:
+        """What ``n`` more picks are expected to add, what is still hidden, and whether to stop.
+
+        It looks past the budget, so it also says whether one more plate would pay.
+        """
+        return outlook(self.planner, self.evidence, n)
+
+    def explain(self) -> pd.DataFrame:
+        """How much each feature column (a line) matters to each outcome (a column).
+
+        The shares of an outcome sum to 1. An interaction counts for each column that takes part.
+        An outcome that is known for every row, or has had only one value, is left out. This is what
+        the model believes, so a ``NoSkillWarning`` says when that is worth nothing.
+        """
+        shares = importance(self.planner, self.evidence)
+        self.check_skill()
+        return shares
+
+    def effects(self, columns: Iterable[Hashable] | None = None) -> list[Effect]:
+        """The predicted outcomes by the level or value of these columns, for ``plot_effects``.
+
+        By default they are the few columns that matter most.
+        """
+        return effects(self.planner, self.evidence, columns)
 
     def assess(self, shell: int = 3) -> Assessment | None:
         """How well the model predicts measured rows that it is fitted without. None with no model.

@@ -8,7 +8,9 @@ import typer
 from .console import reporting
 from .demo import demo
 from .design import design
+from .explain import explain
 from .front import front, recommend
+from .outlook import outlook
 from .predict import predict
 from .report import report
 from .simulate import simulate
@@ -23,7 +25,8 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-for command in (design, suggest, stream, front, recommend, report, predict, simulate, demo):
+_PLANNING, _DECIDING = (design, suggest, stream), (front, recommend, explain, outlook, report)
+for command in (*_PLANNING, *_DECIDING, predict, simulate, demo):
     app.command()(reporting(command))
 
 

@@ -24,8 +24,12 @@ _SECONDS_BETWEEN_LINES = 5
 _LONGEST_WORD, _LONGEST_HEAD = 14, 32
 
 
+def printable(cell: object) -> str:
+    return _CONTROL.sub("?", short(cell))
+
+
 def note(message: object) -> None:
-    print(_CONTROL.sub("?", str(message)), file=sys.stderr)
+    print(printable(message), file=sys.stderr)
 
 
 def reporting(command: Callable[..., None]) -> Callable[..., None]:
@@ -78,14 +82,10 @@ def show(frame: "pd.DataFrame") -> None:
             widths[max(spare, key=widths.__getitem__)] -= 1
     table = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
     for name, width in zip(frame.columns, widths, strict=True):
-        table.add_column(Text(_printable(name)), overflow="fold", max_width=width)
+        table.add_column(Text(printable(name)), overflow="fold", max_width=width)
     for row in frame.itertuples(index=False):
-        table.add_row(*(Text(_printable(cell)) for cell in row))
+        table.add_row(*(Text(printable(cell)) for cell in row))
     Console().print(table)
-
-
-def _printable(cell: object) -> str:
-    return _CONTROL.sub("?", short(cell))
 
 
 def _widths(frame: "pd.DataFrame") -> tuple[list[int], list[int]]:
@@ -94,7 +94,7 @@ def _widths(frame: "pd.DataFrame") -> tuple[list[int], list[int]]:
 
     least, full = [], []
     for name, column in frame.items():
-        heading, text = _printable(name), "\n".join(map(_printable, column))
+        heading, text = printable(name), "\n".join(map(printable, column))
         words = [min(cell_len(word), _LONGEST_WORD) for word in text.split()]
         least.append(max([1, *words, *(min(cell_len(w), _LONGEST_HEAD) for w in heading.split())]))
         full.append(max(map(cell_len, f"{heading}\n{text}".split("\n"))))
@@ -140,4 +140,4 @@ def _log_lines() -> Callable[[str, int, int], None]:
 
 
 def _described(task: str, done: int, total: int) -> str:
-    return _CONTROL.sub("?", f"{task}: {done:,} of {total:,}" if total > 1 else task)
+    return printable(f"{task}: {done:,} of {total:,}" if total > 1 else task)

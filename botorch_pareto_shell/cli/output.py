@@ -37,8 +37,7 @@ def display(
     from ..tables.forecast import listing
 
     if not is_terminal():
-        if not output:
-            echo(rows.to_csv(index=False, lineterminator="\n").encode(), nl=False)
+        _pipe(rows, output)
     elif len(rows):
         whole = [listing(rows, names, part) for part in figures]
         fitting = [table for table in whole if fits(table)]
@@ -47,6 +46,15 @@ def display(
             show(table)
         if len(rows) > MOST_ROWS:
             note(f"These are the first {MOST_ROWS} of {len(rows):,} rows. -o writes them all.")
+
+
+def display_table(table: "pd.DataFrame", output: Path | None, cells: "pd.DataFrame") -> None:
+    """As ``display``, for a table whose lines are no candidates. A terminal gets its ``cells``."""
+    if not is_terminal():
+        _pipe(table, output)
+        return
+    for piece in [cells] if fits(cells, wrapped=True) else _pieces(cells, 0):
+        show(piece)
 
 
 def display_forecast(forecast: "Forecast", output: Path | None, names: Sequence[Hashable]) -> None:
@@ -58,6 +66,11 @@ def display_forecast(forecast: "Forecast", output: Path | None, names: Sequence[
     display(forecast.table, output, figures, names)
     if is_terminal() and forecast.median.notna().any(axis=None):
         note("Outcomes are predicted, with their 90% intervals in brackets.")
+
+
+def _pipe(table: "pd.DataFrame", output: Path | None) -> None:
+    if not output:
+        echo(table.to_csv(index=False, lineterminator="\n").encode(), nl=False)
 
 
 def _pieces(table: "pd.DataFrame", n_figures: int) -> Iterator["pd.DataFrame"]:

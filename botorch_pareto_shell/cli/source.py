@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import cached_property, wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from typer import BadParameter
 
@@ -41,6 +41,9 @@ class Source:
     sheet: options.Sheet = None
     decimal: options.Decimal = None
     encoding: options.Encoding = "utf-8"
+
+    #: Whether its campaign holds every candidate, and so can tell what is left to find.
+    is_whole: ClassVar = True
 
     def __post_init__(self) -> None:
         objectives = options.objectives_from(self.maximise, self.minimise, self.targets)

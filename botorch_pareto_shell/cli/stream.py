@@ -3,7 +3,7 @@
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, ClassVar
 
 from typer import Argument, BadParameter, Option
 
@@ -24,6 +24,8 @@ class Stream(Source):
     table: Annotated[Path, Argument(exists=True, metavar="DATASET", help=_DATASET)]
     keep: Annotated[int, Option(min=1, help="How many of the best rows to choose among.")] = 1024
     scheduler: options.Scheduler = None
+
+    is_whole: ClassVar = False
 
     def campaign(self, plan: Plan) -> "Campaign":
         from ..streaming import screen_dataset

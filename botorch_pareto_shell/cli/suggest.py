@@ -1,12 +1,13 @@
 """``pareto-shell suggest``."""
 
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from typer import BadParameter, Option
 
-from ..support.errors import listed
+from ..support.errors import PoolExhaustedError, listed
 from ..support.progress import report_progress
 from ..tables.wording import amount, batch_cost, counted
 from . import options
@@ -55,7 +56,11 @@ def run_suggest(
         note(standing(campaign))
         report_progress("Fitting the model and choosing rows")
         campaign.check_values()
-        picks = campaign.plan(n, remeasure=batch.remeasure, same=batch.same, where=batch.where)
+        try:
+            picks = campaign.plan(n, remeasure=batch.remeasure, same=batch.same, where=batch.where)
+        except PoolExhaustedError:
+            _advise(source, campaign, n, batch)
+            raise
         campaign.check_skill()
         if campaign.planner.fit(campaign.evidence) is None:
             note("There are too few measurements for a model, so these rows have no predictions.")
@@ -63,6 +68,7 @@ def run_suggest(
             note(f"To be measured again: {'row' if len(again) == 1 else 'rows'} {listed(again)}.")
         if picks.cost is not None:
             note(batch_cost(picks.cost, campaign.spent, campaign.goal.funds))
+        _advise(source, campaign, len(picks.rows), batch)
         saves = [_marked(source, picks.rows, campaign, stamp)] if stamp else []
         source.write(picks.table, output, *saves)
         if save_table:
@@ -87,6 +93,18 @@ def standing(campaign: "Campaign") -> str:
     if goal.budget is not None:
         return f"{line} Spent: {campaign.evidence.n_spent} of a budget of {goal.budget}."
     return f"{line} Give --budget to plan for the whole search." if goal.seeks_hits else line
+
+
+def _advise(source: Source, campaign: "Campaign", n: int, batch: Round) -> None:
+    """Say whether to go on. Once the budget is spent, that is whether more of it would pay."""
+    from ..assessment import Estimate
+
+    if source.is_whole and campaign.planner.fit(campaign.evidence) is not None:
+        report_progress("Estimating what is left to find")
+        outlook = campaign.outlook(n)
+        # The forecast is of picks that are new and free of conditions.
+        is_free = not (batch.remeasure or batch.same or batch.where)
+        note(outlook if is_free else replace(outlook, gain=Estimate()))
 
 
 def _claim(source: Source, path: Path) -> "Stamp":
