@@ -139,8 +139,10 @@ class CandidatePool:
     @cached_property
     def rows(self) -> Rows:
         """``X`` for those who read it a block at a time, which spares its memory."""
-        is_plain = self.packed.is_floating_point()
-        return self.packed if is_plain else PackedRows(self.packed, self.layout)
+        if not self.packed.is_floating_point():
+            return PackedRows(self.packed, self.layout)
+        # Not as a tensor, which might change: the molecules' similarities are kept between steps.
+        return PackedRows(self.packed) if fingerprint_spans(self.layout) else self.packed
 
     def layout_for(self, outcomes: Sequence[Hashable]) -> Layout:
         """The layout for a model of these outcomes, in which each trend knows its own."""

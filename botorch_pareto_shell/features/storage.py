@@ -12,7 +12,7 @@ STEPS = 255
 
 
 class PackedRows:
-    """``Rows`` kept as bytes, and unpacked as they are read."""
+    """``FixedRows`` kept as bytes, and unpacked as they are read. Doubles are read as they are."""
 
     def __init__(self, values: Tensor, layout: Layout = ()) -> None:
         self._values, self.shape, self.device = values, values.shape, values.device
@@ -26,6 +26,17 @@ class PackedRows:
         for span in self._spans:
             X[..., span] /= STEPS
         return X
+
+    def columns(self, columns: slice | Tensor) -> "PackedRows":
+        """Only these columns, without the cost of unpacking the others."""
+        is_scaled = np.zeros(self.shape[-1], bool)
+        for span in self._spans:
+            is_scaled[span] = True
+        at = columns if isinstance(columns, slice) else columns.numpy(force=True)
+        edges = np.flatnonzero(np.diff(is_scaled[at], prepend=False, append=False))
+        part = PackedRows(self._values[:, columns])
+        part._spans = [slice(*ends) for ends in edges.reshape(-1, 2).tolist()]
+        return part
 
 
 def pack(X: np.ndarray, layout: Layout) -> np.ndarray:

@@ -81,12 +81,9 @@ class PreparedCrossCovariance(CrossCovariance):
     def __init__(self, kernel: Kernel, train: Tensor) -> None:
         super().__init__(kernel, train)
         self._terms: list[tuple[Tensor | slice, Hashable, Against]] = []
-        for term in _terms(kernel):
-            dims = term.active_dims
-            columns: Tensor | slice = slice(None) if dims is None else dims
-            key = () if dims is None else tuple(dims.tolist())
-            if key and key == tuple(range(key[0], key[-1] + 1)):
-                columns = slice(key[0], key[-1] + 1)  # which copies nothing
+        for term in summands(kernel):
+            columns = active_columns(term)
+            key = () if term.active_dims is None else tuple(term.active_dims.tolist())
             self._terms.append((columns, key, term.against(train[0][:, columns])))
 
     def __call__(self, x: Tensor) -> Tensor:
@@ -114,7 +111,16 @@ def inherits(instance: object, base: type, *methods: str) -> bool:
     )
 
 
-def _terms(kernel: Kernel) -> list[Kernel]:
+def active_columns(kernel: Kernel) -> Tensor | slice:
+    """The columns that a kernel reads: if possible as a slice, which copies nothing."""
+    if (dims := kernel.active_dims) is None:
+        return slice(None)
+    is_run = len(dims) and (dims.diff() == 1).all()
+    return slice(int(dims[0]), int(dims[-1]) + 1) if is_run else dims
+
+
+def summands(kernel: Kernel) -> list[Kernel]:
+    """The kernels that this one is the sum of, or itself alone."""
     is_sum = type(kernel) is AdditiveKernel and kernel.active_dims is None
     return list(kernel.kernels) if is_sum else [kernel]
 
@@ -124,6 +130,6 @@ def cross_covariance(kernel: Kernel, train: Tensor) -> CrossCovariance:
     is_rbf = type(kernel) is RBFKernel and inherits(kernel, RBFKernel, "forward")
     if is_rbf and kernel.active_dims is None:
         return _RBFCrossCovariance(kernel, train)
-    if len(train) == 1 and all(isinstance(term, PreparedKernel) for term in _terms(kernel)):
+    if len(train) == 1 and all(isinstance(term, PreparedKernel) for term in summands(kernel)):
         return PreparedCrossCovariance(kernel, train)
     return CrossCovariance(kernel, train)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import torch
 from torch import Tensor
@@ -21,6 +21,14 @@ class Rows(Protocol):
 
     def __getitem__(self, rows: Any) -> Tensor:
         """The rows of a slice, a mask or positions, as floating-point numbers."""
+
+
+@runtime_checkable
+class FixedRows(Rows, Protocol):
+    """Rows that never change, so that what follows from them may be kept while they exist."""
+
+    def columns(self, columns: slice | Tensor) -> Rows:
+        """Only these columns, without the cost of reading the others."""
 
 
 @dataclass(frozen=True)

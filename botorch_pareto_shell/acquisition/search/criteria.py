@@ -17,7 +17,7 @@ from ...models.hits.beliefs import Beliefs, HitModel, row_keys
 from ...models.hits.gaussian import as_hit_model
 from ...objectives import Bounds
 from ...support.rows import Rows
-from ...support.top_k import top_k
+from ...support.top_k import lazy_top_k, top_k
 from ..protocol import Contenders, PoolScores, as_mask, check_pool, every_row
 from .policies import Futures, branch, expected_best, expected_best_bounds, optimal_future, rounded
 
@@ -33,6 +33,8 @@ _EXHAUSTIVE = 512**2
 _UNDERFLOW = 1e-250
 # Probabilities below this share of the floor are lost in the rounding of a score.
 _NEGLIGIBLE = 1e-5
+# The fewest and the most rows whose bounds give way to their probabilities at a time.
+_FIRST_SCORED, _MOST_SCORED = 128, 4096
 # Covers the rounding error of a bound.
 _SLACK = 1 + 1e-13
 
@@ -70,15 +72,19 @@ class ProbabilityOfHit(AcquisitionFunction):
 
     def pool_scores(self, choices: Rows, q: int) -> PoolScores:
         """Its scores for a batch of ``q`` among ``N x d`` choices."""
-        return _Likeliest(self, choices, self._hits())
+        return _Likeliest(self, choices, self._hits(), q)
 
 
 class _Likeliest(PoolScores):
-    """Hit probabilities, which no pick changes."""
+    """Hit probabilities, which no pick changes. A bound stands for each until it is needed."""
 
-    def __init__(self, acq: ProbabilityOfHit, choices: Rows, hits: HitModel) -> None:
+    def __init__(self, acq: ProbabilityOfHit, choices: Rows, hits: HitModel, q: int) -> None:
         super().__init__(acq, choices, self._likeliest)
-        self._hits, self._p = hits, hits.hit_probability(choices)
+        self._hits, self._q, bounds = hits, q, hits.probability_bounds(choices)
+        self._p = hits.hit_probability(choices) if bounds is None else bounds
+        self._is_exact = torch.full_like(self._p, bounds is None, dtype=torch.bool)
+        # The leaders are the likeliest among the rows that have been eligible.
+        self._among = torch.zeros_like(self._is_exact)
         self._leaders = torch.empty(0, dtype=torch.long, device=choices.device)
 
     def add_pending(self, row: int) -> None:
@@ -89,12 +95,26 @@ class _Likeliest(PoolScores):
         return self._hits.log_hit_probability(self.choices)
 
     def _likeliest(self, choices: Rows, eligible: Tensor) -> Contenders:
+        if not self._among.equal(among := self._among | eligible):
+            self._among, self._leaders = among, self._leaders[:0]
         while len(row := self._leaders[eligible[self._leaders]][:1]) == 0:
-            self._leaders = top_k(self._p, max(256, 4 * len(self._leaders)))
+            self._leaders = self._best(max(self._q, 4 * len(self._leaders)))
         if self._p[row] <= _UNDERFLOW:
             rows = eligible.nonzero().squeeze(-1)
             row = rows[top_k(self._log_p[rows], 1)]
-        return Contenders(row, self._p[row])
+        return Contenders(row, self._exact(row))
+
+    def _best(self, k: int) -> Tensor:
+        rows = self._among.nonzero().squeeze(-1)
+        score = None if self._is_exact.all() else lambda at: self._exact(rows[at])
+        return rows[lazy_top_k(self._p[rows], score, k, first=_FIRST_SCORED)[0]]
+
+    def _exact(self, rows: Tensor) -> Tensor:
+        if len(new := rows[~self._is_exact[rows]]):
+            for some in new.split(_MOST_SCORED):
+                self._p[some] = self._hits.hit_probability(self.choices[some])
+            self._is_exact[new] = True
+        return self._p[rows]
 
 
 class _Scene(NamedTuple):

@@ -1,6 +1,7 @@
 """Covariances of molecular fingerprints: Tanimoto similarity, and a trend in the counts."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import cache, partial
 from math import prod
 from typing import Any, TypeAlias
 
@@ -20,27 +21,35 @@ _SPARSE_FROM, _SPARSE_SHARE = 2**15, 0.1
 _LEAST_SPREAD = 0.1
 
 _Counts: TypeAlias = Tensor | csr_array
+_Terms: TypeAlias = tuple[list[Tensor], list[Tensor]]
 
 
 def tanimoto(a: Tensor, b: Tensor, diag: bool = False) -> Tensor:
     """``a.b / (a.a + b.b - a.b)`` between ``... x n x d`` and ``... x N x d`` bits or counts."""
-    return _tanimoto(*_thinned(a, b, diag), diag)
+    other = _thinned(b) if _is_thin(a, diag) else b
+    return similarity(_products(a, other, diag), _norms(a), _norms(other), diag)
 
 
-def _tanimoto(a: _Counts, b: _Counts, diag: bool) -> Tensor:
-    products = _products(a, b, diag).add_(_TINY)
-    return products / _sums(_norms(a) + 2 * _TINY, _norms(b), diag).sub_(products)
+def similarity(products: Tensor, left: Tensor, right: Tensor, diag: bool = False) -> Tensor:
+    """``tanimoto`` from the inner products, which are overwritten, and the squared norms."""
+    products = products.add_(_TINY)
+    return products / _sums(left + 2 * _TINY, right, diag).sub_(products)
 
 
-def _thinned(a: Tensor, b: Tensor, diag: bool) -> tuple[_Counts, _Counts]:
-    """Both without their zeros, where that speeds up their products."""
-    is_plain = all(x.is_cpu and x.ndim == 2 and not x.requires_grad for x in (a, b))
-    if diag or not is_plain or b.numel() < _SPARSE_FROM:
-        return a, b
-    return (a, b) if (a != 0).sum() > _SPARSE_SHARE * a.numel() else (_sparse(a), _sparse(b))
+def _is_thin(a: Tensor, diag: bool) -> bool:
+    """Whether products with rows like these are quicker without their zeros."""
+    return not diag and _is_plain(a) and bool(a.count_nonzero() <= _SPARSE_SHARE * a.numel())
 
 
-def _sparse(x: Tensor) -> csr_array:
+def _thinned(b: Tensor) -> _Counts:
+    return sparse(b) if _is_plain(b) and b.numel() >= _SPARSE_FROM else b
+
+
+def _is_plain(x: Tensor) -> bool:
+    return x.is_cpu and x.ndim == 2 and not x.requires_grad
+
+
+def sparse(x: Tensor) -> csr_array:
     """As ``csr_array(x)``, in a fraction of its time."""
     counts = x.numpy()
     rows, columns = np.divmod(np.flatnonzero(counts != 0), x.shape[-1])
@@ -48,14 +57,16 @@ def _sparse(x: Tensor) -> csr_array:
     return csr_array((counts[rows, columns], columns, starts), counts.shape)
 
 
-def _products(a: _Counts, b: _Counts, diag: bool) -> Tensor:
-    if isinstance(a, Tensor):
+def _products(a: Tensor, b: _Counts, diag: bool) -> Tensor:
+    if isinstance(b, Tensor):
         return (a * b).sum(-1) if diag else a @ b.mT
-    return torch.from_numpy(b @ a.toarray("F").T).T.contiguous()
+    return torch.from_numpy(b @ a.numpy().T).T.contiguous()
 
 
-def _along(x: _Counts, direction: Tensor) -> Tensor:
-    return x @ direction if isinstance(x, Tensor) else torch.from_numpy(x @ direction.numpy())
+def _offsets(x: _Counts, c: Tensor) -> Tensor:
+    """``x.c - c.c / 2``, so that ``(a - c).(b - c)`` is ``a.b`` less the offsets of both."""
+    along = x @ c if isinstance(x, Tensor) else torch.from_numpy(x @ c.numpy())
+    return along - c @ c / 2
 
 
 def _norms(x: _Counts) -> Tensor:
@@ -117,24 +128,35 @@ class FingerprintTerms(torch.nn.Module):
     def forward(self, x1: Tensor, x2: Tensor, diag: bool = False) -> list[Tensor]:
         return self.with_variances(x1, x2, diag)[0]
 
-    def with_variances(
-        self, x1: Tensor, x2: Tensor, diag: bool = False
-    ) -> tuple[list[Tensor], list[Tensor]]:
+    def with_variances(self, x1: Tensor, x2: Tensor, diag: bool = False) -> _Terms:
         """The terms between the two, and those of each row of ``x2`` with itself."""
-        similarities, trends, own_trends = [], [], []
-        for i, span in enumerate(self.spans):
-            a, b = _thinned(x1[..., span], x2[..., span], diag)
-            similarities.append(_tanimoto(count_roots(a), count_roots(b), diag))
-            if self.centre is not None:
-                centre, spread = self.centre[span].to(x1), self.spreads[i]
-                # (a - c).(b - c) = a.b - (a.c - c.c / 2) - (b.c - c.c / 2)
-                left, right = (_along(x, centre) - centre @ centre / 2 for x in (a, b))
-                trends.append((_products(a, b, diag) - _sums(left, right, diag)).div_(spread))
-                own_trends.append((_norms(b) - 2 * right) / spread)
-        if len(similarities) > 1:
-            similarities.append(prod(similarities[1:], start=similarities[0]))
-        ones = [x2.new_ones(x2.shape[:-1])] * len(similarities)
-        return similarities + trends, ones + own_trends
+        return self.against(x1, diag)(x2)
+
+    def against(self, x1: Tensor, diag: bool = False) -> Callable[[Tensor], _Terms]:
+        """``with_variances`` with its first rows fixed, and the work on those done."""
+        counts = [x1[..., span] for span in self.spans]
+        roots = list(map(count_roots, counts))
+        norms, thin = list(map(_norms, roots)), [_is_thin(a, diag) for a in counts]
+        centres = [] if self.centre is None else [self.centre[span].to(x1) for span in self.spans]
+        lefts = list(map(_offsets, counts, centres))
+
+        def between(x2: Tensor) -> _Terms:
+            similarities, trends, own_trends = [], [], []
+            for i, span in enumerate(self.spans):
+                b = _thinned(x2[..., span]) if thin[i] else x2[..., span]
+                products = _products(roots[i], b_roots := count_roots(b), diag)
+                similarities.append(similarity(products, norms[i], _norms(b_roots), diag))
+                if centres:
+                    right, spread = _offsets(b, centres[i]), self.spreads[i]
+                    centred = _products(counts[i], b, diag) - _sums(lefts[i], right, diag)
+                    trends.append(centred.div_(spread))
+                    own_trends.append((_norms(b) - 2 * right) / spread)
+            if len(similarities) > 1:
+                similarities.append(prod(similarities[1:], start=similarities[0]))
+            ones = [x2.new_ones(x2.shape[:-1])] * len(similarities)
+            return similarities + trends, ones + own_trends
+
+        return between
 
 
 class FingerprintKernel(PreparedKernel):
@@ -150,10 +172,11 @@ class FingerprintKernel(PreparedKernel):
 
     def against(self, x1: Tensor) -> Against:
         """The kernel with its first rows fixed. Outputs with the same terms share them."""
+        prepared = cache(partial(self.terms.against, x1))
 
         def between(x2: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
             if self.terms not in shared:
-                shared[self.terms] = self.terms.with_variances(x1, x2)
+                shared[self.terms] = prepared()(x2)
             cross, own = shared[self.terms]
             return self._weighted(cross), self._weighted(own)
 

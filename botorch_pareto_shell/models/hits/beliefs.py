@@ -104,6 +104,10 @@ class HitModel(ABC):
         """Their logarithms, which still rank the rows where the probabilities underflow."""
         return self.hit_probability(X).log()
 
+    def probability_bounds(self, X: Rows) -> Tensor | None:
+        """Upper bounds on those probabilities, if there are any that take far less time."""
+        return None
+
     def probability_quantile(self, X: Rows, share: float) -> Tensor:
         """A quantile of each of those probabilities, for a model that is unsure of them."""
         return self.hit_probability(X)

@@ -73,6 +73,9 @@ class GPClassifier(SingleTaskGP, HitModel):
     def hit_probability(self, X: Rows) -> Tensor:
         return self._hits.hit_probability(X)
 
+    def probability_bounds(self, X: Rows) -> Tensor | None:
+        return self._hits.probability_bounds(X)
+
     def probability_quantile(self, X: Rows, share: float) -> Tensor:
         """A quantile of ``Phi(f(x))`` at each of ``n x d`` rows."""
         return torch.special.ndtr(self._hits.predictor(X).quantile(float(ndtri(share)))[:, 0])

@@ -32,6 +32,7 @@ from ...posterior.marginals import InexactPosteriorError, Marginals, Predictor
 from ...posterior.normal import normal_within
 from ...posterior.snapshot import Snapshot
 from ...support.rows import Rows
+from ..gp.rough import bracket
 from .beliefs import Beliefs, HitModel, Outcomes
 
 Limits = list[tuple[float, float]]
@@ -43,6 +44,8 @@ _SOBOL_NODES = 64
 _BLOCK, _BLOCKS_KEPT = 64, 16
 # The least variance that an update leaves, as a share of today's: below it lies rounding error.
 _LEAST_SHARE = 1e-12
+# Covers the rounding error of a bound.
+_SLACK = 1 + 1e-9
 
 
 def is_classifier(model: Model) -> bool:
@@ -104,6 +107,19 @@ class GaussianHits(HitModel):
         return reduce(torch.add, self._chances(X, log=True))
 
     @torch.no_grad()
+    def probability_bounds(self, X: Rows) -> Tensor | None:
+        if (ends := bracket(self.predictor.model, X, self.noisy)) is None:
+            return None
+        (low, high), chances = ends, []
+        for i, (lower, upper) in zip(self.outputs, self._limits(low), strict=True):
+            # The mean is at most this deep inside its nearer limit. From inside the least variance
+            # gives the best chance, and from outside the largest.
+            depth = torch.minimum(high.mean[i] - lower, upper - low.mean[i])
+            variance = torch.where(depth > 0, low.std[i], high.std[i]).square() + self.probit
+            chances.append(normal_within(depth * variance.rsqrt()))
+        return (reduce(torch.mul, chances) * _SLACK).nan_to_num(1.0).clamp_max(1.0)
+
+    @torch.no_grad()
     def beliefs(self, X: Rows, unobserved: np.ndarray, reach: int) -> tuple[Beliefs, np.ndarray]:
         marginals, limits = self._marginals(X, False)
         mean, variance = marginals.mean, marginals.std.square()
@@ -131,14 +147,16 @@ class GaussianHits(HitModel):
                 f"{type(self.predictor.model).__name__} does not give. Transform the outcome and "
                 "the threshold yourself, and fit one model to each outcome."
             )
+        return marginals, self._limits(marginals)
 
+    def _limits(self, marginals: Marginals) -> Limits:
         def latent(output: int, end: float) -> float:
             warp = marginals.warps[output]
             if warp is None or math.isinf(end):
                 return end
             return float(warp.to_latent(marginals.mean.new_tensor([end])))
 
-        return marginals, [(latent(i, lo), latent(i, hi)) for i, (lo, hi) in self.bounds.items()]
+        return [(latent(i, lo), latent(i, hi)) for i, (lo, hi) in self.bounds.items()]
 
 
 class GaussianBeliefs(Beliefs):
