@@ -21,8 +21,9 @@ from .swaps import Columns, Swaps
 _MAIN, _LEAST_SHARE = 4, 0.05
 # A number with more values than this is cut into so many ranges.
 _RANGES = 24
-# Of more levels than this, the highest and lowest are kept: among the measured and so many others.
-_LEVELS, _AT_EACH_END, _SCREENED = 16, 6, 2000
+# Of more levels than this, the highest and lowest are kept. They are sought among the measured
+# ones and at least so many others.
+_LEVELS, _AT_EACH_END, _SCREENED = 16, 6, 1000
 # The rows over which the prediction for a level is averaged, and for its screening.
 _FEWEST_ROWS, _MOST_ROWS, _SCREENING_ROWS = 16, 256, 8
 
@@ -38,11 +39,13 @@ class Effect:
         measured: The ``value`` of the column and the ``measured`` outcome, for each measurement
             that belongs to a line of the table.
         n_values: How many distinct values the column has. Of many levels, the table holds those
-            with the highest and the lowest predictions.
+            with the highest and the lowest predictions. Past 1,000 levels they may be those of a
+            sample, which has all the measured ones.
         is_number: Whether the values are numbers. Rows in which a number is blank are left out.
         is_log: Whether the column is read on a log scale.
         unit: The unit that its cells are written with, or "".
         is_chance: Whether the outcome is yes or no, so that the chance of a yes is predicted.
+        grades: If the outcome is graded, the names of its values 0, 1, 2 and so on.
     """
 
     column: Hashable
@@ -54,6 +57,7 @@ class Effect:
     is_log: bool = False
     unit: str = ""
     is_chance: bool = False
+    grades: tuple[str, ...] = ()
 
 
 class _Column(NamedTuple):
@@ -87,7 +91,7 @@ def effects(
         at = pool.features.index(name)
         moved = {at, *mixture} if at in mixture else {at}
         tied = [i for family in swaps.families if moved.intersection(family) for i in family]
-        found += _effects_of(swaps, name, tied)
+        found += _effects_of(swaps, evidence, name, tied)
     return found
 
 
@@ -122,8 +126,8 @@ def _parts_of_mixture(swaps: Swaps) -> list[int]:
     return [pool.features.index(name) for name in _mixture(amounts)]
 
 
-def _effects_of(swaps: Swaps, name: Hashable, tied: Columns) -> list[Effect]:
-    column, evidence, goal = _read(swaps, name), swaps.evidence, swaps.planner.goal
+def _effects_of(swaps: Swaps, evidence: Evidence, name: Hashable, tied: Columns) -> list[Effect]:
+    column, goal = _read(swaps, name), swaps.planner.goal
     number, rows = column.number, evidence.rows.numpy(force=True)
     rows, Y = rows[rows >= 0], evidence.Y.numpy(force=True)[rows >= 0]
     lines = np.unique(column.lines[column.lines >= 0])
@@ -135,6 +139,7 @@ def _effects_of(swaps: Swaps, name: Hashable, tied: Columns) -> list[Effect]:
     means = _means(swaps, donors, tied)
     values = column.values[donors[:, 0]]
     if number is not None:
+        # Their mean, in a way that leaves equal values exactly as they are.
         values = values + (column.values[donors] - values[:, None]).mean(1)
     found = []
     for output, predicted in zip(swaps.outputs, means.T, strict=True):
@@ -154,6 +159,7 @@ def _effects_of(swaps: Swaps, name: Hashable, tied: Columns) -> list[Effect]:
             is_log=number is not None and number.log is not None,
             unit="" if number is None else number.unit,
             is_chance=outcome in goal.yes_no or not goal.quantities,
+            grades=goal.levels.get(outcome, ()),
         )
         found.append(effect)
     return found
@@ -184,9 +190,9 @@ def _extreme_lines(
     swaps: Swaps, column: _Column, tied: Columns, lines: np.ndarray, measured: np.ndarray
 ) -> np.ndarray:
     """The levels that a few rows show to be near the highest or the lowest, for some outcome."""
-    others = swaps.random().permutation(lines)[: min(_SCREENED, swaps.affordable)]
-    lines = np.union1d(others, measured[measured >= 0])
     count = 1 if len(tied) == len(swaps.pool.features) else _SCREENING_ROWS
+    others = swaps.random().permutation(lines)[: max(_SCREENED, swaps.affordable // count)]
+    lines = np.union1d(others, measured[measured >= 0])
     order = _means(swaps, _donors(swaps, column, lines, count), tied).argsort(0, kind="stable")
     return lines[np.union1d(order[: 2 * _AT_EACH_END], order[-2 * _AT_EACH_END :])]
 

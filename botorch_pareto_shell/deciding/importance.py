@@ -16,14 +16,17 @@ import pandas as pd
 from scipy.special import expit
 
 from ..evidence import Evidence
+from ..features.trends import InformedPool
 from ..planner import Planner
 from .swaps import Columns, Swaps
 
 # The pairs of rows for an effect. Of many groups, the leading ones get more than the rest.
 _FEWEST_PAIRS, _MOST_PAIRS, _LEADING = 8, 2048, 24
 _FOLDS, _ENOUGH_HELD_OUT, _DONORS = 5, 200, 12
+# The odds that an effect is real, before any measurement. With side data they are even.
+_PRIOR_ODDS = 1 / 10
 # Values are cut off this share of their range beyond the second most extreme measurements.
-_MARGIN = 0.25
+_MARGIN = 0.5
 # Logarithms are taken of positive values whose mean is this many times their median.
 _LONG_TAIL = 2
 
@@ -34,7 +37,7 @@ def importance(planner: Planner, evidence: Evidence) -> pd.DataFrame:
     Interactions count for every column that takes part. Columns that follow from one another,
     such as a name and its SMILES string, divide one share. In a search by labels it is the chance
     of a hit that is explained. An outcome that is known for every row, or has had only one value,
-    is left out.
+    is left out. The model is fitted up to five more times, to hold measurements out.
 
     Raises:
         ValueError: If there is no model yet, or no outcome has varied.
@@ -47,31 +50,32 @@ def shares_of(swaps: Swaps) -> pd.DataFrame:
     families, features = swaps.families, swaps.pool.features
     totals = np.ones((1, len(swaps.outputs)))
     if len(families) > 1:
-        totals = _total_effects(swaps, families)
+        totals = total_effects(swaps, families)
         leading = _leading(totals)
         log_odds = np.zeros_like(totals)
         log_odds[leading] = _log_odds(swaps, [families[i] for i in leading])
-        totals *= expit(log_odds.clip(-30))
+        prior = 0.0 if isinstance(swaps.pool, InformedPool) else np.log(_PRIOR_ODDS)
+        totals *= expit(prior + log_odds.clip(-30))  # Never all 0.
     shares = np.empty((len(features), len(swaps.outputs)))
     related = [column for family in families if len(family) > 1 for column in family]
     alone = np.ones_like(shares)
     if related:
-        alone[related] = _total_effects(swaps, [[column] for column in related])
+        alone[related] = total_effects(swaps, [[column] for column in related])
     for family, total in zip(families, totals, strict=True):
         shares[family] = total * _normalised(alone[family])
     index = pd.Index(features, name="feature", tupleize_cols=False)
     return pd.DataFrame(_normalised(shares), index, pd.Index(swaps.outcomes, tupleize_cols=False))
 
 
-def _total_effects(swaps: Swaps, groups: Sequence[Columns]) -> np.ndarray:
-    """``g x m`` total effects, by Jansen's estimator."""
+def total_effects(swaps: Swaps, groups: Sequence[Columns]) -> np.ndarray:
+    """``g x m`` total effects, by Jansen's estimator, before they are weighed."""
     pairs = int(np.clip(swaps.affordable // len(groups), _FEWEST_PAIRS, _MOST_PAIRS))
     rows = np.resize(swaps.sample, pairs)
     donors = swaps.random().permutation(np.resize(swaps.sample[::-1], pairs))
     Y = _tamed(swaps, swaps.predict(rows, donors, [[], *groups]))
     totals = np.square(Y[1:] - Y[0]).mean(1) / 2
     if pairs < _MOST_PAIRS and len(leading := _leading(totals)) < len(groups):
-        totals[leading] = _total_effects(swaps, [groups[i] for i in leading])
+        totals[leading] = total_effects(swaps, [groups[i] for i in leading])
     return totals
 
 
@@ -114,7 +118,7 @@ def _log_odds(swaps: Swaps, groups: Sequence[Columns]) -> np.ndarray:
 
 
 def _tamed(swaps: Swaps, Y: np.ndarray) -> np.ndarray:
-    """``... x m`` values on a scale where the measured ones span 1, and none is far beyond."""
+    """``... x m`` values on a scale that the measured ones span, with none far beyond them."""
     Y = Y.copy()
     for at, output in enumerate(swaps.outputs):
         y, seen = Y[..., at], np.sort(swaps.values[output])

@@ -10,7 +10,9 @@ from torch import Tensor
 
 from ..evidence import Evidence
 from ..features.trends import InformedPool
+from ..learning.lessons import Fit
 from ..models.hits.gaussian import is_classifier
+from ..models.hits.neighbors import NeighborClassifier
 from ..planner import Planner
 from ..support.errors import listed
 from ..tables.wording import counted
@@ -24,6 +26,8 @@ _SAMPLE, _GLANCE = 4000, 32
 _CHUNK = 2**22
 # The multiplications that one stage may spend on predictions, and what handling a value counts for.
 _WORK, _HANDLING = 1e10, 100
+# A GP that stands in for another model learns from at most so many measurements.
+_STAND_IN = 2000
 
 
 class NothingToExplainError(ValueError):
@@ -34,16 +38,17 @@ class Swaps:
     """A planner's model, as a function of the user's columns.
 
     Attributes:
+        values: The values that the model has learned from, by the position of their outcome.
         outputs: The positions, among the goal's outcomes, of those that are modelled and vary.
         sample: The positions of some usable rows, in random order.
     """
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
-        goal, self.pool = planner.goal, planner.pool
+        goal, self.pool, self.seed = planner.goal, planner.pool, planner.seed
         fit = planner.learn(evidence)
-        if fit and goal.quantities and is_classifier(fit.model):
-            # A classifier knows no values. The planner, too, predicts them by a GP.
-            planner = Planner(self.pool, goal, model="gp", seed=planner.seed)
+        if fit and _needs_stand_in(fit):
+            planner = Planner(self.pool, goal, model="gp", seed=self.seed)
+            evidence = evidence[np.sort(self.random().permutation(len(evidence.Y))[:_STAND_IN])]
             fit = planner.learn(evidence)
         if fit is None:
             raise NothingToExplainError(_too_few(planner, evidence))
@@ -67,8 +72,6 @@ class Swaps:
     def affordable(self) -> int:
         """How many rows can be predicted in about a second."""
         n, width = len(self.lessons.taught.Y), self.pool.layout[-1].stop
-        if self.planner.surrogate(self.lessons.taught.Y).needs_graph:
-            return int(_WORK / (len(self.pool) * (width + 10)))  # Each seeks its nearest row.
         return int(_WORK / ((n + _HANDLING) * (width + n + _HANDLING)))
 
     @cached_property
@@ -94,7 +97,7 @@ class Swaps:
 
     def random(self) -> np.random.Generator:
         """The same stream each time, so that no answer depends on what was asked before."""
-        return np.random.default_rng(self.planner.seed)
+        return np.random.default_rng(self.seed)
 
     def predict(
         self, rows: np.ndarray, donors: np.ndarray, groups: Sequence[Columns]
@@ -124,6 +127,8 @@ class Swaps:
 
     def _features(self, rows: np.ndarray, donors: np.ndarray, swapped: np.ndarray) -> Tensor:
         pool = self.pool
+        if swapped.all():
+            return pool.take(donors).expand(len(swapped), -1, -1)
         if not isinstance(pool, InformedPool):
             taken = torch.as_tensor(swapped[:, None, self._owners], device=pool.rows.device)
             return torch.where(taken, pool.take(donors), pool.take(rows))
@@ -141,6 +146,15 @@ class Swaps:
         position = {str(name): i for i, name in enumerate(self.pool.features)}
         layout = self.pool.layout
         return np.repeat([position[b.name] for b in layout], [b.stop - b.start for b in layout])
+
+
+def _needs_stand_in(fit: Fit) -> bool:
+    """Whether the model cannot say what matters, so that a GP is asked in its place.
+
+    A classifier knows no values. Nearest neighbours weigh all columns alike, whatever the labels.
+    """
+    lacks_values = bool(fit.lessons.goal.quantities) and is_classifier(fit.model)
+    return lacks_values or isinstance(fit.model, NeighborClassifier)
 
 
 def _following(codes: np.ndarray, root: int, among: np.ndarray) -> np.ndarray:

@@ -19,6 +19,7 @@ _LABEL, _TITLE = 18, 20
 # Heights in pixels: of a line of text, of a curve's panel, and between panels.
 _LINE, _CURVE, _GAP = 22, 190, 100
 _MOST_TICKS = 6
+_LEGEND = {"orientation": "h", "x": 1, "xanchor": "right", "y": 1, "yanchor": "bottom"}
 
 
 def plot_importance(shares: pd.DataFrame) -> go.Figure:
@@ -51,10 +52,10 @@ def plot_importance(shares: pd.DataFrame) -> go.Figure:
     figure.update_yaxes(**_level_axis(names))
     return figure.update_layout(
         template="simple_white",
-        height=110 + len(names) * (12 + 16 * len(shares.columns)),
-        margin={"l": 10, "r": 20, "t": 45, "b": 55},
+        height=120 + len(names) * (12 + 16 * len(shares.columns)),
+        margin={"l": 10, "r": 20, "t": 55, "b": 55},
         showlegend=True,
-        legend={"orientation": "h", "x": 0, "xref": "container", "y": 1, "yanchor": "bottom"},
+        legend=_LEGEND,
     )
 
 
@@ -70,20 +71,20 @@ def plot_effects(effects: Sequence[Effect]) -> go.Figure:
     figure = make_subplots(
         len(effects),
         row_heights=heights,
-        vertical_spacing=_GAP / total,
+        vertical_spacing=_GAP / total if len(effects) > 1 else 0,
         subplot_titles=list(map(_title, effects)),
     )
     for row, effect in enumerate(effects, 1):
         (_draw_curve if effect.is_number else _draw_levels)(figure, effect, {"row": row, "col": 1})
     figure.update_annotations(font_size=14, xanchor="right", x=1, align="right")
-    figure.update_traces(showlegend=False).update_traces(showlegend=True, row=1)
+    figure.update_traces(showlegend=False).update_traces(showlegend=True, row=1, col=1)
     figure.update_xaxes(title_standoff=6, exponentformat="power")
     figure.update_yaxes(title_standoff=6, exponentformat="power")
     return figure.update_layout(
         template="simple_white",
-        height=total + 130,
-        margin={"l": 70, "r": 20, "t": 75, "b": 55},
-        legend={"orientation": "h", "x": 0, "y": 1, "xref": "container", "yref": "container"},
+        height=total + 150,
+        margin={"l": 70, "r": 20, "t": 95, "b": 55},
+        legend=_LEGEND | {"y": 1 + 42 / total},  # above the first title
     )
 
 
@@ -101,7 +102,7 @@ def _draw_curve(figure: go.Figure, effect: Effect, cell: dict[str, int]) -> None
     )
     unit = f" ({text(effect.unit)})" if effect.unit else ""
     figure.update_xaxes(title=_shortened(effect.column, _TITLE) + unit, **axis, **cell)
-    figure.update_yaxes(title=_outcome(effect), **cell)
+    figure.update_yaxes(**_outcome_axis(effect), **cell)
 
 
 def _draw_levels(figure: go.Figure, effect: Effect, cell: dict[str, int]) -> None:
@@ -111,7 +112,7 @@ def _draw_levels(figure: go.Figure, effect: Effect, cell: dict[str, int]) -> Non
     figure.add_scatter(
         x=table["predicted"], y=np.arange(len(table)), mode="markers", **_predicted(effect), **cell
     )
-    figure.update_xaxes(title=_outcome(effect), **cell)
+    figure.update_xaxes(**_outcome_axis(effect), **cell)
     figure.update_yaxes(**_level_axis(list(levels), [f" ({n})" for n in table["n"]]), **cell)
     if len(table) < effect.n_values:
         line = {"color": GREY, "dash": "dot", "width": 1}
@@ -133,7 +134,7 @@ def _measured(effect: Effect) -> dict[str, object]:
 def _predicted(effect: Effect) -> dict[str, object]:
     symbols = np.where(effect.table["n"] > 0, "circle", "circle-open")
     return {
-        "name": "Predicted, on average",
+        "name": "Predicted mean",
         "legendgroup": "predicted",
         "marker": {"color": BLUE, "size": 6 if effect.is_number else 10, "symbol": symbols},
         "hovertext": [
@@ -159,11 +160,15 @@ def _title(effect: Effect) -> str:
     title = f"{_shortened(effect.outcome, _TITLE)} by {_shortened(effect.column, _TITLE)}"
     if effect.is_number or len(effect.table) == effect.n_values:
         return title
-    return f"{title}<br><sub>high and low ones, of {effect.n_values:,}</sub>"
+    return f"{title}<br>(highest and lowest of {effect.n_values:,})"
 
 
-def _outcome(effect: Effect) -> str:
-    return "Chance of " * effect.is_chance + _shortened(effect.outcome, _TITLE)
+def _outcome_axis(effect: Effect) -> dict[str, object]:
+    title = "Chance of " * effect.is_chance + _shortened(effect.outcome, _TITLE)
+    if effect.is_chance or not effect.grades:
+        return {"title": title}
+    names = [_shortened(grade, _LABEL) for grade in effect.grades]
+    return {"title": title, "tickvals": list(range(len(names))), "ticktext": names}
 
 
 def _value(value: object) -> str:
