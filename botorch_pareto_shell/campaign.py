@@ -19,7 +19,7 @@ from .deciding.recommendation import Recommendation
 from .evidence import Evidence
 from .features.pool import ASKED, CandidatePool
 from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
-from .planner import MethodChoice, ModelChoice, Planner
+from .planner import MethodChoice, ModelChoice, Planner, Prediction
 from .rounds import Conditions, Names, Stakes, round_of
 from .side_data import Earlier, Estimates, SideData, Trust, trust
 from .support.choices import repeatable
@@ -265,8 +265,9 @@ class Campaign:
         )
         at = positions.numpy(force=True)
         X, known = self.pool.take(positions), evidence.known_at(positions)
-        picks = self._forecast(self._ledger.to_measure(at), evidence, X, known, values)
-        why = reasons(self.planner, evidence, positions, picks)
+        prediction = self.planner.predict(evidence, X, known)
+        picks = self._forecast(self._ledger.to_measure(at), evidence, X, known, values, prediction)
+        why = reasons(self.planner, evidence, positions, values, prediction)
         return replace(picks, cost=self._stakes.cost_of(at), reasons=why)
 
     def trust(self) -> list[Trust]:
@@ -327,7 +328,8 @@ class Campaign:
             places = ledger.candidate[at]
             frame, X, known = ledger.rows(at), self.pool.take(places), evidence.known_at(places)
         scores = self.planner.score(evidence, X, known) if len(X) else X.new_empty(0)
-        return self._forecast(frame, evidence, X, known, scores)
+        prediction = self.planner.predict(evidence, X, known)
+        return self._forecast(frame, evidence, X, known, scores, prediction)
 
     def front(self, shells: int = 1) -> pd.DataFrame:
         """The measured, feasible candidates of the first ``shells`` strata, with their ``stratum``.
@@ -446,11 +448,11 @@ class Campaign:
         X: Tensor,
         known: Tensor | None,
         scores: Tensor,
+        prediction: Prediction,
     ) -> Forecast:
         planner, p_hit = self.planner, None
         if self.goal.seeks_hits:
             p_hit = planner.hit_probability(evidence, X, known)
             p_hit = p_hit.masked_fill(X.new_tensor(self.goal.screened(rows)) > 0, 0.0)
         p_success = planner.success_probability(evidence, X) if len(X) else None
-        prediction = planner.predict(evidence, X, known)
         return Forecast.of(self.goal, rows, prediction, scores, p_hit, p_success)

@@ -8,12 +8,16 @@ from .analyses import (
     StrataAnalysis,
     shell_analyses,
 )
+from .deciding import ImportanceAnalysis, OutlookAnalysis, OutlookStoppingStrategy
 from .rows import pool_parameters
 from .saving.storage import load_client, sqlite_storage
 from .spaces.space import SpaceStrategy, space_strategy
 from .strategy import PoolStrategy, pool_strategy
 
 __all__ = [
+    "ImportanceAnalysis",
+    "OutlookAnalysis",
+    "OutlookStoppingStrategy",
     "PoolStrategy",
     "ProgressAnalysis",
     "RowSummary",

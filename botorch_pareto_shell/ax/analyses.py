@@ -4,6 +4,7 @@ from abc import abstractmethod
 from collections.abc import Collection, Iterable
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
 import torch
@@ -17,8 +18,9 @@ from ax.generation_strategy.generation_strategy import GenerationStrategy
 
 from ..plots import plot_errors, plot_progress, plot_strata
 from ..support.choices import Aim
-from ..tables.reading.cells import find_column
+from ..tables.reading.cells import find_column, with_columns
 from ..tracking import ShellTracker, View
+from .strategy import REASONS
 from .views import engine_of, view
 
 _Card = tuple[str, str, pd.DataFrame, go.Figure]
@@ -139,7 +141,7 @@ class ShellErrorAnalysis(_ShellAnalysis):
 
 
 class RowSummary(Analysis):
-    """Ax's summary of the trials of a pool strategy, with the columns of each trial's row.
+    """Ax's summary of the trials of a pool strategy, with each row's columns and its reason.
 
     Args:
         columns: By default the rows' identifiers and features.
@@ -171,6 +173,16 @@ class RowSummary(Analysis):
         arms = [experiment.arms_by_name[name].parameters for name in trials["arm_name"]]
         cells = table[[name for name in names if name not in trials]].reindex(space.locate(arms))
         df = trials.join(cells.set_axis(trials.index))
+        why = {
+            (index, arm.name): reason
+            for index, trial in experiment.trials.items()
+            for run in trial.generator_runs
+            for arm, reason in zip(
+                run.arms, (run.gen_metadata or {}).get(REASONS, ()), strict=False
+            )
+        }
+        keys = zip(trials["trial_index"], trials["arm_name"], strict=True)
+        df = with_columns(df, {"reason": np.array([why.get(key) for key in keys], object)})
         return self._create_analysis_card(title=card.title, subtitle=card.subtitle, df=df)
 
 

@@ -20,6 +20,8 @@ from ax.generation_strategy.generation_node import GenerationNode
 from ax.generation_strategy.generation_strategy import GenerationStrategy
 from ax.utils.common.constants import Keys
 
+from ..assessment import Outlook, outlook
+from ..deciding.reasons import reasons
 from ..evidence import Evidence
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
@@ -32,6 +34,9 @@ from .known import show_known
 from .rows import Point, RowSpace, check_pool
 from .trials import TrialLog
 from .workarounds import NAME, ax_seed
+
+#: The key, in a generator run's metadata, of why each of its rows was picked.
+REASONS = "reasons"
 
 
 def pool_strategy(
@@ -180,12 +185,7 @@ class ShellStrategy(GenerationStrategy):
         """At most ``n`` new points that have the ``fixed`` values, or ``PoolExhaustedError``."""
 
     def _evidence(self, data: Data | None) -> Evidence:
-        space, known = self._engine.space(self.experiment), self._engine.known(self.experiment)
-        log, stakes = TrialLog(self.experiment, data), self._engine.stakes
-        evidence = log.evidence(space, self.planner.goal, known)
-        if stakes is None or (stakes.costs is None and stakes.groups is None):
-            return evidence
-        return stakes.on(evidence, space.locate(log.points))
+        return TrialLog(self.experiment, data).state(self._engine, self.experiment)
 
     def _checked(self, evidence: Evidence) -> Evidence:
         """Warn if the model will not get all of it."""
@@ -198,13 +198,18 @@ class ShellStrategy(GenerationStrategy):
 class PoolStrategy(ShellStrategy):
     """What ``pool_strategy`` returns. Like a ``Campaign``, it has a planner and evidence."""
 
+    def outlook(self, n: int = 10) -> Outlook:
+        """What ``n`` more trials are expected to add, what is still hidden, and whether to stop."""
+        return outlook(self.planner, self.evidence, n)
+
     def _propose(self, data: Data | None, n: int, fixed: Point) -> list[Proposal]:
         evidence, space = self._checked(self._evidence(data)), self._engine.space(self.experiment)
         assert isinstance(space, RowSpace)
         free = evidence.free & evidence.free.new_tensor(space.matching(fixed))
         rows, scores = self.planner.suggest(replace(evidence, free=free), n)
-        score = Keys.EXPECTED_ACQF_VAL.value
+        values = [None if isnan(value) else value for value in scores.tolist()]
+        why, score = reasons(self.planner, evidence, rows, scores), Keys.EXPECTED_ACQF_VAL.value
         return [
-            Proposal(space.parameters(row), {"rows": row, score: None if isnan(value) else value})
-            for row, value in zip(rows.tolist(), scores.tolist(), strict=True)
+            Proposal(space.parameters(row), {"rows": row, score: value, REASONS: reason})
+            for row, value, reason in zip(rows.tolist(), values, why, strict=True)
         ]

@@ -12,7 +12,7 @@ from torch import Tensor
 
 from ..evidence import Evidence
 from ..tables.goals import Goal
-from .engine import Space
+from .engine import Engine, Space
 
 _ARM = ["trial_index", "arm_name"]
 _FINISHED = (TrialStatus.COMPLETED, TrialStatus.EARLY_STOPPED)
@@ -85,6 +85,14 @@ class TrialLog:
         arm, metric = np.nonzero(~np.isnan(reported) & (rows >= 0)[:, None])
         values[rows[arm], metric] = reported[arm, metric]
         return pd.DataFrame(values, columns=columns.columns)
+
+    def state(self, engine: Engine, experiment: Experiment) -> Evidence:
+        """The ``evidence`` for the engine's own planner, with the rows' costs and groups."""
+        space, stakes = engine.space(experiment), engine.stakes
+        evidence = self.evidence(space, engine.planner(experiment).goal, engine.known(experiment))
+        if stakes is None or (stakes.costs is None and stakes.groups is None):
+            return evidence
+        return stakes.on(evidence, space.locate(self.points))
 
     def evidence(
         self, space: Space, goal: Goal, columns: pd.DataFrame, without: np.ndarray | None = None

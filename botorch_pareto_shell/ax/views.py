@@ -52,7 +52,7 @@ def view(experiment: Experiment, strategy: GenerationStrategy | None, truth: Tru
     """Without a pool, trials are found among the rows of ``truth`` by their parameters."""
     engine, log = engine_of(strategy), TrialLog(experiment)
     planner, space = engine.planner(experiment), engine.space(experiment)
-    evidence = log.evidence(space, planner.goal, engine.known(experiment))
+    evidence = log.state(engine, experiment)
     if not isinstance(space, ParameterSpace):
         return View(planner, evidence, evidence.rows, candidates=space.first)
     if truth is None:

@@ -7,8 +7,7 @@ from torch import Tensor
 
 from ..evidence import Evidence
 from ..pareto import pareto_front
-from ..planner import Planner
-from ..tables.forecast import Forecast
+from ..planner import Planner, Prediction
 from ..tables.goals import Goal
 
 _EXPLORES = "explores"
@@ -21,21 +20,27 @@ _UNKNOWN = 0.9
 _NEAR_GREEDY = 0.5
 
 
-def reasons(planner: Planner, evidence: Evidence, rows: Tensor, picks: Forecast) -> list[str]:
-    """A reason for each of the ``picks``, which are at the positions ``rows``.
+def reasons(
+    planner: Planner,
+    evidence: Evidence,
+    rows: Tensor,
+    scores: Tensor,
+    prediction: Prediction | None = None,
+) -> list[str]:
+    """A reason for each of the ``rows`` that ``Planner.suggest`` gave, with these ``scores``.
 
-    It is read off the predictions, so it serves every method and model.
+    It is read off the rows' ``Prediction``, so it serves every method and model.
     """
-    assert picks.score is not None
+    X, known = planner.pool.take(rows), evidence.known_at(rows)
     if (fit := planner.learn(evidence)) is None:
         words = [_EXPLORES] * len(rows)
-    elif picks.p_hit is not None:
-        words = _for_hits(planner, evidence, rows, picks.p_hit, picks.score)
+    elif planner.goal.seeks_hits:
+        p_hit = planner.hit_probability(evidence, X, known)
+        words = _for_hits(planner, evidence, rows, p_hit, scores)
     else:
-        Y = fit.lessons.candidates.Y
-        parts = (Y.new_tensor(part.to_numpy()) for part in (picks.median, picks.low, picks.high))
-        words = _for_front(planner.goal, Y, *parts)
-    cases = zip(words, evidence.free[rows].tolist(), picks.score.isnan().tolist(), strict=True)
+        Y, parts = fit.lessons.candidates.Y, prediction or planner.predict(evidence, X, known)
+        words = _for_front(planner.goal, Y, *(part.to(Y) for part in parts))
+    cases = zip(words, evidence.free[rows].tolist(), scores.isnan().tolist(), strict=True)
     return [
         "measures again" if not is_new else _EXPLORES if is_unscored else reason
         for reason, is_new, is_unscored in cases
