@@ -1,4 +1,4 @@
-"""One self-contained HTML page on a campaign: what it has found, and whether to trust it."""
+"""One HTML page on a campaign: what matters, what is next, what is best, when to stop."""
 
 from .page import write_report
 

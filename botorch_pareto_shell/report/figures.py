@@ -1,7 +1,6 @@
-"""The report's figures. Rows come labelled for people, and hovering shows the label."""
+"""The report's figures of rows and errors. Rows come named for people, and hovering shows that."""
 
 import math
-from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -9,88 +8,93 @@ import pandas as pd
 import plotly.graph_objects as go
 
 from ..assessment import Estimate
-from ..plots.maps import strata_figure
+from ..plots.limits import draw_limits
+from ..plots.points import INFEASIBLE, ONLY_A_BOUND, Marker, draw_layers, unranked
 from ..plots.style import BLUE, RED, panels, text
 from ..tables.forecast import Forecast
 from ..tables.goals import Goal
 from ..tables.wording import interval, short
 
-_GREEN, _PURPLE, _GUIDE = "#009E73", "#882255", {"color": "#777777", "dash": "dash", "width": 1}
+SUGGESTED, UNDER_WAY = "Suggested", "Under way"
+_COLOURS = {SUGGESTED: "#009E73", UNDER_WAY: "#882255"}
+_GUIDE = {"color": "#777777", "dash": "dash", "width": 1}
 
 
 def front_figure(
-    means: pd.DataFrame, strata: np.ndarray, goal: Goal, shell: int, forecasts: dict[str, Forecast]
+    means: pd.DataFrame,
+    stratum: np.ndarray,
+    goal: Goal,
+    pair: tuple[Any, Any],
+    shell: int,
+    forecasts: dict[str, Forecast],
 ) -> go.Figure:
-    """The measured strata, and the suggested and pending rows with their intervals."""
-    complete = means.notna().all(axis=1).to_numpy()
-    figure = strata_figure(means[complete], strata[complete], goal, shell)
-    pairs = list(combinations(goal.objectives, 2)) or [(None, *goal.objectives)]
-    start = len(means)
-    for (name, rows), colour in zip(forecasts.items(), (_GREEN, _PURPLE), strict=False):
-        faint = "rgba({}, {}, {}, 0.35)".format(*bytes.fromhex(colour[1:]))
-        for i, ((x, y), cell) in enumerate(zip(pairs, panels([""] * len(pairs))[1], strict=True)):
-            figure.add_scatter(
-                x=start + np.arange(len(rows.median)) if x is None else rows.median[x],
-                y=rows.median[y],
-                error_x=None if x is None else _bars(rows, x, faint),
-                error_y=_bars(rows, y, faint),
-                hovertext=_hover(rows, goal.outcomes),
-                hoverinfo="text",
-                mode="markers",
-                marker={"color": colour, "symbol": "diamond", "size": 8},
-                name=name,
-                legendgroup=name,
-                showlegend=i == 0,
-                **cell,
-            )
+    """One pair of objectives: the measured rows, those to come with their intervals, the limits."""
+    is_infeasible, is_bound = unranked(means, stratum, goal)
+    layers: list[tuple[str, np.ndarray, Marker]] = [
+        ("Breaks a limit", is_infeasible, INFEASIBLE),
+        ("Only a bound is known", is_bound, ONLY_A_BOUND),
+        ("Other measured rows", stratum > shell, {"color": "#B0B0B0", "size": 6}),
+        ("Runners-up", (stratum > 1) & (stratum <= shell), {"color": BLUE, "size": 6}),
+        ("Best" if pair[0] is None else "Front", stratum == 1, {"color": RED, "size": 8}),
+    ]
+    figure, (cell,) = panels([""])
+    draw_layers(figure, cell, means, goal, pair, layers)
+    (x, y), start = pair, len(means)
+    for name, rows in forecasts.items():
+        faint = "rgba({}, {}, {}, 0.3)".format(*bytes.fromhex(_COLOURS[name][1:]))
+        figure.add_scatter(
+            x=start + np.arange(len(rows.median)) if x is None else rows.median[x],
+            y=rows.median[y],
+            error_x=None if x is None else _bars(rows, x, faint),
+            error_y=_bars(rows, y, faint),
+            hovertext=_hover(rows, goal.outcomes),
+            hoverinfo="text",
+            mode="markers",
+            marker={"color": _COLOURS[name], "symbol": "diamond", "size": 8},
+            name=name,
+            **cell,
+        )
         start += len(rows.median)
-    return figure.update_layout(height=480) if len(pairs) == 1 else figure
+    draw_limits(figure, cell, goal, pair)
+    if x is None:
+        figure.update_xaxes(title="Rows, in the table's order", showticklabels=False, ticks="")
+    return figure
 
 
-def held_out_figure(held_out: Forecast, best: np.ndarray) -> go.Figure:
-    """Each measured value against what a model fitted without its row predicts."""
-    goal, measured = held_out.goal, held_out.rows
-    figure, cells = panels(goal.measured)
-    for name, cell in zip(goal.measured, cells, strict=True):
-        is_label = name in goal.yes_no
-        known = (measured[name].notna() & held_out.median[name].notna()).to_numpy()
-        for kind, colour, mask in zip(goal.legend, (BLUE, RED), (~best, best), strict=True):
-            rows, values = held_out.at(known & mask), measured[name][known & mask]
-            # Labels are spread a little, or each kind would be one line of dots.
-            jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) * is_label
-            figure.add_scatter(
-                x=values + jitter,
-                y=rows.median[name],
-                error_y=None if is_label else _bars(rows, name, "rgba(0, 0, 0, 0.13)"),
-                hovertext=[
-                    f"{line}<br>measured: {short(value)}"
-                    for line, value in zip(_hover(rows, [name]), values, strict=True)
-                ],
-                hoverinfo="text",
-                mode="markers",
-                marker={"color": colour, "size": 6, "opacity": 0.8},
-                name=kind,
-                legendgroup=kind,
-                showlegend=cell == cells[0],
-                **cell,
-            )
-        if is_label or not known.any():
-            continue
-        values = measured[name][known]
-        ends = [values.min(), values.max()]
-        guide = {"mode": "lines", "line": _GUIDE, "hoverinfo": "skip", "showlegend": False}
-        figure.add_scatter(x=ends, y=ends, **guide, **cell)
-        if ends[0] > 0 and ends[1] > 20 * values.median():
-            figure.update_xaxes(type="log", dtick=1, **cell).update_yaxes(
-                type="log", dtick=1, **cell
-            )
-        for limit in filter(math.isfinite, goal.bounds.get(name, ())):
-            figure.add_scatter(
-                x=[limit] * 2, y=ends, **guide | {"line": {**_GUIDE, "color": RED}}, **cell
-            )
-    if not goal.quantities:
-        figure.update_xaxes(tickvals=[0, 1], ticktext=goal.legend, range=[-0.5, 1.5])
-        return figure.update_yaxes(title="Predicted chance of a hit", rangemode="tozero")
+def held_out_figure(held_out: Forecast, name: Any, is_best: np.ndarray) -> go.Figure:
+    """An outcome's measured values against what a model fitted without their rows predicts."""
+    goal, measured = held_out.goal, held_out.rows[name]
+    figure, _ = panels([name])
+    is_label = name in goal.yes_no
+    known = (measured.notna() & held_out.median[name].notna()).to_numpy()
+    for kind, colour, mask in zip(goal.legend, (BLUE, RED), (~is_best, is_best), strict=True):
+        rows, values = held_out.at(known & mask), measured[known & mask]
+        # Labels are spread a little, or each kind would be one line of dots.
+        jitter = np.random.default_rng(0).uniform(-0.2, 0.2, len(values)) * is_label
+        figure.add_scatter(
+            x=values + jitter,
+            y=rows.median[name],
+            error_y=None if is_label else _bars(rows, name, "rgba(0, 0, 0, 0.13)"),
+            hovertext=[
+                f"{line}<br>measured: {short(value)}"
+                for line, value in zip(_hover(rows, [name]), values, strict=True)
+            ],
+            hoverinfo="text",
+            mode="markers",
+            marker={"color": colour, "size": 6, "opacity": 0.8},
+            name=kind,
+        )
+    if is_label:
+        figure.update_xaxes(title="Measured", tickvals=[0, 1], ticktext=["no", "yes"])
+        figure.update_xaxes(range=[-0.5, 1.5])
+        return figure.update_yaxes(title="Predicted chance of a yes", rangemode="tozero")
+    ends = [measured[known].min(), measured[known].max()]
+    guide = {"mode": "lines", "line": _GUIDE, "hoverinfo": "skip"}
+    figure.add_scatter(x=ends, y=ends, **guide)
+    if ends[0] > 0 and ends[1] > 20 * measured[known].median():
+        figure.update_xaxes(type="log", dtick=1).update_yaxes(type="log", dtick=1)
+    for limit in filter(math.isfinite, goal.bounds.get(name, ())):
+        figure.add_scatter(x=[limit] * 2, y=ends, **guide | {"line": {**_GUIDE, "color": RED}})
     return figure.update_xaxes(title="Measured").update_yaxes(title="Predicted")
 
 
@@ -113,31 +117,11 @@ def error_figure(errors: dict[str, Estimate]) -> go.Figure:
         line=_GUIDE,
         opacity=1,
         annotation_text="guessing the mean",
-        annotation_position="bottom left",
+        annotation_position="top left",
     )
     figure.update_xaxes(title="Error (MNDE): 0 is perfect", rangemode="tozero")
     figure.update_yaxes(range=[len(errors) - 0.5, -0.7])
-    return figure.update_layout(height=220, margin={"t": 15})
-
-
-def outlook_figure(start: float, likeliest: np.ndarray, chance: float) -> go.Figure:
-    """The hits expected as rows are measured in order of their probabilities, or at random."""
-    figure, _ = panels([""])
-    steps = np.arange(len(likeliest) + 1)
-    for name, colour, gain in (
-        ("The likeliest rows", BLUE, np.append(0, likeliest.cumsum())),
-        ("Rows at random", "#808080", chance * steps),
-    ):
-        figure.add_scatter(
-            x=steps,
-            y=start + gain,
-            mode="lines",
-            name=name,
-            line_color=colour,
-            hovertemplate="%{y:.1f} hits after %{x} more rows",
-        )
-    figure.update_xaxes(title="Further rows measured")
-    return figure.update_yaxes(title="Hits expected in all", rangemode="tozero")
+    return figure
 
 
 def _bars(forecast: Forecast, name: Any, colour: str) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""The report's findings in plain words."""
+"""What the report says of the model, in plain words."""
 
 import math
 from typing import NamedTuple
@@ -6,6 +6,7 @@ from typing import NamedTuple
 from ..assessment import Assessment, Estimate
 from ..support.errors import listed
 from ..tables.goals import Goal
+from ..tables.wording import short
 
 # A 90% interval that covers less than this of the held-out values is called too narrow.
 _LEAST_COVERAGE = 0.75
@@ -63,12 +64,15 @@ def verdict(goal: Goal, assessment: Assessment | None) -> Verdict:
     return Verdict("good", "The model has learned from the measurements.", details)
 
 
-def errors_compared(overall: Estimate, shell: Estimate) -> str:
+def errors_compared(overall: Estimate, near: Estimate) -> str:
     """What the shell error says beside the global error."""
-    if math.isnan(shell.value):
-        return "There are too few rows near the front for a shell error."
-    if shell.low > overall.high:
-        return "The model is less accurate near the front, where rows are chosen, than overall."
-    if shell.high < overall.low:
-        return "The model is more accurate near the front than overall."
-    return "The two cannot be told apart with this many measurements."
+    start = f"The error on held-out rows is {short(overall.value)} overall"
+    if math.isnan(near.value):
+        return f"{start}. There are too few rows near the front for a shell error."
+    if near.low > overall.high:
+        ending = "The model is less accurate near the front, where rows are chosen, than overall."
+    elif near.high < overall.low:
+        ending = "The model is more accurate near the front than overall."
+    else:
+        ending = "The two cannot be told apart with this many measurements."
+    return f"{start}, and {short(near.value)} in the shell. {ending}"

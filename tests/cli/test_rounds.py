@@ -44,7 +44,7 @@ def test_front_and_report_count_by_group(path):
     assert groups in command("front", path, *TERMS).stderr
     result = command("report", path, *TERMS, "--budget", 80, "--same", "temp", "-n", 2, "-o", page)
     assert result.exit_code == 0, result.stderr
-    for words in (groups, "These rows cost", "best buys that the budget still pays for"):
+    for words in (groups, "These rows cost", "of a budget of 80"):
         assert words in page.read_text()
 
 

@@ -1,0 +1,50 @@
+"""Can we stop: the outlook, as an answer and three counts."""
+
+from math import isnan
+from typing import NamedTuple
+
+from ..assessment import Estimate, Outlook
+from ..campaign import Campaign
+
+_ANSWERS = {"stop": "Yes.", "continue": "Not yet.", "unsure": "It is too uncertain to say."}
+
+
+class Figure(NamedTuple):
+    """A count, what it is of, and its range."""
+
+    value: str
+    meaning: str
+    likely: str = ""
+
+
+class Stopping(NamedTuple):
+    outlook: Outlook
+    answer: str
+    figures: list[Figure]
+    summary: str
+
+    @classmethod
+    def of(cls, campaign: Campaign, n: int) -> "Stopping":
+        outlook, goal = campaign.outlook(n), campaign.goal
+        find = "best trade-off" if len(goal.objectives) > 1 else "best row"
+        find = "hit" if goal.seeks_hits else find
+        after = " after those under way" if campaign.counts["pending"] else ""
+        more = f"{outlook.n:,} more {'row' if outlook.n == 1 else 'rows'}{after}"
+        figures = [Figure(f"{outlook.found:,}", f"{find}{'s' * (outlook.found != 1)} so far")]
+        sentences = [answer := _ANSWERS[outlook.advice], outlook.reason]
+        if not isnan(outlook.hidden.value):
+            figures.append(_figure(outlook.hidden, "still hidden among the unmeasured rows"))
+        if outlook.n and not isnan(outlook.gain.value):
+            figures.append(gain := _figure(outlook.gain, f"expected from {more}"))
+            if outlook.advice != "unsure":
+                sentences.append(f"New {find}s {gain.meaning}: {gain.value}.")
+        return cls(outlook, answer, figures, " ".join(sentences))
+
+
+def _figure(count: Estimate, meaning: str) -> Figure:
+    if count.low == count.high:
+        return Figure(f"{count.value:,.0f}", meaning)
+    likely = f"{count.low:,.0f} to {count.high:,.0f}"
+    if count.value == 0:
+        return Figure(likely, meaning)
+    return Figure(f"about {count.value:,.0f}", meaning, likely)
