@@ -18,14 +18,14 @@ from .deciding.reasons import reasons
 from .deciding.recommendation import Recommendation
 from .evidence import Evidence
 from .features.pool import ASKED, CandidatePool
-from .findings import Standings, doubts_of, evidence_of, identify, pool_options, settings_of
+from .findings import Standings, evidence_of, identify, pool_options, settings_of
 from .planner import MethodChoice, ModelChoice, Planner, Prediction
 from .rounds import Conditions, Names, Stakes, round_of
 from .side_data import Earlier, Estimates, SideData, Trust, trust
 from .support.choices import repeatable
 from .support.errors import PoolExhaustedError, listed
 from .support.progress import report_progress
-from .tables.doubts import DoubtWarning
+from .tables.doubts import DoubtWarning, doubts
 from .tables.forecast import Forecast
 from .tables.goals import Goal, Hit
 from .tables.ledger import Ledger, open_ledger
@@ -117,6 +117,7 @@ class Campaign:
         device: str | torch.device | None = None,
         callbacks: Iterable[Callable[["Campaign"], object]] = (),
     ) -> None:
+        self._kept: Evidence | None = None
         self._given = None
         if isinstance(features, CandidatePool):
             if kinds or zero_if_blank:
@@ -183,7 +184,7 @@ class Campaign:
     @property
     def doubts(self) -> list[str]:
         """Replicates that disagree, stray values, and an outcome that may be a known one."""
-        return doubts_of(self._ledger, self.planner)
+        return doubts(self._ledger, self.planner.outliers(self._evidence).numpy(force=True))
 
     @property
     def measured(self) -> pd.DataFrame:
@@ -209,6 +210,13 @@ class Campaign:
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
         return self._stakes.on(evidence_of(self._ledger, self.pool), self._ledger.tried)
+
+    @property
+    def _evidence(self) -> Evidence:
+        """``evidence``, kept for our own use until the ledger changes."""
+        if self._kept is None:
+            self._kept = self.evidence
+        return self._kept
 
     @property
     def spent(self) -> float:
@@ -243,6 +251,7 @@ class Campaign:
         picks = self.plan(n, remeasure=remeasure, same=same, where=where).table
         self.check_skill()
         self._ledger.mark_pending(self._ledger.positions(picks.index))
+        self._kept = None
         return picks
 
     def preview(
@@ -256,7 +265,7 @@ class Campaign:
         self, n: int = 1, *, remeasure: int = 0, same: Names = (), where: Conditions = ()
     ) -> Forecast:
         """``preview``, with the rows and each kind of figure under a name of its own."""
-        evidence = self.evidence
+        evidence = self._evidence
         if not remeasure and not evidence.free.any():
             self._explain_exhaustion(evidence)
         allowed, plates = round_of(self._ledger, same, where, evidence.free.device)
@@ -272,7 +281,7 @@ class Campaign:
 
     def trust(self) -> list[Trust]:
         """How far the model relies on each source of side data. Each prints as a sentence."""
-        return trust(self.planner, self.evidence)
+        return trust(self.planner, self._evidence)
 
     def check_values(self) -> None:
         """Give a ``DoubtWarning`` for each of the ``doubts``."""
@@ -282,7 +291,7 @@ class Campaign:
     def check_skill(self) -> None:
         """Give a ``NoSkillWarning`` if the model has learned nothing about an outcome."""
         report_progress("Testing the model on held-out rows")
-        if names := unskilled(self.planner, self.evidence):
+        if names := unskilled(self.planner, self._evidence):
             warnings.warn(
                 f"The model has learned nothing about {listed(names)}: on held-out rows its "
                 "predictions are no better than the mean. Treat its suggestions as exploration, "
@@ -301,6 +310,7 @@ class Campaign:
         Results that have feature columns are taken as they were made: a row takes on the values
         that differ, and one that the table lacks is added. A warning says so.
         """
+        self._kept = None
         ledger = self._ledger.record(results, on, lambda _: settings_of(self.pool))
         if ledger is not self._ledger:
             # Ranges and levels are found again, as a new campaign on the saved table finds them.
@@ -318,7 +328,7 @@ class Campaign:
 
     def forecast(self, rows: pd.DataFrame | Iterable[Hashable] | None = None) -> Forecast:
         """``predict``, with the rows and each kind of figure under a name of its own."""
-        evidence, ledger = self.evidence, self._ledger
+        evidence, ledger = self._evidence, self._ledger
         if isinstance(rows, pd.DataFrame):
             frame, X = rows, self.pool.encode(rows)
             known = None if evidence.known is None else X.new_tensor(self.goal.read_known(rows))
@@ -379,7 +389,7 @@ class Campaign:
 
         It looks past the budget, so it also says whether one more plate would pay.
         """
-        return outlook(self.planner, self.evidence, n)
+        return outlook(self.planner, self._evidence, n)
 
     def explain(self) -> pd.DataFrame:
         """How much each feature column (a line) matters to each outcome (a column).
@@ -388,7 +398,7 @@ class Campaign:
         An outcome that is known for every row, or has had only one value, is left out. This is what
         the model believes, so a ``NoSkillWarning`` says when that is worth nothing.
         """
-        shares = importance(self.planner, self.evidence)
+        shares = importance(self.planner, self._evidence)
         self.check_skill()
         return shares
 
@@ -397,14 +407,14 @@ class Campaign:
 
         By default they are the few columns that matter most.
         """
-        return effects(self.planner, self.evidence, columns)
+        return effects(self.planner, self._evidence, columns)
 
     def assess(self, shell: int = 3) -> Assessment | None:
         """How well the model predicts measured rows that it is fitted without. None with no model.
 
         ``held_out`` follows the rows of ``measured``. The shell error covers ``shell`` strata.
         """
-        return assess(self.planner, self.evidence, shell)
+        return assess(self.planner, self._evidence, shell)
 
     def _adopt(self, ledger: Ledger, device: str | torch.device | None) -> None:
         pool = self._side.inform(self._pool_of(ledger).to(device), ledger.table, self.goal)

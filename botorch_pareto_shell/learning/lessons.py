@@ -172,7 +172,7 @@ class Fit:
             known[:, i] += worse * self._hair(known)[:, i]
         return self.whole.widen(X, known)
 
-    def lacks(self, X: Tensor, known: Tensor | None) -> Tensor:
+    def lacks(self, X: Rows, known: Tensor | None) -> Tensor:
         """Which of ``n x d`` rows are without a value that is neither given nor modelled."""
         needed = [
             i for i in range(len(self.lessons.goal.outcomes)) if i not in self.lessons.modelled

@@ -83,10 +83,10 @@ class Learner:
         return self._kept("fit", self._usable(evidence), self._fit)
 
     @torch.no_grad()
-    def hit_probability(self, evidence: Evidence, X: Tensor, known: Tensor | None = None) -> Tensor:
+    def hit_probability(self, evidence: Evidence, X: Rows, known: Tensor | None = None) -> Tensor:
         """In a search, the chance that each of ``n x d`` rows is a hit if it succeeds, or NaN."""
         if len(X) == 0 or (fit := self.learn(evidence)) is None:
-            return X.new_full((len(X),), torch.nan)
+            return evidence.Y.new_full((len(X),), torch.nan)
         p = self.hits(fit.whole).hit_probability(fit.inputs(X, known))
         if fit.lessons.constant:
             # Laplace's rule of succession: equal values rule out nothing more surely than this.
@@ -236,9 +236,10 @@ class Learner:
             free=evidence.free & self.pool.usable,
         )
 
-    def _blanked(self, values: Tensor, X: Tensor) -> Tensor:
+    def _blanked(self, values: Tensor, X: Rows) -> Tensor:
         """NaN in place of the values of rows whose molecule does not parse."""
-        return values.index_fill(0, (~self.pool.is_usable(X)).nonzero()[:, 0], torch.nan)
+        usable = self.pool.usable if X is self.pool.rows else self.pool.is_usable(X[:])
+        return values.index_fill(0, (~usable).nonzero()[:, 0], torch.nan)
 
     def _kept(self, what: str, evidence: Evidence, make: Callable[[Evidence], T]) -> T:
         """What ``make`` gives, made again only when the results have changed."""

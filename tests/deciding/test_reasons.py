@@ -75,6 +75,14 @@ def test_hits_are_likely_or_the_best_there_is():
     assert Campaign(slope(), hit="y >= 5").suggest().reason.item() == "expected best"
 
 
+def test_a_search_among_molecules_gives_reasons_too():
+    smiles = [f"{'C' * k}{end}" for k in range(1, 21) for end in ("O", "N", "Cl")]
+    table = pd.DataFrame({"smiles": smiles, "hit": [1, 0, 0, 0, 0, 0] + [None] * 54})
+    picks = Campaign(table, hit="hit", budget=30, method="rollout").suggest(3)
+    assert picks.p_hit.min() < 0.5
+    assert set(picks.reason) <= {"likely hit", "expected best", "explores"}
+
+
 def test_a_search_explores_where_it_passes_over_far_likelier_hits():
     x = np.random.default_rng(0).random((600, 2))
     truth = pd.DataFrame(x, columns=["a", "b"]).assign(hit=(np.abs(x - 0.3).max(1) < 0.08) * 1.0)
