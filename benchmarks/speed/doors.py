@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,7 @@ import pandas as pd
 import torch
 from typer.testing import CliRunner
 
-from botorch_pareto_shell import simulate
+from botorch_pareto_shell import Campaign, simulate
 from botorch_pareto_shell.cli import app
 
 from .. import stock
@@ -67,6 +68,49 @@ def _command_seconds(problem: Problem, measured: int, options: dict[str, Any]) -
     return spent
 
 
+def answers(run: Run) -> None:
+    """each question of a new campaign, on 10 features with two objectives and 100 rows measured"""
+    for rows in run.size((1000, 20_000, 200_000), (200,)):
+        table = library(rows, 10)
+        problem = Problem(table.join(measure(table, 2)), {"y0": "max", "y1": "max"})
+        print(f"{f'{rows:,} rows':14}{'Campaign':>10}{'Ax':>10}{'command':>10}")
+        with TemporaryDirectory() as folder:
+            _, *source = _suggest(problem, 100, Path(folder, "table.parquet"))
+            for name, (call, ask, words) in _questions(Path(folder)).items():
+                if rows <= 1000:  # Imports are not timed.
+                    _answer_seconds(problem, call, ask, [name, *source, *words])
+                times = _answer_seconds(problem, call, ask, [name, *source, *words])
+                print(f"{name:14}" + "".join(f"{each:10.3f}" for each in times), flush=True)
+
+
+def _questions(folder: Path) -> dict[str, tuple[Callable, Callable | None, list[str]]]:
+    """For each command: the call on a campaign, that on Ax's client, and its further words."""
+    from botorch_pareto_shell.ax import ImportanceAnalysis, OutlookAnalysis
+    from botorch_pareto_shell.report import write_report
+
+    def card(analysis: object) -> Callable:
+        return lambda client: client.compute_analyses([analysis], display=False)
+
+    page = folder / "report.html"
+    return {
+        "suggest": (lambda c: c.suggest(10), lambda client: client.get_next_trials(10), ["-n10"]),
+        "predict": (Campaign.predict, None, []),
+        "outlook": (Campaign.outlook, card(OutlookAnalysis()), []),
+        "explain": (Campaign.explain, card(ImportanceAnalysis()), []),
+        "recommend": (Campaign.recommend, None, []),
+        "report": (lambda campaign: write_report(campaign, page), None, ["-o", str(page)]),
+    }
+
+
+def _answer_seconds(
+    problem: Problem, call: Callable, ask: Callable | None, words: list[str]
+) -> tuple[float, float, float]:
+    spent, done = timed(CliRunner().invoke, app, words)
+    assert done.exit_code == 0, done.stderr
+    through_ax = timed(ask, AxReplay(problem, range(100)).client)[0] if ask else np.nan
+    return timed(call, Replay(problem, range(100)).campaign)[0], through_ax, spent
+
+
 def command(run: Run) -> None:
     """the command line's start and a suggestion on redoxmers, as processes on the wall clock"""
 
@@ -114,4 +158,4 @@ def trials(run: Run) -> None:
             print(f"  stock, {is_ordered=}: {spent:.2f} ({node}), {spent / ax:.0f} times")
 
 
-CASES = [interfaces, command, trials]
+CASES = [interfaces, answers, command, trials]
