@@ -10,6 +10,7 @@ it is real, judged by how well measurements are predicted, when held out, with a
 
 from collections.abc import Sequence
 from copy import copy
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -22,7 +23,7 @@ from .swaps import Columns, Swaps
 
 # The pairs of rows for an effect. Of many groups, the leading ones get more than the rest.
 _FEWEST_PAIRS, _MOST_PAIRS, _LEADING = 8, 2048, 24
-_FOLDS, _ENOUGH_HELD_OUT, _DONORS = 5, 200, 12
+_FOLDS, _MOST_HELD_OUT, _DONORS = 5, 200, 12
 # The odds that an effect is real, before any measurement. With side data they are even.
 _PRIOR_ODDS = 1 / 10
 # Values are cut off this share of their range beyond the second most extreme measurements.
@@ -94,10 +95,13 @@ def _log_odds(swaps: Swaps, groups: Sequence[Columns]) -> np.ndarray:
     listed = (seen.rows >= 0).numpy(force=True)
     rows, Y = seen.rows.numpy(force=True)[listed], seen.Y.numpy(force=True)[listed]
     Y, tried = _tamed(swaps, Y[:, swaps.outputs]), evidence.rows.numpy(force=True)
+    odds = np.zeros((len(groups), len(swaps.outputs)))
+    if not len(rows):
+        return odds
     errors, spreads = [], []
-    for fold in np.array_split(random.permutation(np.argsort(rows)), _FOLDS):
-        if not len(fold := fold[:_ENOUGH_HELD_OUT]) or sum(map(len, errors)) >= _ENOUGH_HELD_OUT:
-            break
+    held_out = random.permutation(np.argsort(rows))[:_MOST_HELD_OUT]
+    size = ceil(len(rows) / _FOLDS)
+    for fold in (held_out[start : start + size] for start in range(0, len(held_out), size)):
         blind = copy(swaps)
         blind.planner, blind.evidence = copy(swaps.planner), evidence[~np.isin(tried, rows[fold])]
         donors = random.choice(np.sort(rows), len(fold) * _DONORS)
@@ -105,9 +109,6 @@ def _log_odds(swaps: Swaps, groups: Sequence[Columns]) -> np.ndarray:
         predicted = predicted.reshape(1 + len(groups), len(fold), _DONORS, -1).swapaxes(0, 1)
         errors.append(Y[fold, None] - predicted.mean(2))
         spreads.append(predicted.var(2, ddof=1) / _DONORS)  # what so few donors add to an error
-    odds = np.zeros((len(groups), len(swaps.outputs)))
-    if not errors:
-        return odds
     error, spread = np.concatenate(errors), np.concatenate(spreads)
     for i in range(len(swaps.outputs)):
         has = ~np.isnan(error[:, 0, i])

@@ -27,7 +27,7 @@ _CHUNK = 2**22
 # The multiplications that one stage may spend on predictions, and what handling a value counts for.
 _WORK, _HANDLING = 1e10, 100
 # A GP that stands in for another model learns from at most so many measurements.
-_STAND_IN = 2000
+_STAND_IN = 1000
 
 
 class NothingToExplainError(ValueError):
