@@ -16,6 +16,8 @@ _EXPLORES = "explores"
 _LUCK = 0.3
 # So was one whose intervals are, on average, this share of the range of 90% of the measurements.
 _UNKNOWN = 0.9
+# But a prediction within this share of that range of the front is near it, however sure it is.
+_CLOSE = 0.05
 # A row is among the likeliest hits if it has this share of the chance that greedy picks have.
 _NEAR_GREEDY = 0.5
 
@@ -68,10 +70,11 @@ def _for_front(goal: Goal, Y: Tensor, median: Tensor, low: Tensor, high: Tensor)
     expected, possible = (
         ((values - best) / scale).max(1) for values in (goal.objective(median), lucky)
     )
-    is_beaten = (front >= lucky[:, None]).all(2).any(1)
+    nearly = goal.objective(median) + _CLOSE * usual[:, : len(names)]
+    is_beaten, is_far = ((front >= each[:, None]).all(2).any(1) for each in (lucky, nearly))
 
     def reason(k: int) -> str:
-        if not may_pass[k] or is_beaten[k]:
+        if not may_pass[k] or (is_beaten[k] and is_far[k]):
             return _EXPLORES
         if passes[k] and expected.values[k] > 0:
             return f"expected best {names[expected.indices[k]]}"
@@ -79,6 +82,8 @@ def _for_front(goal: Goal, Y: Tensor, median: Tensor, low: Tensor, high: Tensor)
             return _EXPLORES
         if possible.values[k] > 0:
             return f"near the best {names[possible.indices[k]]}"
+        if is_beaten[k]:
+            return "near the front" if len(names) > 1 else f"near the best {names[0]}"
         return "fills a gap"
 
     return [reason(k) for k in range(len(median))]

@@ -26,7 +26,7 @@ def reason(median, reach, Y=FRONT, objectives=YIELD_AND_COST, constraints=None):
         ([4, 40], [1, 1], "fills a gap"),
         ([4, 89], [1, 1], "explores"),  # Beaten, unless it is very lucky.
         ([4, 40], [9, 90], "explores"),  # Next to nothing is known of it.
-        ([10, 90], [0, 0], "explores"),
+        ([9.9, 91], [0, 0], "near the front"),
     ],
 )
 def test_a_reason_follows_the_prediction(median, reach, expected):
