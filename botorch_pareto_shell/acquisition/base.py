@@ -34,8 +34,15 @@ from ..posterior.marginals import InexactPosteriorError, Marginals, Predictor
 from ..posterior.snapshot import Snapshot
 from ..support.rows import Rows
 from .frontier.baseline import Point, as_measured, as_ref_point
-from .frontier.probability import clearance, log_escape_bound, log_feasible, log_pnd_bound
-from .frontier.pruning import TIE, FollowedScores, screened
+from .frontier.batches import FollowedScores
+from .frontier.probability import (
+    clearance,
+    log_escape_bound,
+    log_feasible,
+    log_feasible_ceiling,
+    log_pnd_bound,
+)
+from .frontier.pruning import TIE, screened
 from .protocol import Contenders, PoolScores
 
 # Values that a criterion holds at a time: few enough to stay in the processor's cache.
@@ -73,6 +80,8 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     _monte_carlo_twin = "qProbabilityNonDominated"
     # Whether the reference point acts as a constraint on each objective.
     _ref_constrains = True
+    #: What ``ceilings`` and ``drift`` take as given. They are void once a pending row changes it.
+    footing: tuple[float, ...] = ()
     Y_baseline: Tensor
     X_baseline: Tensor | None
 
@@ -137,29 +146,38 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         self.measured, self.covered = self.observed[feasible], self.observed[:0]
         self.front = pareto_front(self.measured)
         self.X_pending = None if X_pending is None else X_pending[:0]
-        if X_pending is None or marginals is None:
-            self._prepare()
-        else:
-            self.add_pending(X_pending, marginals)
+        if X_pending is not None and marginals is not None:
+            self._cover(X_pending, marginals)
+        self._prepare()
 
     def add_pending(self, X: Tensor, marginals: Marginals) -> None:
         """Count further rows as pending, whose marginals are already known."""
+        if self._cover(X, marginals):
+            self._prepare()
+
+    def _cover(self, X: Tensor, marginals: Marginals) -> bool:
+        """Extend the front by pending rows. Whether they cover more than the earlier ones."""
         self.X_pending = X if self.X_pending is None else torch.cat([self.X_pending, X])
         believed = marginals.quantile(0.0)
         values = self.objective(believed[is_feasible(believed, constraint_functions(self.bounds))])
         covered = values + margins(values, self.observed, self.margin)
         # With no baseline, the pending rows are the first to tell the device.
-        self.covered = torch.cat([self.covered.to(covered), covered])
-        self.front = pareto_front(torch.cat([self.front.to(covered), covered]))
-        self._prepare()
+        self.covered, self.front = self.covered.to(covered), self.front.to(covered)
+        if (covered[:, None] <= self.covered).all(-1).any(-1).all():
+            return False
+        self.covered = pareto_front(torch.cat([self.covered, covered]))
+        self.front = pareto_front(torch.cat([self.front, covered]))
+        return True
 
     def pool_scores(self, choices: Rows, q: int) -> PoolScores:
         """Its scores and bounds for a batch of ``q`` among ``N x d`` choices."""
         self._follow_model()
         # Rank-one updates would bypass a subclass's own treatment of pending rows.
         is_usual = type(self).set_X_pending is ClosedFormCriterion.set_X_pending
-        kind = FollowedScores if is_usual and q > 1 and self.predictor.exact() else PoolScores
-        return kind(self, choices, partial(screened, self), self._value)
+        q, own = min(q, len(choices)), 0 if self.X_pending is None else len(self.X_pending)
+        if is_usual and q > 1 and (pending := self.predictor.pending_rows(own + q)):
+            return FollowedScores(self, choices, q, pending)
+        return PoolScores(self, choices, partial(screened, self), self._value)
 
     def contenders(
         self, rows: Tensor, marginals: Marginals, floor: float = -torch.inf
@@ -206,6 +224,23 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
         escape = partial(log_escape_bound, axes=self.axes, points=self.front)
         bound = self._blockwise(escape, marginals, len(self.front) * len(self.axes))
         return bound + log_feasible(marginals, self.other_bounds)
+
+    def ceilings(self, marginals: Marginals) -> Tensor:
+        """Scores that these rows cannot exceed, however variances fall and the front grows."""
+        return self._blockwise(self._ceiling, marginals)
+
+    def drift(self, marginals: Marginals) -> Tensor | None:
+        """A part of each score, such that no further pending row can raise the rest.
+
+        ``None`` where none is known, or where scoring a row again costs no more.
+        """
+        return None
+
+    def _ceiling(self, marginals: Marginals) -> Tensor:
+        if not self.is_below_pnd:
+            return torch.full_like(marginals.mean[0], torch.inf)
+        escape = log_escape_bound(marginals, self.axes, self.front, lasting=True)
+        return escape + log_feasible_ceiling(marginals, self.other_bounds)
 
     @abstractmethod
     def _score(self, marginals: Marginals) -> Tensor:

@@ -9,6 +9,7 @@ from botorch.acquisition import AcquisitionFunction
 from botorch.exceptions import UnsupportedError
 from torch import Tensor
 
+from ..support.progress import report_progress
 from ..support.rows import Rows
 from ..support.top_k import Scorer, lazy_top_k
 from .terms import Terms, worth_of
@@ -30,6 +31,8 @@ class Contenders(NamedTuple):
     def top(self, k: int) -> tuple[Tensor, Tensor]:
         """The best ``k`` rows in order, and their scores."""
         rows, bounds, score, first, tighten, precision = self
+        if score is None and len(rows) == 1:
+            return rows, bounds
         best, scores = lazy_top_k(
             bounds, score, k, first=first, tighten=tighten, precision=precision
         )
@@ -144,14 +147,23 @@ def chunk_size_of(acq: AcquisitionFunction) -> int:
 
 
 def score_rows(
-    acq: AcquisitionFunction, choices: Rows, rows: Tensor, chunk_size: int | None = None
+    acq: AcquisitionFunction,
+    choices: Rows,
+    rows: Tensor,
+    chunk_size: int | None = None,
+    task: str | None = None,
 ) -> Tensor:
-    """The values of these rows of the choices, each on its own, a chunk at a time."""
+    """The values of these rows of the choices, each on its own, a chunk at a time.
+
+    Progress through several chunks is reported under the name ``task``, if there is one.
+    """
     size = chunk_size_of(acq) if chunk_size is None else chunk_size
     if size < 1:
         raise ValueError(f"Expected a chunk_size of at least 1, got {size}.")
     scores = choices[:0].new_empty(len(rows))
     for start in range(0, len(rows), size):
+        if task is not None and len(rows) > size:
+            report_progress(task, start, len(rows))
         scores[start : start + size] = acq(choices[rows[start : start + size]].unsqueeze(-2))
     return scores
 

@@ -60,7 +60,8 @@ def best_plate(
     tried = plates[free].unique()
     if len(tried) > _TRIED:
         rows, worth = free.nonzero().squeeze(-1), torch.zeros_like(success)
-        worth[rows] = worth_of(acq, score_rows(acq, choices, rows)).nan_to_num() * success[rows]
+        values = score_rows(acq, choices, rows, task="Comparing plates")
+        worth[rows] = worth_of(acq, values).nan_to_num() * success[rows]
         prices = torch.ones_like(worth) if terms is None else terms.prices
         ratios = worth if terms is None else worth * terms.weights([])
         best = leading(plates, _ranked(free, ratios), n)

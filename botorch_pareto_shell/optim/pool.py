@@ -40,7 +40,7 @@ def score_pool(acq: AcquisitionFunction, choices: Rows, *, chunk_size: int | Non
     """Score each of ``N x d`` rows on its own, in bounded memory. A row with a NaN scores NaN."""
     rows = _complete_rows(choices).nonzero().squeeze(-1)
     scores = choices[:0].new_full((len(choices),), torch.nan)
-    return scores.index_copy(0, rows, score_rows(acq, choices, rows, chunk_size))
+    return scores.index_copy(0, rows, score_rows(acq, choices, rows, chunk_size, "Scoring rows"))
 
 
 def optimize_acqf_pool(

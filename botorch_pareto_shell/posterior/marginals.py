@@ -22,13 +22,12 @@ from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
 
 from ..support.rows import Rows, blocks
-from .exact_gp import ExactGPs, MonotoneTransform, ShrinkingStd, is_plain_gp
+from .exact_gp import ExactGPs, MonotoneTransform, is_plain_gp
 from .known import KnownOutcomes
+from .pending import PendingRows
 
 # A general posterior builds the covariance of all that it is given: this many values at a time.
 _JOINT_VALUES = 512
-# Values that ``Predictor.follow`` may hold.
-_FOLLOWED_VALUES = 2**25
 # Keeps z-scores, and their squares, finite where a model is certain.
 _LEAST_VARIANCE = 1e-120
 
@@ -196,18 +195,14 @@ class Predictor:
 
         return lambda A: torch.cat([between(A, rows) for rows in B.split(_JOINT_VALUES)], -1)
 
-    def most_followed(self, pending: Tensor) -> int:
-        """How many rows ``follow`` can take: none, for a model that has no cheap update."""
-        if not (gps := self.exact()):
-            return 0
-        seen = len(pending) + max(part.model.train_targets.shape[-1] for part in gps.parts)
-        return _FOLLOWED_VALUES // (len(gps.scale) * (seen + pending.shape[-1]))
-
-    def follow(self, X: Tensor, pending: Tensor) -> ShrinkingStd:
-        """The deviations of at most ``most_followed`` rows, to update as each becomes pending."""
-        gps = self.exact()
-        assert gps is not None
-        return ShrinkingStd(gps, X, pending)
+    def pending_rows(self, most: int) -> PendingRows | None:
+        """Room for ``most`` pending rows, if the model's variances can follow them cheaply."""
+        known = self._known()
+        if not (gps := Predictor(known.model).exact() if known else self.exact()):
+            return None
+        if known:
+            return PendingRows(gps, known.features, known.modelled, most)
+        return PendingRows(gps, lambda X: X, range(len(gps.scale)), most)
 
     def exact(self) -> ExactGPs | None:
         """The model as plain exact GPs, if it is that."""

@@ -10,9 +10,12 @@ from botorch_pareto_shell.pareto import pareto_front
 from tests.oracles import Stated, stated_pnd, stated_rows, tied_outcomes
 
 
-@given(tied_outcomes(objectives=(1, 5)))
-def test_a_point_lies_in_one_box_if_nothing_dominates_it_and_otherwise_in_none(Y):
-    stairs = staircase(pareto_front(Y))
+@given(tied_outcomes(objectives=(1, 5)), st.sampled_from(["afresh", "grown", "shrunk"]))
+def test_a_point_lies_in_one_box_if_nothing_dominates_it_and_otherwise_in_none(Y, way):
+    stairs = None
+    for earlier in {"afresh": [], "grown": [Y[:k] for k in range(len(Y))], "shrunk": [Y + 1]}[way]:
+        stairs = staircase(pareto_front(earlier), stairs)
+    stairs = staircase(pareto_front(Y), stairs)
     low, high = (stairs.edges.gather(1, corner).T for corner in stairs.boxes)
     points = Y.min() - 1 + (Y.max() - Y.min() + 2) * torch.rand(300, 1, Y.shape[-1]).double()
     inside = ((low < points) & (points < high)).all(-1).sum(-1)

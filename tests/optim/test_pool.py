@@ -11,17 +11,14 @@ from botorch_pareto_shell.acquisition import (
     HyperplaneProbabilityOfImprovement,
     LogProbabilityNonDominated,
     LogProbabilityOfJointExceedance,
-    PoolExpectedHypervolumeImprovement,
     ProbabilityNonDominated,
     ProbabilityOfHit,
     ProbabilityParetoOptimal,
-    TargetObjective,
     qProbabilityNonDominated,
 )
 from botorch_pareto_shell.acquisition.base import ClosedFormCriterion
-from botorch_pareto_shell.acquisition.frontier import pruning
 from botorch_pareto_shell.features.storage import PackedRows
-from botorch_pareto_shell.posterior import marginals
+from botorch_pareto_shell.support.progress import listener
 from tests.oracles import Stated, single_task, stated_pnd, stated_rows, tied_outcomes, trade_off
 
 X, Y = trade_off()
@@ -100,6 +97,15 @@ def test_rows_are_scored_in_chunks():
     assert acq.most <= 512
 
 
+def test_scoring_several_chunks_reports_its_progress():
+    heard = []
+    token = listener.set(lambda *said: heard.append(said))
+    score_pool(LogOfFirst(), column(1, 2), chunk_size=2)
+    score_pool(LogOfFirst(), column(1, 2, 3), chunk_size=2)
+    listener.reset(token)
+    assert heard == [("Scoring rows", 0, 3), ("Scoring rows", 2, 3)]
+
+
 def test_each_pick_is_the_best_given_those_before_and_pending_points_are_restored():
     acq, rows = (
         ProbabilityNonDominated(single_task(X, Y), Y, X_pending=X[:1] / 2),
@@ -109,33 +115,6 @@ def test_each_pick_is_the_best_given_those_before_and_pending_points_are_restore
     assert torch.equal(acq.X_pending, X[:1] / 2)
     acq.set_X_pending(torch.cat([X[:1] / 2, rows[indices[:2]]]))
     assert values[2].item() == pytest.approx(score_pool(acq, rows).max().item())
-
-
-@pytest.mark.parametrize("most_values", [2**24, 2**14, 0])
-@pytest.mark.parametrize(
-    ("criterion", "lift", "options"),
-    [
-        (LogProbabilityNonDominated, 0.0, {}),
-        (LogProbabilityNonDominated, 0.5, {"X_pending": X[:2] / 2}),
-        (LogProbabilityNonDominated, 0.0, {"constraints": {1: (None, float(Y[:, 1].median()))}}),
-        (LogProbabilityNonDominated, 0.0, {"objective": TargetObjective(Y[0] ** 0, [0.5, None])}),
-        (LogProbabilityOfJointExceedance, 0.0, {}),
-        (HyperplaneProbabilityOfImprovement, 0.0, {}),
-        (PoolExpectedHypervolumeImprovement, 0.0, {}),
-    ],
-)
-def test_a_long_batch_equals_scoring_the_pool_afresh_for_each_row(
-    criterion, lift, options, most_values, monkeypatch
-):
-    monkeypatch.setattr(marginals, "_FOLLOWED_VALUES", most_values)
-    monkeypatch.setattr(pruning, "_FIRST_SCORED", 4)
-    acq, rows = criterion(single_task(X, Y), Y + lift, **options), torch.rand(700, 2).double()
-    indices, values = optimize_acqf_pool(acq, rows, 20 if most_values else 3)
-    for k, index in enumerate(indices):
-        acq.set_X_pending(torch.cat([options.get("X_pending", X[:0]), rows[indices[:k]]]))
-        scores = score_pool(acq, rows).index_fill(0, indices[:k], -torch.inf)
-        assert values[k].item() == pytest.approx(scores.max().item(), rel=1e-5, abs=1e-9)
-        assert values[k].item() == pytest.approx(scores[index].item(), rel=1e-5, abs=1e-9)
 
 
 def test_a_batch_can_take_every_row():

@@ -154,14 +154,23 @@ def test_packed_rows_are_predicted_as_their_values(name):
 
 
 def test_followed_deviations_are_those_given_the_pending_rows():
+    predictor, rows = Predictor(model_list(X, Y)), torch.rand(90, 2, dtype=torch.double)
+    pending, before = predictor.pending_rows(80), predictor(rows).std
+    followed = pending.follow(rows)
+    followed.make_pending(0)
+    some = followed.subset(torch.arange(80, 90))
+    assert_close(followed.shrunk(before)[:, 1:], predictor(rows[1:], rows[:1]).std)
+    pending.add(rows[1:70])
+    expected = predictor(rows[80:], rows[:70]).std
+    for each in (some, pending.follow(rows[80:])):
+        assert_close(each.shrunk(before[:, 80:]), expected, rtol=1e-4, atol=0)
+    assert Predictor(multi_task(X, Y)).pending_rows(2) is None
+
+
+def test_cautious_deviations_are_never_too_small():
     predictor, rows = Predictor(model_list(X, Y)), torch.rand(9, 2, dtype=torch.double)
-    followed = predictor.follow(rows[1:], rows[:1])
-    followed.condition_on(0)
-    assert_close(followed.std[:, 1:], predictor(rows[2:], rows[:2]).std, rtol=1e-5, atol=0)
     assert (predictor.cautious(rows).std >= predictor(rows).std).all()
-    general = Predictor(multi_task(X, Y))
-    assert general.cautious(rows) is None
-    assert predictor.most_followed(rows) > general.most_followed(rows) == 0
+    assert Predictor(multi_task(X, Y)).cautious(rows) is None
 
 
 class Slope(Mean):

@@ -15,9 +15,19 @@ from ...pareto import pareto_front
 from ...posterior.marginals import InexactPosteriorError, Marginals
 from ..base import ClosedFormCriterion
 from .baseline import Point, widest_margin
-from .boxes import MAX_BOXES, staircase
+from .boxes import MAX_BOXES, Staircase, staircase
 from .hyperplane import fit_plane, hpi
-from .probability import clearance, log_feasible, log_pje, log_pnd, log_pnd_with_margin, probit
+from .probability import (
+    clearance,
+    lasting_z,
+    log_feasible,
+    log_feasible_ceiling,
+    log_pje,
+    log_pje_ceiling,
+    log_pnd,
+    log_pnd_with_margin,
+    probit,
+)
 
 
 class LogProbabilityNonDominated(ClosedFormCriterion):
@@ -32,9 +42,10 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
     """
 
     _log = _scores_log = is_below_pnd = True
+    _plain: Staircase | None = None
 
     def _prepare(self) -> None:
-        self._stairs = staircase(self.front)
+        self._stairs = self._plain = staircase(self.front, self._plain)
         boxes = self._stairs.boxes
         self._width = 64 * len(self.front) if boxes is None else boxes.shape[-1]
         if self._adapts:
@@ -58,6 +69,10 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
             return log_pnd_with_margin(marginals, self.axes, self._stairs, self._widest) + feasible
         return log_pnd(marginals, self.axes, self._stairs) + feasible
 
+    def drift(self, marginals: Marginals) -> Tensor:
+        """A Gaussian density grows at most by ``old std / new std``, so a probability does too."""
+        return -marginals.std.log().sum(0)
+
 
 class ProbabilityNonDominated(LogProbabilityNonDominated):
     """``P(no feasible measurement dominates f(x), and f(x) is feasible)``: equation 13.
@@ -79,6 +94,10 @@ class LogProbabilityOfJointExceedance(ClosedFormCriterion):
         feasible = log_feasible(marginals, self.other_bounds)
         return log_pje(marginals, self.axes, self.front) + feasible
 
+    def _ceiling(self, marginals: Marginals) -> Tensor:
+        feasible = log_feasible_ceiling(marginals, self.other_bounds)
+        return log_pje_ceiling(marginals, self.axes, self.front) + feasible
+
 
 class ProbabilityOfJointExceedance(LogProbabilityOfJointExceedance):
     """``P(f(x) exceeds the best measurement in every objective)``: equation 11."""
@@ -94,14 +113,18 @@ class HyperplaneProbabilityOfImprovement(ClosedFormCriterion):
     neighbours, so the score is capped by the z-score of escaping each pending row.
     """
 
+    _plane_points: Tensor | None = None
+
     def worth(self, values: Tensor) -> Tensor:
         """The probabilities of these z-scores, which unlike them can be divided by a cost."""
         return log_ndtr(values).exp()
 
     def _prepare(self) -> None:
         self._width = len(self.axes) ** 2 + len(self.covered)
-        front = pareto_front(self.measured) if len(self.measured) else self.front
-        self._plane = fit_plane(front, self.observed) if len(front) else None
+        points = self.measured if len(self.measured) else self.front
+        if points is not self._plane_points:
+            self._plane = fit_plane(pareto_front(points), self.observed) if len(points) else None
+            self._plane_points = points
 
     def _score(self, marginals: Marginals) -> Tensor:
         feasible = log_feasible(marginals, self.bounds)
@@ -111,6 +134,14 @@ class HyperplaneProbabilityOfImprovement(ClosedFormCriterion):
         if self.bounds:
             z = torch.minimum(z, probit(log_ndtr(z) + feasible))
         return torch.minimum(z, clearance(marginals, self.axes, self.covered))
+
+    def _ceiling(self, marginals: Marginals) -> Tensor:
+        z = clearance(marginals, self.axes, self.covered)
+        # The plane has to stay where it is, and the row's distance to it too.
+        is_fixed = len(self.measured) and all(axis.target is None for axis in self.axes)
+        if is_fixed and self._plane is not None and self._plane.scale.all():
+            z = torch.minimum(z, hpi(marginals, self.axes, self._plane))
+        return lasting_z(z)
 
     def _obstacle(self, marginals: Marginals) -> str | None:
         if not marginals.gaussian or any(marginals.warps[axis.output] for axis in self.axes):
@@ -159,9 +190,16 @@ class SumOfCoefficientsOfVariation(ClosedFormCriterion):
         )
 
     def _score(self, marginals: Marginals) -> Tensor:
+        return self._log_sum(marginals) + log_feasible(marginals, self.bounds)
+
+    def _ceiling(self, marginals: Marginals) -> Tensor:
+        if any(marginals.warps[axis.output] for axis in self.axes):
+            return super()._ceiling(marginals)  # The mean then moves with the variance.
+        return self._log_sum(marginals) + log_feasible_ceiling(marginals, self.bounds)
+
+    def _log_sum(self, marginals: Marginals) -> Tensor:
         mean, std = (moment[[axis.output for axis in self.axes]] for moment in marginals.moments())
-        scv = (std / torch.maximum(mean.abs(), 1e-30 * std)).sum(0)
-        return scv.log() + log_feasible(marginals, self.bounds)
+        return (std / torch.maximum(mean.abs(), 1e-30 * std)).sum(0).log()
 
     def _obstacle(self, marginals: Marginals) -> str | None:
         if self.bounds and not marginals.gaussian:

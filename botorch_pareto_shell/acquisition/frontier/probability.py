@@ -69,6 +69,20 @@ def log_feasible(marginals: Marginals, bounds: Mapping[int, tuple[float, float]]
     return total
 
 
+def log_feasible_ceiling(marginals: Marginals, bounds: Mapping[int, tuple[float, float]]) -> Tensor:
+    """A bound on ``log_feasible`` that also holds for any smaller variances."""
+    total = torch.zeros_like(marginals.mean[0])
+    for output, limits in bounds.items():
+        depths = _inside(marginals, output, *total.new_tensor(limits)[:, None])
+        total += log_ndtr(lasting_z(reduce(torch.minimum, depths)))[0]
+    return total
+
+
+def lasting_z(z: Tensor) -> Tensor:
+    """The most that a z-score can become as variances fall: a negative one only falls."""
+    return z.masked_fill(z > 0, _FAR)
+
+
 def survival(
     marginals: Marginals, axes: Sequence[Axis], edges: Tensor, log: bool = True
 ) -> list[Tensor]:
@@ -81,8 +95,17 @@ def survival(
 
 def log_pje(marginals: Marginals, axes: Sequence[Axis], front: Tensor) -> Tensor:
     """Equation 11: the log probability of exceeding the best value of every objective."""
-    best = front.amax(0) if len(front) else front.new_full(front.shape[1:], -math.inf)
-    return torch.cat(survival(marginals, axes, best[:, None])).sum(0)
+    return torch.cat(survival(marginals, axes, _best(front))).sum(0)
+
+
+def log_pje_ceiling(marginals: Marginals, axes: Sequence[Axis], front: Tensor) -> Tensor:
+    """A bound on ``log_pje`` that also holds for any smaller variances."""
+    return log_ndtr(lasting_z(torch.cat(list(_depths(marginals, axes, _best(front).T))))).sum(0)
+
+
+def _best(front: Tensor) -> Tensor:
+    """The best value of each objective, as ``M x 1`` edges."""
+    return front.amax(0)[:, None] if len(front) else front.new_full((front.shape[1], 1), -math.inf)
 
 
 def log_pnd(marginals: Marginals, axes: Sequence[Axis], stairs: Staircase) -> Tensor:
@@ -136,13 +159,19 @@ def clearance(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Ten
     return reduce(torch.maximum, _depths(marginals, axes, points)).amin(0)
 
 
-def log_escape_bound(marginals: Marginals, axes: Sequence[Axis], points: Tensor) -> Tensor:
-    """An upper bound on log PND: the chance of escaping the nearest of ``P x M`` points."""
+def log_escape_bound(
+    marginals: Marginals, axes: Sequence[Axis], points: Tensor, lasting: bool = False
+) -> Tensor:
+    """An upper bound on log PND: the chance of escaping the nearest of ``P x M`` points.
+
+    A ``lasting`` one also holds for any smaller variances.
+    """
     if len(points) == 0:
         return torch.zeros_like(marginals.mean[0])
     depths = list(_depths(marginals, axes, points))
     nearest = reduce(torch.maximum, depths).min(0, keepdim=True).indices
     z = torch.cat([depth.gather(0, nearest) for depth in depths])
+    z = lasting_z(z) if lasting else z
     return torch.where(z.amax(0) < -5, log_ndtr(z).logsumexp(0), log1mexp(log_ndtr(-z).sum(0)))
 
 
