@@ -59,7 +59,7 @@ class FollowedScores(PoolScores):
         # The rows that have been eligible and are not picked, with deviations that may be stale.
         self._open = torch.zeros(len(choices), dtype=torch.bool, device=choices.device)
         self._marginals: Marginals | None = None
-        # Each row's ceiling, its last score less its drift, and the picks that the first allows for.
+        # Each row's ceiling, its last score less its drift, and how many picks its ceiling knows.
         self._ceiling, self._carried = self._unknown(), self._unknown()
         self._level = torch.full_like(self._open, -1, dtype=torch.long)
         self._chosen_at = 0
