@@ -2,7 +2,6 @@
 
 import fnmatch
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -11,18 +10,17 @@ import numpy as np
 import pandas as pd
 
 from botorch_pareto_shell import summarize
-from botorch_pareto_shell.datasets import figure_of_merit, islands
+from botorch_pareto_shell.datasets import islands
 
 from .harness import Run, with_error
 from .problems import FRONTS, HITS, PAPER_CASES, REAL, Problem
 from .replay import saved, study
-from .stock import ehvi_inferred, qlognehvi
 
 CRITERIA = ["pnd", "hpi", "pje"]
 PAPER_METHODS = [*CRITERIA, "scv", "random"]
 MODELS = ["forest", "gp"]
 GP_STEPS = {"thermoelectrics": 100, "qm9": 60}
-KAPPA_LIMIT = 2
+COMPARED = ["auto", "ppo", "pnd", "hpi", "pje", "ehvi", "random"]
 
 #: The name of a study, its problem, and the arguments of simulate.
 Job = tuple[str, Problem, dict[str, Any]]
@@ -33,20 +31,31 @@ def studies(run: Run, *, only: tuple[str, ...] = ("*",)) -> None:
 
     They are named CASE.MODEL.TOPIC, and --only takes patterns such as "qm9.*" or "*.search".
     """
-    for topic in (_paper, _search, _alternatives, _methods):
+    for topic in (_paper, _search, _methods):
         for name, problem, settings in topic(run.data):
             if any(fnmatch.fnmatch(name, pattern) for pattern in only):
                 study(run, name, problem, **{"repeats": 30, "model": name.split(".")[1]} | settings)
                 print(name, flush=True)
 
 
-def report(run: Run, *, figures: Path | None = None) -> None:
-    """Print the tables of all the runs that `studies` makes, and draw their figures.
+def report(
+    run: Run,
+    *,
+    topics: tuple[str, ...] = ("paper", "search", "methods"),
+    figures: Path | None = None,
+) -> None:
+    """Print the tables of the runs that `studies` has made, and draw the papers' figures.
 
     --figures names a folder, and needs kaleido and a Chromium browser.
     """
-    for table in (paper_tables, spread_table, search_table, methods_table, alternatives_table):
-        table(run)
+    tables = {
+        "paper": [paper_tables, spread_table],
+        "search": [search_table],
+        "methods": [methods_tables],
+    }
+    for topic in topics:
+        for table in tables[topic]:
+            table(run)
     if figures:
         draw(run, figures)
 
@@ -62,29 +71,13 @@ def _paper(data: Path) -> Iterator[Job]:
 
 
 def _methods(data: Path) -> Iterator[Job]:
-    """EHVI with two reference points, and the paper's criteria where ``_paper`` lacks them."""
+    """Each method with the default model, on the real tables without their added descriptors."""
+    settings = {"methods": COMPARED, "repeats": 8, "n_steps": 60, "batch_size": 5}
     for name, load in REAL.items():
-        problem = load(data).plain()
-        entries = ["ehvi", ehvi_inferred, *(() if name in PAPER_CASES else PAPER_METHODS)]
-        yield f"{name}.gp.methods", problem, {"methods": entries, "repeats": 10, "n_steps": 60}
-        # BoTorch's Monte Carlo criteria are too slow for many repeats.
-        entries = ["qlognparego", qlognehvi]
-        yield f"{name}.gp.sampled", problem, {"methods": entries, "repeats": 2, "n_steps": 30}
-
-
-def _limited(three: Problem) -> Problem:
-    two = {"seebeck_sq": "max", "resistivity": "min"}
-    return replace(three, objectives=two, constraints=f"kappa <= {KAPPA_LIMIT}")
-
-
-def _alternatives(data: Path) -> Iterator[Job]:
-    """What the paper proposes on the thermoelectrics: zT alone, and kappa as a constraint."""
-    three = REAL["thermoelectrics"](data).plain()
-    table = three.table.join(figure_of_merit(three.table))
-    scalar = replace(three, table=table, objectives={"zT": "max"})
-    # With one objective PND is the probability of improvement, and EHVI the expected improvement.
-    yield "thermoelectrics.gp.scalar", scalar, {"methods": ["pnd", "ehvi"], "n_steps": 60}
-    yield "thermoelectrics.gp.constrained", _limited(three), {"methods": ["pnd"], "n_steps": 60}
+        problem = load(data)
+        table = problem.table.rename(columns={"x_temperature": "temperature"})
+        bare = Problem(table.filter(regex="^(?!x_)"), problem.objectives)
+        yield f"{name}.auto.methods", bare, settings
 
 
 def _search(data: Path) -> Iterator[Job]:
@@ -169,51 +162,14 @@ def search_table(run: Run) -> None:
     show("Hits found", rows)
 
 
-def methods_table(run: Run) -> None:
-    rows = {}
-    for name in REAL:
-        runs = saved(run, *(f"{name}.gp.{topic}" for topic in ("paper", "methods", "sampled")))
-        early, late = (summarize(runs, step) for step in run.size((30, 60), (2, 4)))
-        for method in early.index:
-            rows[f"{name} | {method}"] = {
-                "Repeats": early["repeats"][method],
-                "Front rows": cells(early, "n_front")[method],
-                "Mean stratum": cells(early, "mean_stratum")[method],
-                "Hypervolume": cells(early, "hypervolume", 2)[method],
-                "ms a pick": f"{early['seconds'][method] * 1000 / run.size(30, 2):.0f}",
-                "Front rows at 60": cells(late, "n_front").get(method, ""),
-            }
-    show("The methods after 30 picks", rows)
-
-
-def alternative_runs(run: Run) -> pd.DataFrame:
-    frontier = saved(run, "thermoelectrics.gp.paper").query("method in @CRITERIA and step <= 60")
-    scalar = saved(run, "thermoelectrics.gp.scalar").replace({"pnd": "zT, PI", "ehvi": "zT, EI"})
-    constrained = saved(run, "thermoelectrics.gp.constrained").assign(method="constrained")
-    return pd.concat([frontier, scalar, constrained], ignore_index=True)
-
-
-def alternatives_table(run: Run) -> None:
-    """Every way of posing the problem, judged on the three objectives, on zT and on the limit."""
-    problem = REAL["thermoelectrics"](run.data)
-    zT, runs, rows = figure_of_merit(problem.table), alternative_runs(run), {}
-    stratum, limited = problem.strata, _limited(problem).wanted
-    within = (problem.table["kappa"] <= KAPPA_LIMIT).to_numpy()
-    for method, own in runs.groupby("method", sort=False):
-        picks = own.pivot(index="repeat", columns="step", values="row")
-        best = picks == zT.idxmax()
-        steps = best.idxmax(axis=1).where(best.any(axis=1), np.inf)
-        rows[method] = {
-            "Front rows": with_error((stratum[picks] == 1).sum(1)),
-            "Mean stratum": with_error(stratum[picks].mean(1), 2),
-            "Picks within the limit": with_error(within[picks].sum(1)),
-            "Limited front rows": with_error(limited[picks].sum(1)),
-            "Best zT": with_error(zT.to_numpy()[picks].max(1), 2),
-            "Picked the best row": f"{best.any(axis=1).sum()} of {len(best)}",
-            "Median steps to it": steps.median(),
-            "Mean steps where picked": with_error(steps[np.isfinite(steps)], 0),
-        }
-    show(f"Best zT {zT.max():.2f}; limited front of {limited.sum()} rows", rows)
+def methods_tables(run: Run) -> None:
+    last = {name: summarize(saved(run, f"{name}.auto.methods")) for name in REAL}
+    for title, metric, digits in (
+        ("Front rows found", "n_front", 1),
+        ("Share of the hypervolume", "hypervolume", 2),
+        ("Mean stratum", "mean_stratum", 1),
+    ):
+        show(title, {name: cells(summary, metric, digits) for name, summary in last.items()})
 
 
 def draw(run: Run, folder: Path) -> None:
@@ -233,7 +189,6 @@ def draw(run: Run, folder: Path) -> None:
         return cases("forest", *names).query("method in @CRITERIA")
 
     scopes = ["global_error", "shell_error", "mean_stratum"]
-    posed = alternative_runs(run).query("method in ['pnd', 'zT, EI', 'constrained']")
     drawn = {
         "paper-1": plots.plot_progress(criteria("thermoelectrics"), ["global_error", "n_front"]),
         **{
@@ -245,7 +200,6 @@ def draw(run: Run, folder: Path) -> None:
         **{f"paper-10-{name}": density(criteria(name), name) for name in ("circular", "bat")},
         "search-3": plots.plot_advantage(saved(run, "islands250.neighbors.search")),
         "search-4": plots.plot_search_map(saved(run, "*.map"), islands(), "x1", "x2", hit="hit"),
-        "alternatives": density(posed, "thermoelectrics"),
     }
     paths = [folder / f"{name}.png" for name in drawn]
     heights = [figure.layout.height for figure in drawn.values()]
