@@ -20,7 +20,8 @@ MODULES = {
     "models": None,
     "models.layout": ["Block"],
     "metrics": None,
-    "assessment": ["Assessment", "Estimate", "hidden_front"],
+    "assessment": ["Assessment", "Estimate", "Outlook", "hidden_front"],
+    "deciding.effects": ["Effect"],
     "methods": ["Situation"],
     "planner": ["Evidence", "Planner"],
     "ax": None,
@@ -51,6 +52,12 @@ def markdown(docstring) -> Iterator[str]:
             yield re.sub("^ +", "  ", line)
 
 
+def members(cls) -> dict:
+    """What a class defines, and what it inherits from this package."""
+    ours = [base for base in reversed(cls.__mro__) if base.__module__.startswith(PACKAGE)]
+    return {name: value for base in ours for name, value in vars(base).items()}
+
+
 def entry(name, thing, level) -> Iterator[str]:
     yield from (f"{'#' * level} `{name}`", "")
     if not callable(thing) and not isinstance(thing, property):
@@ -65,7 +72,7 @@ def entry(name, thing, level) -> Iterator[str]:
     elif callable(thing) and not (inspect.isclass(thing) and issubclass(thing, NO_ARGUMENTS)):
         yield from (f"`{signature(name, thing)}`", "")
     yield from (*markdown(thing.__doc__), "")
-    for member, value in vars(thing).items() if name in WITH_MEMBERS else ():
+    for member, value in members(thing).items() if name in WITH_MEMBERS else ():
         if not member.startswith("_") and member not in fields:
             is_cached = hasattr(value, "func")
             yield from entry(f"{name}.{member}", property(value.func) if is_cached else value, 4)
