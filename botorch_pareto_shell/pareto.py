@@ -55,8 +55,12 @@ def is_non_dominated(Y: Tensor) -> Tensor:
         blocks = Y.reshape(-1, 1, *Y.shape[-2:]).split(max(1, 2**24 // Y.shape[-2] ** 2))
         beaten = torch.cat([dominates(block, block.transpose(1, 2)).any(-1) for block in blocks])
         return ~beaten.view(Y.shape[:-1])
-    sets = np.ascontiguousarray(-Y.double().numpy(force=True)).reshape(-1, *Y.shape[-2:])
-    masks = np.stack([moocore.is_nondominated(points, keep_weakly=True) for points in sets])
+    N, M = Y.shape[-2:]
+    points = np.negative(Y.double().numpy(force=True), order="C").reshape(-1, M)
+    # Half of moocore's time goes to sorting by the last column, which NumPy does for all at once.
+    orders = points[:, -1].reshape(-1, N).argsort() + np.arange(0, len(points), N)[:, None]
+    masks = np.empty(len(points), dtype=bool)
+    masks[orders] = [moocore.is_nondominated(s, keep_weakly=True) for s in points.take(orders, 0)]
     return torch.as_tensor(masks, device=Y.device).view(Y.shape[:-1])
 
 

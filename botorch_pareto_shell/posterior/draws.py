@@ -101,13 +101,13 @@ class PoolDraws:
         own = self._own
         if together:
             own = torch.cat([self._normals(len(part.scale), len(X)) for part in self._gps.parts])
-        latent = means[..., None] + weights @ self._at_anchors + rest.sqrt()[..., None] * own
-        return _outcomes(self._gps, latent)
+        deviations = weights @ self._at_anchors + rest.sqrt()[..., None] * own
+        return self._outcomes(self._gps, means, deviations)
 
     def _draw_exactly(self, gps: ExactGPs) -> Tensor:
         mean, covariance = (moment[0] for moment in gps.joint(self._anchors))
         if self._noisy:
-            covariance = covariance + gps.noise().expand_as(mean).diag_embed()
+            covariance.diagonal(dim1=-2, dim2=-1).add_(gps.noise())
         # Each model gets the jitter that it needs, and random numbers that no later one moves.
         sizes, L = [len(part.scale) for part in gps.parts], len(self._anchors)
         self._root = torch.cat([psd_safe_cholesky(K, max_tries=6) for K in covariance.split(sizes)])
@@ -120,7 +120,13 @@ class PoolDraws:
             self._at_anchors, self._own = (
                 torch.tensordot(mix, each, 1) for each in (self._at_anchors, self._own)
             )
-        return _outcomes(gps, mean[..., None] + self._root @ self._at_anchors)
+        return self._outcomes(gps, mean, self._root @ self._at_anchors)
+
+    def _outcomes(self, gps: ExactGPs, mean: Tensor, deviations: Tensor) -> Tensor:
+        """``S x N x m`` outcomes from ``m x N`` latent means, each deviation with both signs."""
+        mean, half = (gps.shift + gps.scale * mean)[:, None], gps.scale[..., None] * deviations.mT
+        values = torch.cat([mean + half, mean - half], 1)[:, : self._S]
+        return unwarp(values.permute(1, 2, 0), gps.warps).contiguous()
 
     @cached_property
     def _between(self) -> Callable[[Tensor], Tensor]:
@@ -129,10 +135,9 @@ class PoolDraws:
             return self._gps.covariance_with(self._anchors)
 
     def _normals(self, m: int, N: int) -> Tensor:
-        """``m x N x S`` standard normals, in pairs of opposite sign. Floats are quicker."""
-        device = self._anchors.device
-        half = torch.randn(m, N, (self._S + 1) // 2, generator=self._generator, device=device)
-        return torch.cat([half, -half], -1)[..., : self._S].double()
+        """``m x N`` standard normals for each pair of draws. Floats are quicker."""
+        shape, device = (m, N, (self._S + 1) // 2), self._anchors.device
+        return torch.randn(shape, generator=self._generator, device=device).double()
 
     def _draw_from(self, X: Tensor) -> Tensor:
         seed = torch.randint(2**31, (), generator=self._generator, device=X.device)
@@ -146,9 +151,3 @@ class PoolDraws:
             turn = torch.arange(self._S, device=samples.device)
             samples = samples[turn, turn % samples.shape[1]]
         return samples.double()
-
-
-def _outcomes(gps: ExactGPs, latent: Tensor) -> Tensor:
-    """From ``m x N x S`` latent draws to ``S x N x m`` outcomes."""
-    values = gps.shift[..., None] + gps.scale[..., None] * latent
-    return unwarp(values.permute(2, 1, 0), gps.warps).contiguous()

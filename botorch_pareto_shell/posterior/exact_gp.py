@@ -25,6 +25,7 @@ from botorch.models.model import Model
 from botorch.models.transforms.outcome import OutcomeTransform, Standardize
 from gpytorch.kernels import GridKernel, InducingPointKernel
 from gpytorch.likelihoods import FixedNoiseGaussianLikelihood, GaussianLikelihood
+from gpytorch.means import ConstantMean
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
@@ -95,10 +96,12 @@ class ExactPosterior:
     """Latent means and covariances of a GP that passes ``is_plain_gp``, in double precision.
 
     Results are on the GP's own scale. ``shift``, ``scale`` and ``warp`` lead back to the outcome's.
+    It holds while the model stays as it is.
     """
 
     def __init__(self, model: SingleTaskGP) -> None:
         self.model, self._m = model, model.num_outputs
+        self._checked: _Factor | None = None
         transform = getattr(model, "outcome_transform", None)
         self.warp = transform if isinstance(transform, MonotoneTransform) else None
         if isinstance(transform, Standardize):
@@ -127,7 +130,10 @@ class ExactPosterior:
             prior = own.with_variance(x, shared)[0][None]
         else:
             prior = covariance(kernel, x.reshape(b, 1, q, -1).expand(-1, self._m, -1, -1))
-        return mean, _jittered(prior, 1e-9) - V.mT @ V
+        prior, V = prior.flatten(0, 1), V.flatten(0, 1)
+        K = prior.baddbmm(V.mT, V, alpha=-1)
+        K.diagonal(dim1=-2, dim2=-1).add_(prior.diagonal(dim1=-2, dim2=-1), alpha=1e-9)
+        return mean, K.unflatten(0, (b, self._m))
 
     def covariance_with(self, B: Tensor) -> Callable[[Tensor], Tensor]:
         """A function from ``a x d`` rows to their ``m x a x b`` covariance with the rows ``B``."""
@@ -176,11 +182,19 @@ class ExactPosterior:
         return mean, torch.maximum(variance, _ROUNDING * prior)
 
     def _mean(self, factor: _Factor, x: Tensor, cross: Tensor) -> Tensor:
-        prior = self.model.mean_module(x.expand(self._m, -1, -1))
-        return prior + (factor.alpha @ cross).squeeze(-2)
+        return self._prior_mean(x) + (factor.alpha @ cross).squeeze(-2)
+
+    def _prior_mean(self, x: Tensor) -> Tensor:
+        """``m x N``, or for a constant ``m x 1``, which saves a slow call."""
+        mean = self.model.mean_module
+        if inherits(mean, ConstantMean, "forward", "__call__"):
+            return mean.constant.view(-1, 1)
+        return mean(x.expand(self._m, -1, -1))
 
     def _factor(self) -> _Factor:
-        """The cached factor, made again if the model has changed in any way."""
+        """The model's cached factor, made again if the model has changed in any way."""
+        if self._checked is not None:
+            return self._checked
         model = self.model
         if model.training:
             model.eval()  # BoTorch transforms the training inputs on the way into this mode.
@@ -189,7 +203,8 @@ class ExactPosterior:
         if model not in _factors or not _factors[model][0].matches(*state):
             factor = self._factorise()
             _factors[model] = Snapshot(*state), factor
-        return _factors[model][1]
+        self._checked = _factors[model][1]
+        return self._checked
 
     @torch.no_grad()
     def _factorise(self) -> _Factor:
@@ -200,7 +215,7 @@ class ExactPosterior:
         K = _own_covariance(cross)
         K.diagonal(dim1=-2, dim2=-1).add_(noise)
         L_inverse = _inverse_root(K)
-        residual = (model.train_targets - model.mean_module(X)).double().unsqueeze(-2)
+        residual = (model.train_targets - self._prior_mean(X)).double().unsqueeze(-2)
         alpha = residual @ L_inverse.mT @ L_inverse
         return _Factor(cross, alpha, L_inverse)
 
@@ -220,34 +235,6 @@ class ExactPosterior:
             torch.nn.functional.pad(factor.alpha, pad),
             torch.cat([upper, lower], -2),
         )
-
-
-class _ShrinkingVariance:
-    """One GP's ``m x N`` variances at fixed rows, as these become pending one after another.
-
-    Each appends a row to ``V``, which costs one matrix-vector product.
-    """
-
-    def __init__(self, part: ExactPosterior, X: Tensor, pending: Tensor, shared: Shared) -> None:
-        factor, self._x = part._extended(pending), part._inputs(X)
-        cross, self._prior = factor.cross.with_variance(self._x, shared if self._x is X else {})
-        self._V, self._used = factor.L_inverse @ cross, cross.shape[-2]
-        self._left = self._prior - self._V.square().sum(-2)
-        self._cross = cross_covariance(factor.cross.kernel, self._x.expand(part._m, -1, -1))
-
-    @property
-    def variance(self) -> Tensor:
-        return torch.maximum(self._left, _ROUNDING * self._prior)
-
-    def condition_on(self, i: int) -> None:
-        """Count row ``i`` as pending."""
-        if self._used == self._V.shape[-2]:
-            self._V = torch.nn.functional.pad(self._V, (0, 0, 0, _PANEL))
-        V = self._V[:, : self._used]
-        between = self._cross(self._x[i : i + 1]).mT - V[:, None, :, i] @ V
-        own = self._left[:, i].clamp_min(0) + _PENDING_NOISE * self._prior[:, i]
-        self._V[:, self._used] = row = between[:, 0] * own.rsqrt()[:, None]
-        self._left, self._used = self._left - row.square(), self._used + 1
 
 
 class ExactGPs:
@@ -298,25 +285,6 @@ class ExactGPs:
         batches = X.reshape(-1, *X.shape[-2:])
         means, covariances = zip(*(part.joint(batches, shared) for part in self.parts), strict=True)
         return torch.cat(means, 1), torch.cat(covariances, 1)
-
-
-class ShrinkingStd:
-    """Standard deviations at fixed rows, as these become pending one after another."""
-
-    def __init__(self, gps: ExactGPs, X: Tensor, pending: Tensor) -> None:
-        shared: Shared = {}
-        self._variances = [_ShrinkingVariance(part, X, pending, shared) for part in gps.parts]
-        self._scale = gps.scale
-
-    @property
-    def std(self) -> Tensor:
-        """The ``m x N`` values that ``Marginals.std`` would now have."""
-        return self._scale * torch.cat([each.variance for each in self._variances]).sqrt()
-
-    def condition_on(self, i: int) -> None:
-        """Count row ``i`` as pending."""
-        for each in self._variances:
-            each.condition_on(i)
 
 
 def _own_covariance(cross: CrossCovariance) -> Tensor:

@@ -12,6 +12,7 @@ from torch import Tensor
 # Attributes that hold no part of a model: PyTorch's bookkeeping, and GPyTorch's caches.
 _IGNORED = {*vars(torch.nn.Module()), "prediction_strategy", "_memoize_cache", "_priors"}
 _IGNORED -= {"_parameters", "_buffers", "_modules"}
+_PLAIN = {type(None), bool, int, float, str, slice}
 
 
 class Snapshot:
@@ -23,7 +24,9 @@ class Snapshot:
     def matches(self, *objects: object) -> bool:
         """Whether these are the same objects, and hold the same."""
         now = _contents(objects, [], set())
-        return len(now) == len(self._held) and all(map(is_same, now, self._held))
+        return len(now) == len(self._held) and all(
+            a is b or is_same(a, b) for a, b in zip(now, self._held, strict=True)
+        )
 
 
 def is_same(a: object, b: object) -> bool:
@@ -44,12 +47,15 @@ def _copied(value: object) -> object:
 def _contents(values: Iterable[Any], found: list[object], seen: set[int]) -> list[object]:
     """Append the values to ``found``, each followed by what it holds."""
     for value in values:
-        if isinstance(value, (list, tuple, set, dict)):
-            _contents(value.values() if isinstance(value, dict) else value, found, seen)
-            continue
-        found.append(value)
-        held = getattr(value, "__dict__", None)
-        if held and id(value) not in seen and not isinstance(value, (type, ModuleType, Prior)):
-            seen.add(id(value))
-            _contents([held[name] for name in held if name not in _IGNORED], found, seen)
+        if type(value) in _PLAIN:
+            found.append(value)
+        elif isinstance(value, (list, tuple, set, dict)):
+            if value:
+                _contents(value.values() if isinstance(value, dict) else value, found, seen)
+        else:
+            found.append(value)
+            held = getattr(value, "__dict__", None)
+            if held and id(value) not in seen and not isinstance(value, (type, ModuleType, Prior)):
+                seen.add(id(value))
+                _contents([held[name] for name in held if name not in _IGNORED], found, seen)
     return found

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 from botorch.models.transforms import Standardize
+from gpytorch.distributions import MultivariateNormal
 from gpytorch.kernels import LinearKernel, MaternKernel
 from scipy.optimize import approx_fprime
 from scipy.stats import multivariate_normal, skew
@@ -51,6 +52,32 @@ def test_the_likelihood_and_its_gradient_are_right(known_noise):
     assert found.held_out(y)[0] == pytest.approx(found.mean + K[0, 1:] @ rest)
     slopes = approx_fprime(theta, lambda t: likelihood.evaluate(t)[0], 1e-6)
     assert gradient == pytest.approx(slopes, abs=1e-4)
+
+
+@pytest.mark.parametrize("trend", [False, True])
+@pytest.mark.parametrize("known_noise", [None, np.zeros(12), np.linspace(0.1, 0.2, 12)])
+def test_gpytorchs_autograd_gives_the_same_likelihood_and_gradient(known_noise, trend):
+    rng, feature = np.random.default_rng(1), np.array([0, 1, 1])
+    X, (y, expected), theta = rng.random((12, 3)), rng.normal(size=(2, 12)), rng.normal(size=7) / 2
+    gram = np.cos(X[:, :1] - X[:, 0])
+    ours = MarginalLikelihood(X, feature, gram[None], y, known_noise, trend, expected=expected)
+    ours.evaluate(-theta)  # An earlier call must leave no trace.
+    value, gradient, found = ours.evaluate(theta)
+
+    logs = torch.tensor([*theta, found.mean], requires_grad=True)
+    common, amplitude, noise, explained, variance = logs[:5].exp()
+    Z = torch.tensor(X) / (common * logs[5:7].exp()[feature])
+    matern, linear = MaternKernel(1.5).double(), LinearKernel().double()
+    matern.lengthscale = linear.variance = torch.tensor(1.0, dtype=torch.double)
+    if known_noise is not None:
+        noise = torch.tensor(known_noise) + noise * (1 - known_noise.mean()) * known_noise.any()
+    K = amplitude * matern(Z).to_dense() + variance * torch.tensor(gram)
+    K = K + trend * explained * common**2 / X.var(0).sum() * linear(Z).to_dense()
+    K = K + (noise + 1e-6) * torch.eye(12)
+    theirs = MultivariateNormal(logs[-1] + torch.tensor(expected), K).log_prob(torch.tensor(y))
+    assert value - 6 * np.log(2 * np.pi) == pytest.approx(theirs.item())
+    # The mean is the best one, so its own slope is 0.
+    assert [*gradient, 0] == pytest.approx(torch.autograd.grad(theirs, logs)[0].tolist(), abs=1e-6)
 
 
 def test_a_smooth_function_is_learned_among_useless_features():

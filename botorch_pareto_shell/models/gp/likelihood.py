@@ -1,6 +1,6 @@
 """The marginal likelihood of our GP with its gradient in closed form, and its maximum.
 
-GPyTorch's autograd gives the same numbers, as the tests check, at many times the cost. The
+GPyTorch's autograd gives the same numbers, as a test checks, at many times the cost. The
 covariance of ``n`` standardised outcomes is::
 
     K = amplitude * Matern32(Z) + slope * Z Z^T + sum(variances * grams) + (noise + known_noise) I
@@ -13,10 +13,11 @@ on one property of a thing tends to bear on its others.
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg.blas import dsymv, dsyr
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
@@ -40,12 +41,11 @@ class Hyperparameters(NamedTuple):
     variances: np.ndarray  # one for each Gram matrix
     noise: float
     mean: float
-    precision: np.ndarray  # the inverse of K
+    precision: np.ndarray  # the lower triangle of the inverse of K
 
     def held_out(self, y: np.ndarray) -> np.ndarray:
         """Each of ``n`` outcomes as predicted from the others under this covariance."""
-        weights = self.precision.sum(0)
-        return y - self.precision @ (y - weights @ y / weights.sum()) / self.precision.diagonal()
+        return y - _residual_weights(self.precision, y)[1] / self.precision.diagonal()
 
 
 @dataclass(frozen=True)
@@ -73,44 +73,53 @@ class MarginalLikelihood:
         values = np.exp(theta.clip(-30, 15))
         common, amplitude, noise, explained = values[:4]
         variances, lengthscales = values[4 : 4 + g], common * values[4 + g :][self.feature]
-        known = np.zeros(1) if self.known_noise is None else self.known_noise
-        # Further noise is a share of the variance that the known noise leaves.
-        noise *= max(1 - known.mean(), 0.01) * (self.known_noise is None or known.any())
+        known, room = self._noise
+        noise *= room
         slope = self.trend * explained * common**2 / self._spread
 
-        Z = self.X / lengthscales
-        squares, products = Z * Z, Z @ Z.T
-        norms = squares.sum(1)
-        r = np.sqrt(3 * np.maximum(norms[:, None] + norms - 2 * products, 0))
-        decay = amplitude * np.exp(-r)
-        matern = (1 + r) * decay
-        K = matern + slope * products + (variances @ self.grams.reshape(g, n * n)).reshape(n, n)
-        K.flat[:: n + 1] += MIN_NOISE + noise + known
+        # The terms of K are written over those of the last call, with one pass for each operation.
+        Z, terms = self.X / lengthscales, self._terms
+        matern, products = terms[:2].reshape(2, n, n)
+        norms = 3 * np.matmul(Z, Z.T, out=products).diagonal()
+        r = -6 * products
+        r += norms
+        r += norms[:, None]
+        np.sqrt(np.abs(r, out=r), out=r)
+        decay = np.exp(-r)
+        np.multiply(r + 1, decay, out=matern)
+        factors = np.concatenate([[amplitude, slope], variances])
+        K = factors @ terms
+        K[:: n + 1] += known + noise
 
-        L, failed = dpotrf(K, lower=True)
+        L, failed = dpotrf(K.reshape(n, n).T, lower=True, overwrite_a=True)
         if failed:
             return (
                 -1e12,
                 np.zeros_like(theta),
                 Hyperparameters(lengthscales, 1, 0, variances, 1, 0, np.eye(n)),
             )
-        inverse = dpotri(L, lower=True)[0]
-        inverse += inverse.T - np.diag(inverse.diagonal())
-        weights = inverse.sum(0)
-        y = self.y - self.expected
-        mean = weights @ y / weights.sum()
-        alpha = inverse @ (y - mean)
-        value = -(y - mean) @ alpha / 2 - np.log(L.diagonal()).sum()
+        value, y = -np.log(L.diagonal()).sum(), self.y - self.expected
+        inverse = dpotri(L, lower=True, overwrite_c=True)[0]
+        mean, alpha = _residual_weights(inverse, y)
+        value -= (y - mean) @ alpha / 2
 
-        W = (np.outer(alpha, alpha) - inverse) / 2  # d value / d K
-        A = W * decay  # d K / d log lengthscale = 3 decay (z - z')^2
-        bump = 6 * A.sum(0) @ squares
-        columns = bump - np.einsum("ij,ij->j", Z, (6 * A + 2 * slope * W) @ Z)
-        trend = slope * np.vdot(W, products)  # which the common length scale leaves as it is
+        # d value / d K = (alpha alpha^T - inverse) / 2 = -(W + W^T) / 2, with W one triangle. So
+        # its sum of products with a symmetric matrix is that of -W.
+        W = dsyr(-1.0, alpha, lower=True, a=inverse).T
+        flat = W.reshape(-1)
+        flat[:: n + 1] /= 2
+        by_term = -factors * (terms @ flat)
+        # d K / d log lengthscale = 3 amplitude decay (z - z')^2 - 2 slope z z'
+        A = np.multiply(decay, 6 * amplitude * W, out=decay)
+        sums = A.sum(0) + A.sum(1)
+        A += 2 * slope * W
+        A.reshape(-1)[:: n + 1] -= sums / 2
+        columns = np.einsum("ij,ij->j", Z, A @ Z)
+        bump, trend = by_term[:2]  # The common length scale leaves the trend as it is.
         gradient = np.concatenate(
             [
-                [columns.sum() + 2 * trend, np.vdot(W, matern), noise * W.trace(), trend],
-                variances * (self.grams.reshape(g, n * n) @ W.ravel()),
+                [columns.sum() + 2 * trend, bump, -noise * W.trace(), trend],
+                by_term[2:],
                 np.bincount(self.feature, columns),
             ]
         )
@@ -118,6 +127,19 @@ class MarginalLikelihood:
             lengthscales, amplitude, slope, variances, noise + MIN_NOISE, mean, inverse
         )
         return value, gradient, found
+
+    @cached_property
+    def _terms(self) -> np.ndarray:
+        """A line for the Matern kernel, the products and each Gram matrix."""
+        size = len(self.y) ** 2
+        return np.concatenate([np.empty((2, size)), self.grams.reshape(-1, size)])
+
+    @cached_property
+    def _noise(self) -> tuple[np.ndarray | float, float]:
+        """The least noise, and the variance that the known noise leaves for further noise."""
+        if (known := self.known_noise) is None:
+            return MIN_NOISE, 1.0
+        return MIN_NOISE + known, max(1 - known.mean(), 0.01) * known.any()
 
     @cached_property
     def _spread(self) -> float:
@@ -138,6 +160,13 @@ class MarginalLikelihood:
         return np.log(medians), spreads
 
 
+def _residual_weights(precision: np.ndarray, y: np.ndarray) -> tuple[float, np.ndarray]:
+    """The best constant mean, and ``K^-1 (y - mean)``, from the lower triangle of ``K^-1``."""
+    weights = dsymv(1.0, precision, np.ones(len(y)), lower=True)
+    mean = weights @ y / weights.sum()
+    return mean, dsymv(1.0, precision, y - mean, lower=True)
+
+
 def maximise_together(outcomes: Sequence[MarginalLikelihood]) -> list[Hyperparameters]:
     """The most probable hyperparameters of outcomes with the same features, by L-BFGS.
 
@@ -148,20 +177,21 @@ def maximise_together(outcomes: Sequence[MarginalLikelihood]) -> list[Hyperparam
     share = _SHARED * (np.arange(len(centre)) >= 4 + len(outcomes[0].grams))
     own, common = spread * np.sqrt(1 - share), spread * np.sqrt(share)
 
-    def evaluate(z: np.ndarray) -> list[tuple[float, np.ndarray, Hyperparameters]]:
-        *lines, shared = z.reshape(-1, len(centre))
-        thetas = centre + own * lines + common * shared
+    @lru_cache(maxsize=1)  # The point that is returned is mostly the last one tried.
+    def evaluate(point: bytes) -> list[tuple[float, np.ndarray, Hyperparameters]]:
+        z = np.frombuffer(point).reshape(-1, len(centre))
+        thetas = centre + own * z[:-1] + common * z[-1]
         return [outcome.evaluate(theta) for outcome, theta in zip(outcomes, thetas, strict=True)]
 
     def loss(z: np.ndarray) -> tuple[float, np.ndarray]:
-        values, gradients, _ = zip(*evaluate(z), strict=True)
+        values, gradients, _ = zip(*evaluate(z.tobytes()), strict=True)
         return z @ z / 2 - sum(values), z - np.append(own * gradients, common * sum(gradients))
 
     start, options = np.zeros((len(outcomes) + 1) * len(centre)), {"maxiter": 40, "ftol": 1e-4}
     # Threads only slow down matrices of this size.
     with _thread_pools().limit(limits=1, user_api="blas"):
         z = minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x
-        return [found for *_, found in evaluate(z)]
+        return [found for *_, found in evaluate(z.tobytes())]
 
 
 @cache

@@ -8,6 +8,7 @@ from botorch.posteriors import Posterior
 from torch import Tensor
 
 from ...posterior.exact_gp import MonotoneTransform
+from ...posterior.interpolation import interpolate
 from ...posterior.marginals import warped_posterior
 
 # Scales of positive values, each with its inverse, and the correlation that a step along must gain.
@@ -33,10 +34,10 @@ class Warp(MonotoneTransform):
         self.register_buffer("latents", latents)
 
     def to_latent(self, Y: Tensor) -> Tensor:
-        return _interpolate(Y, self.values, self.latents)
+        return interpolate(Y, self.values, self.latents)
 
     def from_latent(self, Z: Tensor) -> Tensor:
-        return _interpolate(Z, self.latents, self.values)
+        return interpolate(Z, self.latents, self.values)
 
     def forward(
         self, Y: Tensor, Yvar: Tensor | None = None, X: Tensor | None = None
@@ -116,7 +117,7 @@ def rank_warp(y: Tensor) -> Warp:
 
     ends, steps = [0, -1], y.new_tensor(_TAIL)[:, None]
     outwards = min(1.0, float(scores[-1] - scores[0])) * y.new_tensor([-1.0, 1.0])
-    rise = scaled[ends] - _interpolate(scores[ends] - outwards, scores, scaled)
+    rise = scaled[ends] - interpolate(scores[ends] - outwards, scores, scaled)
     low, high = inverse(scaled[ends] + steps * rise).T
     before, after = (scores[ends] + steps * outwards).T
     return Warp(torch.cat([low.flip(0), values, high]), torch.cat([before.flip(0), scores, after]))
@@ -127,10 +128,3 @@ def _mapped_variance(
 ) -> Tensor | None:
     """The variance of ``f(x)``, from its slope over one standard deviation each way."""
     return None if variance is None else (f(x + variance.sqrt()) - f(x - variance.sqrt())) ** 2 / 4
-
-
-def _interpolate(x: Tensor, knots: Tensor, images: Tensor) -> Tensor:
-    knots, images = knots.to(x), images.to(x)
-    piece = torch.bucketize(x.detach().contiguous(), knots[1:-1])
-    slope = (images.diff() / knots.diff())[piece]
-    return images[piece] + slope * (x - knots[piece])
