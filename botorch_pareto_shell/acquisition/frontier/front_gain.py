@@ -1,7 +1,7 @@
 """What a row stands to add to a pool's front: a place on it, and hypervolume."""
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, reduce
 
 import torch
 from botorch.acquisition.multi_objective.objective import MCMultiOutputObjective
@@ -9,9 +9,10 @@ from botorch.models.model import Model
 from torch import Tensor
 
 from ...objectives import DEFAULT_MARGIN, Bounds
-from ...pareto import is_non_dominated
+from ...pareto import pareto_front
 from ...support.rows import Rows
-from .pareto_optimal import INFEASIBLE, ProbabilityParetoOptimal
+from .drawn import INFEASIBLE, DrawnRows, ranked
+from .pareto_optimal import ProbabilityParetoOptimal
 
 _DIRECTIONS = 128
 # The reference point lies this share of the predicted front's extent behind its worst values.
@@ -20,8 +21,8 @@ _BEHIND = 0.1
 _LEAST_EXTENT = 0.02
 # Where next to no hypervolume is measured yet, the best row's relative gain counts as this.
 _MOST_GAIN = 5.0
-# Values held at a time.
-_BLOCK = 2**20
+# Values held at a time: few enough to stay in the processor's cache.
+_BLOCK = 2**17
 
 
 class ExpectedFrontGain(ProbabilityParetoOptimal):
@@ -83,21 +84,16 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
             seed=seed,
         )
 
-    @torch.no_grad()
-    def _read_model(self) -> None:
-        super()._read_model()
-        medians, M = self._values.median(0).values, self._values.shape[-1]
-        front = torch.cat([self._measured, medians[medians[:, 0] > INFEASIBLE]])
-        front = front[is_non_dominated(front)]
+    def _read_draws(self) -> None:
+        medians = ranked(self._values, (self.n_samples - 1) // 2)
+        front = pareto_front(torch.cat([self._measured, medians[medians[:, 0] > INFEASIBLE]]))
         self._ref, self._extent = self._frame(front)
-        self._directions = _directions(M).to(front.device)
-        self._held = torch.nn.functional.pad(self._reach(self._measured), (0, 0, 0, 1)).amax(0)
-        self._listed_gains = self._gains(self._listed, self._on_front[:, self._slots])
-        _, row, direction, reach = self._listed_gains
-        gains = reach.new_zeros(len(self._rows)).index_add(0, row, reach - self._held[direction])
-        most = gains.max() / (len(self._values) * len(self._held))
-        self._volume = max(self._held.mean(), most / _MOST_GAIN) or torch.inf
-        self._covering = (self._values[:, :0], self._held.expand(len(self._values), -1))
+        self._directions = _directions(front.shape[-1]).to(front.device)
+        reach = torch.nn.functional.pad(self._reach(self._measured), (0, 0, 0, 1)).amax(0)
+        # How far each draw's measured rows reach (``S x T``), and then its pending ones too.
+        self._held = self._measured_reach = reach.expand(self.n_samples, -1)
+        most = self._gains(self._unspent).mean(0).max()
+        self._volume = max(reach.mean(), most / _MOST_GAIN) or torch.inf
 
     def _frame(self, front: Tensor) -> tuple[Tensor, Tensor]:
         """The reference point, and how far the predicted front extends from it."""
@@ -116,41 +112,51 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
         """``min(y / u)^M`` of ``... x M`` objectives, in each of ``T`` directions."""
         M = values.shape[-1]
         y = ((values - self._ref) / self._extent).clamp(0, 1e12 ** (1 / M)).pow(M).float()
-        reach = y[..., :1] * self._directions[0]
-        for i, direction in enumerate(self._directions[1:], 1):
-            reach = reach.minimum(y[..., i, None] * direction)
-        return reach
+        reaches = (y[..., i, None] * each for i, each in enumerate(self._directions))
+        return reduce(torch.minimum, reaches)
 
     def _counts(self, wins: Tensor) -> Tensor:
         """Where a gain counts. A front of one row is too rare a win, so there each gain does."""
         return wins if len(self._ref) > 1 else torch.ones_like(wins)
 
-    def _gains(self, draws: Tensor, wins: Tensor) -> tuple[Tensor, ...]:
-        """The draw, row, direction and reach wherever a winning draw passes the measured front."""
-        found = []
-        for pairs in (self._counts(wins) > 1e-3).nonzero().split(_BLOCK // _DIRECTIONS):
-            reach = self._reach(draws[pairs[:, 0], pairs[:, 1]])
-            pair, direction = (reach > self._held).nonzero().T
-            found.append((*pairs[pair].T, direction, reach[pair, direction]))
-        return tuple(map(torch.cat, zip(*found, strict=True)))
+    def _gains(self, drawn: DrawnRows) -> Tensor:
+        """The ``S x N`` volumes that rows add to what is held, where they count."""
+        counts = self._counts(drawn.wins)
+        gains, stale = torch.zeros_like(counts), counts > 0
+        if drawn.gains is not None:
+            # More pending rows never raise a gain, and most leave most draws as they were.
+            gains, before = drawn.gains
+            stale &= (gains > 0) & (before != self._held).any(1, keepdim=True)
+        draws, rows = stale.nonzero().T
+        size = _BLOCK // _DIRECTIONS
+        found = [
+            (self._reach(values) - self._held.index_select(0, draw)).relu_().mean(1)
+            for values, draw in zip(
+                drawn.values[draws, rows].split(size), draws.split(size), strict=True
+            )
+        ]
+        gains = gains.index_put((draws, rows), torch.cat(found).double())
+        drawn.gains = gains, self._held
+        return gains * counts
 
-    def _held_with_pending(self) -> Tensor:
-        """``S x T``: how far each draw's measured and pending rows reach. A batch extends it."""
-        (before, held), now = self._covering, self._pending_values
-        if not torch.equal(before, now[:, : before.shape[1]]):
-            before, held = now[:, :0], self._held.expand_as(held)
-        for pending in now[:, before.shape[1] :].unbind(1):
-            held = held.maximum(self._reach(pending))
-        self._covering = now, held
-        return held
+    def _clear_pending(self) -> None:
+        super()._clear_pending()
+        self._held = self._measured_reach
 
-    def _value(self, draws: Tensor, wins: Tensor, pnd: Tensor) -> Tensor:
-        is_listed = draws is self._listed
-        draw, row, direction, reach = self._listed_gains if is_listed else self._gains(draws, wins)
-        held = self._held_with_pending()
-        gains = (reach - held[draw, direction]).relu() * self._counts(wins)[draw, row]
-        gain = torch.zeros_like(pnd).index_add(0, row, gains) / (held.numel() * self._volume)
-        return (self._weights @ wins + pnd) / (len(wins) + 1) + self.weight * gain
+    def _add_pending(self, values: Tensor, wins: Tensor) -> None:
+        super()._add_pending(values, wins)
+        for some in values.split(_BLOCK // self._held.numel() + 1, 1):
+            self._held = self._held.maximum(self._reach(some).amax(1))
+
+    def _value(self, drawn: DrawnRows) -> Tensor:
+        return super()._value(drawn) + self.weight * self._gains(drawn).mean(0) / self._volume
+
+    def _worth_of_win(self, values: Tensor) -> Tensor:
+        gains = (self._reach(values) - self._measured_reach[0]).relu().mean(1).double()
+        return 1 + self.weight * gains / self._volume
+
+    def _capped(self, values: Tensor, pnd: Tensor) -> Tensor:
+        return values  # A gain is no probability.
 
 
 @cache

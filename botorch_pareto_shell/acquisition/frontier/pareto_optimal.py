@@ -1,7 +1,11 @@
 """The probability of being on the front of the whole pool, not only beyond what is measured."""
 
+import math
 from collections.abc import Callable, Sequence
-from typing import Any
+from dataclasses import replace
+from functools import partial
+from itertools import compress
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -27,15 +31,21 @@ from ...support.rows import Rows
 from ..base import refuse_joint
 from ..protocol import Contenders, PoolScores, as_mask, check_pool
 from .baseline import Point, as_ref_point, baseline_values
-from .monte_carlo import largest_leads, soft_step
-from .shortlist import Shortlister
+from .drawn import INFEASIBLE, Covers, DrawnFronts, DrawnRows, ranked
+from .outsiders import Outsiders
+from .shortlist import Shortlister, thinned
 
-# Comparisons held at a time.
-_BLOCK = 2**20
 # In a batch, a draw counts this much less for each pending row that is on its front.
 _HEDGE = 0.8
-# The objectives of an infeasible draw, which anything feasible dominates.
-INFEASIBLE = -1e150
+# So many pending rows are drawn jointly with the shortlist, and further ones given those.
+_PENDING_ANCHORS = 128
+# Past the shortlist, rows are found one by one until so many are pending. Their PND allows for
+# at most so many of the pending rows.
+_ONE_BY_ONE, _BELIEVED = 32, 128
+# When every row is scored, about this many times the shortlist is drawn, so many at a time.
+_MOST_DRAWN, _DRAWN_AT_ONCE = 3, 256
+# Which rows those are is judged against the fronts of so many draws, of so many points each.
+_FRONTS, _POINTS = 4, 64
 
 
 class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
@@ -45,6 +55,11 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
     value is the share of draws in which it is on the front. Rows outside the shortlist are no
     rivals, which overstates the values when many rows are in the running. PND counts as one more
     draw, which keeps rows that never made a front in order.
+
+    Any other row is drawn given the shortlist's draws. In a pool of more than three shortlists,
+    that holds for about so many rows: the most promising by their own predictions. Each of the
+    rest gets the mean value of a drawn sample of the pool's rows that promise as much. Picks come
+    from the shortlist first, so no other candidate of the pool is valued above its best.
 
     Pending rows stay rivals. A row does not count in a draw where it is within the margin of a
     pending one, and draws in which pending rows succeed count for less, so a batch spreads
@@ -65,10 +80,12 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         seed: Fixes the draws.
     """
 
-    pool_chunk_size = 256
+    pool_chunk_size = 2**13
     # Whether it draws measurements near the predicted front, or else values beyond the measured.
     _as_measured = False
     X_pending: Tensor | None
+    _listed: DrawnRows
+    _outsiders: Outsiders | None
 
     def __init__(
         self,
@@ -103,6 +120,8 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         self.X_pool, self.X_pending, self.margin = X_pool, as_pending(X_pending), margin
         self.shortlist, self.n_samples, self.seed = shortlist, n_samples, seed
         self._Y, self._X, self._free = Y, X_baseline, free
+        self._pnd_share = 1 / (n_samples + 1)  # It counts as one more draw.
+        self._free_keys: set[bytes] | None = None
         self._options: dict[str, Any] = {
             "objective": objective,
             "constraints": constraints,
@@ -126,20 +145,29 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         X_pool, X_pending, self.X_pending = self.X_pool, self.X_pending, None
         self._shortlist = Shortlister(self.model, self._Y, X_pool[:1], self.seed, **self._options)
         shortlist = self._shortlist.near_front if self._as_measured else self._shortlist
-        self._rows, self._pnd = shortlist(X_pool, self._free, self.shortlist)
+        self._rows, pnd = shortlist(X_pool, self._free, self.shortlist)
         listed = X_pool[self._rows]
         rivals = listed if X_pending is None else torch.cat([listed, X_pending])
         self._places: dict[bytes, int] = {}
         slots = [self._places.setdefault(key, len(self._places)) for key in row_keys(rivals)]
-        self._slots = self._rows.new_tensor(slots[: len(listed)])
-        anchors = rivals[np.unique(slots, return_index=True)[1].tolist()]
+        distinct = rivals[np.unique(slots, return_index=True)[1].tolist()]
+        anchors, *others = distinct.split(self.shortlist + _PENDING_ANCHORS)
         noisy = correlated = self._as_measured
         self._draws = PoolDraws(self.model, anchors, self.n_samples, self.seed, noisy, correlated)
-        self._values = feasible_objectives(self._draws.values, self.objective, self.constraints)
+        samples = [self._draws.values, *(self._draws.at(X, together=True) for X in others)]
+        self._values = feasible_objectives(torch.cat(samples, 1), self.objective, self.constraints)
         self._on_front = on_front(self._values, self._measured)
-        self._listed = self._values[:, self._slots]
+        at = self._rows.new_tensor(slots[: len(listed)])
+        self._unspent = DrawnRows(*self._placed(at), pnd)
+        self._fronts: DrawnFronts | None = None
+        self._read_draws()
+        self._clear_pending()
+        self._best = float(self._now(self._listed).max())
         self.set_X_pending(X_pending)
         self._snapshot = Snapshot(self.model)
+
+    def _read_draws(self) -> None:
+        """Derive what a subclass needs from the draws, before any row is pending."""
 
     def _follow_model(self) -> None:
         if not self._snapshot.matches(self.model):
@@ -151,10 +179,37 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         refuse_joint(self, X)
         self._follow_model()
         rows = X.reshape(-1, X.shape[-1])
-        values, wins = self._draws_at(rows)
-        pnd = self._shortlist.pnd(rows)
-        value = self._value(values, wins * self._is_apart(values, self._pending_values), pnd)
-        return value.view(X.shape[:-2]).to(X)
+        is_rival, (pnd, value, is_estimated) = self._slots(rows) >= 0, self._estimates(rows)
+        for at in (is_rival | ~is_estimated).nonzero().squeeze(-1).split(_DRAWN_AT_ONCE):
+            value = value.index_put((at,), self._now(DrawnRows(*self._draws_at(rows[at]), pnd[at])))
+        return self._behind_shortlist(rows, value, is_rival).view(X.shape[:-2]).to(X)
+
+    def _estimates(self, X: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+        """The PND of ``N x d`` rows, their values as outsiders, and whether they are such."""
+        if self._free.sum() <= (kept := _MOST_DRAWN * self.shortlist):
+            pnd = self._shortlist.pnd(X)
+            return pnd, torch.zeros_like(pnd), torch.zeros_like(pnd, dtype=torch.bool)
+        fronts = [
+            thinned(pareto_front(torch.cat([values[wins], self._measured])), _POINTS)
+            for values, wins in zip(self._values[:_FRONTS], self._on_front[:_FRONTS], strict=True)
+        ]
+        rate = partial(self._shortlist.promise, fronts=fronts, worth=self._worth_of_win)
+        if self._outsiders is None:
+            rows = self._free.nonzero().squeeze(-1)
+            self._outsiders = Outsiders(self.X_pool, rows, kept, lambda x: rate(x)[1], self._drawn)
+        (pnd, promise), sample, share = rate(X), self._outsiders.sample, self._pnd_share
+        earned = self._outsiders.mean_at(promise, self._now(sample) - share * sample.pnd)
+        return pnd, self._capped(earned + share * pnd, pnd), self._outsiders.include(promise)
+
+    def _behind_shortlist(self, X: Tensor, value: Tensor, is_rival: Tensor) -> Tensor:
+        """The values, with the other candidates at most just short of the shortlist's best."""
+        most = self._best * (1 - 1e-6)
+        if len(ahead := ((value > most) & ~is_rival).nonzero().squeeze(-1)) == 0:
+            return value
+        if self._free_keys is None:
+            self._free_keys = set(compress(row_keys(self.X_pool), self._free.tolist()))
+        in_pool = is_rival.new_tensor([key in self._free_keys for key in row_keys(X[ahead])])
+        return value.index_fill(0, ahead[in_pool], most)
 
     @torch.no_grad()
     def set_X_pending(self, X_pending: Tensor | None = None) -> None:
@@ -162,82 +217,117 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         before, self.X_pending = self.X_pending, (X_pending := as_pending(X_pending))
         # A batch adds one row at a time, and then only that row is new work.
         if before is None or X_pending is None or not torch.equal(before, X_pending[: len(before)]):
-            before, self._pending_values = None, self._values[:, :0]
-            self._counted, self._weights = (
-                self._on_front.double(),
-                self._values.new_ones(len(self._values)),
-            )
+            before = None
+            self._clear_pending()
         if X_pending is not None and len(new := X_pending[0 if before is None else len(before) :]):
-            values, wins = self._draws_at(new)
-            self._pending_values = torch.cat([self._pending_values, values], 1)
-            self._counted = self._counted * self._is_apart(self._values, values)
-            self._weights = self._weights * _HEDGE ** wins.sum(1)
-            self._weights = self._weights / self._weights.mean()
+            for X in new.split(_DRAWN_AT_ONCE):
+                self._add_pending(*(self._in_reserve(X) or self._draws_at(X)))
+
+    def _clear_pending(self) -> None:
+        self._pending: list[Covers] = []
+        self._reserves: list[_Reserve] = []
+        self._outsiders = None
+        self._listed, self._weights = replace(self._unspent), self._values.new_ones(self.n_samples)
+
+    def _add_pending(self, values: Tensor, wins: Tensor) -> None:
+        """Count rows as pending, given their ``S x p x M`` objectives and ``S x p`` wins."""
+        high = ranked(values, math.ceil(0.75 * (self.n_samples - 1)))
+        self._pending.append(Covers.of(values, margins(high, self._observed, self.margin)))
+        self._weights = self._weights * _HEDGE ** wins.sum(1)
+        self._weights = self._weights / self._weights.mean()
 
     def pool_scores(self, choices: Rows, q: int) -> PoolScores:
         """Its scores for a batch of ``q`` among ``N x d`` choices."""
         self._follow_model()
+        self._reserves = []
         return PoolScores(self, choices, self._contenders)
 
     def _contenders(self, choices: Rows, eligible: Tensor) -> Contenders:
         """The eligible rows of the shortlist, or else the best by PND, which also decides a tie."""
-        is_own = choices is self.X_pool
-        if is_own and (left := eligible[self._rows]).any():
-            values = self._value(self._listed, self._counted[:, self._slots], self._pnd)
-            return Contenders(self._rows[left], values[left])
-        k, pending = (1, self.X_pending) if is_own else (len(self._rows), None)
+        rows, drawn = self._rows, self._listed
+        if choices is not self.X_pool or not eligible[rows].any():
+            reserve = self._reserve(choices, eligible)
+            rows, drawn = reserve.rows, reserve.drawn
+        return Contenders(rows[left := eligible[rows]], self._now(drawn)[left])
+
+    def _reserve(self, choices: Rows, eligible: Tensor) -> "_Reserve":
+        """The best rows by PND. In a long batch they serve many picks, which keeps it linear."""
+        p = 0 if self.X_pending is None else len(self.X_pending)
+        self._reserves = [each for each in self._reserves if p < each.until]
+        for each in self._reserves:
+            if each.choices is choices and each.serves(eligible):
+                return each
+        k, pending = len(self._rows), None
+        if choices is self.X_pool:
+            k = 1 if p < _ONE_BY_ONE else p // 2
+            pending = None if self.X_pending is None else thinned(self.X_pending, _BELIEVED)
         rows = self._shortlist(choices, eligible, k, pending)[0]
-        return Contenders(rows, self(choices[rows].unsqueeze(-2)))
+        drawn = self._drawn(X := choices[rows])
+        places = {key: slot for slot, key in enumerate(row_keys(X))}
+        reserve = _Reserve(choices, eligible.clone(), p + k, rows, drawn, drawn.wins, places)
+        self._reserves.append(reserve)
+        return reserve
 
-    def _value(self, draws: Tensor, wins: Tensor, pnd: Tensor) -> Tensor:
-        """The ``N`` values of rows. Every way of scoring ends here, so a subclass overrides this.
+    def _in_reserve(self, X: Tensor) -> tuple[Tensor, Tensor] | None:
+        """``_draws_at``, if a reserve has drawn these rows already."""
+        for each in self._reserves:
+            if min(slots := [each.places.get(key, -1) for key in row_keys(X)]) >= 0:
+                return each.drawn.values[:, slots], each.wins[:, slots]
+        return None
 
-        Args:
-            draws: Their ``S x N x M`` objectives. The pending rows' are ``_pending_values``.
-            wins: ``S x N``: how far each is on the front, and apart from the pending rows.
-            pnd: Their PND.
-        """
-        return torch.minimum((self._weights @ wins + pnd) / (len(wins) + 1), pnd)
+    def _now(self, drawn: DrawnRows) -> Tensor:
+        """The values of rows, once they have caught up with the pending ones."""
+        drawn.catch_up(self._pending)
+        return self._capped(self._value(drawn), drawn.pnd)
+
+    def _value(self, drawn: DrawnRows) -> Tensor:
+        """The ``N`` values of drawn rows, which a subclass may add to."""
+        return (self._weights @ drawn.wins + drawn.pnd) * self._pnd_share
+
+    def _worth_of_win(self, values: Tensor) -> Tensor:
+        """What a draw adds to a row's value where it wins with these ``N x M`` objectives."""
+        return torch.ones_like(values[:, 0])
+
+    def _capped(self, values: Tensor, pnd: Tensor) -> Tensor:
+        """No chance of being on the front is above PND."""
+        return torch.minimum(values, pnd)
+
+    def _slots(self, X: Tensor) -> Tensor:
+        """Where each of ``N x d`` rows is among the rivals, or -1."""
+        return self._rows.new_tensor([self._places.get(key, -1) for key in row_keys(X)])
+
+    def _placed(self, slots: Tensor) -> tuple[Tensor, Tensor]:
+        return self._values[:, slots], self._on_front[:, slots].double()
+
+    def _drawn(self, X: Tensor) -> DrawnRows:
+        parts = zip(*map(self._draws_at, X.split(_DRAWN_AT_ONCE)), strict=True)
+        values, wins = (torch.cat(each, 1) for each in parts)
+        return DrawnRows(values, wins, self._shortlist.pnd(X))
 
     def _draws_at(self, X: Tensor) -> tuple[Tensor, Tensor]:
         """The ``S x N x M`` objectives of ``N x d`` rows, and whether each is on the front."""
-        slots = self._rows.new_tensor([self._places.get(key, -1) for key in row_keys(X)])
-        values, wins = self._values[:, slots], self._on_front[:, slots].double()
+        values, wins = self._placed(slots := self._slots(X))
         if (others := slots < 0).any():
+            self._fronts = self._fronts or DrawnFronts(self._values, self._on_front, self._measured)
             drawn = feasible_objectives(self._draws.at(X[others]), self.objective, self.constraints)
-            values[:, others], wins[:, others] = drawn, self._escapes(drawn)
+            values[:, others], wins[:, others] = drawn, self._fronts.escaped(drawn)
         return values, wins
 
-    def _escapes(self, values: Tensor) -> Tensor:
-        """Whether ``S x N x M`` draws escape each draw's front, smoothed to have a gradient."""
-        S, _, M = values.shape
-        order = self._on_front.byte().argsort(dim=1, descending=True, stable=True)
-        order = order[:, : max(1, int(self._on_front.sum(1).max()))]
-        fronts = self._values.gather(1, order[..., None].expand(-1, -1, M))
-        fronts = torch.cat([fronts, self._measured.expand(S, -1, -1)], 1)
-        feasible = values[..., :1] > INFEASIBLE
-        # The middle of a row's feasible draws stands in for the others, to give their spread.
-        middle = values.where(feasible, torch.nan).detach().nanmedian(0).values.nan_to_num()
-        values = values.where(feasible, middle)
-        spread = values.var(0)
-        # Where there is no spread, the slope by the temperature would overflow into NaN.
-        temperature = 0.01 * (spread.where(spread > 0, 0.0) + 1e-200).sqrt()
-        size = max(1, _BLOCK // (S * fronts.shape[1]))
-        blocks = zip(values.split(size, 1), temperature.split(size), strict=True)
-        nearest = torch.cat(
-            [largest_leads(block, fronts, scale).amin(-1) for block, scale in blocks], 1
-        )
-        return soft_step(nearest) * feasible[..., 0]
 
-    def _is_apart(self, values: Tensor, pending: Tensor) -> Tensor:
-        """Where ``S x N x M`` draws differ from every pending row's by more than its margin."""
-        apart = torch.ones_like(values[..., 0], dtype=torch.bool)
-        for row in pending.unbind(1):
-            reach = margins(
-                row.quantile(0.75, 0, interpolation="higher"), self._observed, self.margin
-            )
-            apart &= ((values - row[:, None]).abs() > reach).any(-1) | (row[:, :1] == INFEASIBLE)
-        return apart
+class _Reserve(NamedTuple):
+    """The best ``rows`` among some of the choices, to pick from ``until`` so many are pending."""
+
+    choices: Rows
+    among: Tensor
+    until: int
+    rows: Tensor
+    drawn: DrawnRows
+    wins: Tensor  # with no row pending
+    places: dict[bytes, int]
+
+    def serves(self, eligible: Tensor) -> bool:
+        """Whether the best of the eligible rows are here."""
+        return bool(eligible[self.rows].any() and not (eligible & ~self.among).any())
 
 
 def feasible_objectives(

@@ -1,5 +1,6 @@
 """The rows of a pool that have a chance of being on its front."""
 
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -46,6 +47,24 @@ class Shortlister:
         ).double()
         return values.exp() if self._pnd._log else values
 
+    def promise(
+        self, X: Tensor, fronts: list[Tensor], worth: Callable[[Tensor], Tensor]
+    ) -> tuple[Tensor, Tensor]:
+        """The PND of ``N x d`` rows, and a rough chance of passing the fronts times its worth.
+
+        That is the ``worth`` of the ``N x M`` objectives a standard deviation better than
+        predicted. Where the model allows no closed form, PND stands in for the product.
+        """
+        if not isinstance(acq := self._pnd, LogProbabilityNonDominated):
+            return (pnd := self.pnd(X)), pnd
+        marginals, promises = acq.marginals(X, None), []
+        for start in range(0, max(1, len(X)), _CHUNK_SIZE // 2):
+            some = marginals[start : start + _CHUNK_SIZE // 2]
+            logs = torch.stack([_log_chance(acq, some, front) for front in fronts])
+            hoped = torch.maximum(*(acq.objective(some.quantile(z)) for z in (-1.0, 1.0)))
+            promises.append(logs.mean(0).exp() * worth(hoped))
+        return acq.scores(marginals).exp(), torch.cat(promises)
+
     @torch.no_grad()
     def __call__(
         self, X: Rows, free: Tensor, k: int, pending: Tensor | None = None
@@ -88,13 +107,11 @@ class Shortlister:
         front = pareto_front(torch.cat([acq.front, ahead]))
 
         def log_chance(at: Tensor, points: Tensor = front) -> Tensor:
-            some = marginals[rows[at]]
-            clear = clearance(some, acq.axes, points)
-            return torch.special.log_ndtr(clear) + log_feasible(some, acq.other_bounds)
+            return _log_chance(acq, marginals[rows[at]], points)
 
         # Escaping a few of the points is likelier than escaping them all.
         blocks = torch.arange(len(rows), device=rows.device).split(4 * _CHUNK_SIZE)
-        bounds = torch.cat([log_chance(at, _thinned(front, _FEW_RIVALS)) for at in blocks])
+        bounds = torch.cat([log_chance(at, thinned(front, _FEW_RIVALS)) for at in blocks])
         best = rows[lazy_top_k(bounds, log_chance, k, first=2 * k)[0]]
         best, scores = acq.contenders(best, marginals[best]).top(k)
         return best, scores.exp()
@@ -115,7 +132,7 @@ class Shortlister:
         """At most ``k`` rows, evenly along the first few strata of the predictions."""
         acq = self._pnd
         if len(acq.axes) > 3:
-            rows = _thinned(rows, _ROWS_IN_MANY_OBJECTIVES)
+            rows = thinned(rows, _ROWS_IN_MANY_OBJECTIVES)
         predicted = marginals[rows].quantile(0.0)
         left = is_feasible(predicted, constraint_functions(acq.bounds))
         values, found = acq.objective(predicted), rows[:0]
@@ -124,12 +141,19 @@ class Shortlister:
             front = front[is_non_dominated(values[front])]
             left[front] = False
             found = torch.cat(
-                [found, _thinned(rows[front[values[front, 0].argsort()]], k - len(found))]
+                [found, thinned(rows[front[values[front, 0].argsort()]], k - len(found))]
             )
             if len(found) == k:
                 break
         return found
 
 
-def _thinned(rows: Tensor, k: int) -> Tensor:
+def _log_chance(acq: LogProbabilityNonDominated, marginals: Marginals, points: Tensor) -> Tensor:
+    """The log chance of being feasible, and of passing the nearest point where that is easiest."""
+    clear = clearance(marginals, acq.axes, points)
+    return torch.special.log_ndtr(clear) + log_feasible(marginals, acq.other_bounds)
+
+
+def thinned(rows: Tensor, k: int) -> Tensor:
+    """At most ``k`` of the rows, evenly from the first to the last."""
     return rows if len(rows) <= k else rows[torch.linspace(0, len(rows) - 1, k).long()]
