@@ -2,6 +2,7 @@
 
 import pickle
 from functools import partial
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -11,7 +12,7 @@ from joblib import parallel_config
 from botorch_pareto_shell import CandidatePool, simulate
 
 from .. import stock
-from ..harness import Run, peak, timed, walled, with_error
+from ..harness import Run, in_new_process, peak, timed, walled, with_error
 from ..problems import REAL, Problem, library
 from ..replay import Replay, started, step_seconds
 
@@ -35,6 +36,8 @@ def steps(run: Run) -> None:
             f"{name}: ours {mean:.3f}; stock fit {fit:.2f}, with EHVI {ehvi:.2f} "
             f"({ehvi / mean:.1f}x), with qLogNEHVI {nehvi:.1f} ({nehvi / mean:.0f}x)"
         )
+        fives = np.mean(Replay(problem, range(10)).run(picks, 5).seconds)
+        print(f"  in batches of 5: ours {fives:.3f}, qLogNEHVI's single pick {nehvi / fives:.0f}x")
         if "smiles" in problem.table:
             mean = np.mean(Replay(problem.plain(), range(10)).run(picks).seconds)
             print(f"  on stock's features: ours {mean:.3f}, qLogNEHVI {nehvi / mean:.0f}x")
@@ -72,18 +75,53 @@ def molecules(run: Run) -> None:
 
 def shapes(run: Run) -> None:
     """a whole step on rows of 16 features with 100 measured"""
-    sizes = {20_000: ("auto", "pnd", "ehvi"), 200_000: ("auto", "pnd")}
+    sizes = {20_000: ("auto", "pnd", "ehvi", "hpi", "scv"), 200_000: ("auto", "pnd")}
     for rows, methods in run.size(sizes, {400: ("pnd",)}).items():
         for method in methods:
             step = partial(step_seconds, library(rows, 16), 100, method=method)
             one, batch = step(3), step(3, 96)
             line = f"{rows:,} rows, {method}: {one:.3f}; 96 rows {batch:.3f} ({batch / one:.1f}x)"
-            if method != "ehvi":
+            if method in ("auto", "pnd"):
                 line += f"; 8 objectives {(eight := step(8)):.3f} ({eight / one:.1f}x)"
             print(line)
     rows, features = run.size((10_000, 2048), (200, 32))
     wide = step_seconds(library(rows, features), 100, 2, repeats=1)
     print(f"{rows:,} rows of {features:,} features, two objectives: {wide:.2f}")
+
+
+def predictions(run: Run) -> None:
+    """predict on every row of 16 features beside one suggestion: 100 measured, three objectives"""
+    started(library(200, 16), 100, 3).predict()  # Imports are not timed.
+    for rows in run.size((5000, 20_000, 200_000), (1200,)):
+        pool = started(table := library(rows, 16), 100, 3).pool
+        for method in ("auto", "ppo"):
+            options = {"features": pool, "method": method}
+            one = step_seconds(table, 100, 3, method=method)
+            fresh = (started(table, 100, 3, **options) for _ in range(3))
+            every = np.median([timed(campaign.predict)[0] for campaign in fresh])
+            print(f"{rows:,} rows, {method}: one {one:.3f}; all {every:.3f} ({every / one:.1f}x)")
+
+
+def _batches(rows: int, M: int, method: str, sizes: tuple[int, ...]) -> str:
+    table, lines = library(rows, 16), []
+    started(table, 100, M, method=method).preview()  # Imports are not timed.
+    for size in sizes:
+        seconds, picks = timed(started(table, 100, M, method=method).preview, size)
+        waiting = started(table, 100, M, method=method)
+        waiting.observe(pd.DataFrame("pending", picks.index, waiting.goal.outcomes))
+        more = timed(waiting.preview, sizes[0])[0]
+        lines.append(
+            f"  {size:,} picks {seconds:.2f} ({1000 * seconds / size:.1f} ms each); "
+            f"{sizes[0]} more with those pending {more:.2f}; {peak()}"
+        )
+    return "\n".join(lines)
+
+
+def long_batches(run: Run) -> None:
+    """batches up to the limit, from 5,000 rows of 16 features with 100 measured"""
+    rows, sizes = run.size((5000, (96, 384, 1536)), (300, (4,)))
+    for method, M in run.size(list(product(("auto", "ppo"), (2, 3, 5))), [("auto", 2)]):
+        print(f"{method}, {M} objectives:\n{in_new_process(_batches, rows, M, method, sizes)}")
 
 
 def observations(run: Run) -> None:
@@ -92,4 +130,4 @@ def observations(run: Run) -> None:
     print(f"{timed(started(library(rows, 16), measured, 2).suggest, 8)[0]:.1f}, {peak()}")
 
 
-CASES = [steps, million, molecules, shapes, observations]
+CASES = [steps, million, molecules, shapes, predictions, long_batches, observations]
