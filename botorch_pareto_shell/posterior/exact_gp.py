@@ -41,7 +41,7 @@ from .cross_covariance import (
 from .snapshot import Snapshot
 
 # Entries of k(train, x) handled at a time: few enough to stay in the processor's cache.
-_BLOCK = 2**18
+_BLOCK, _FEWEST_ROWS = 2**18, 1024
 # L^-1 is triangular, so it is multiplied in up to 8 panels of at least so many rows.
 _PANEL = 64
 # Shares of the prior variance: the noise of a pending row, and the rounding error of a variance.
@@ -191,8 +191,11 @@ class ExactPosterior:
             return mean.constant.view(-1, 1)
         return mean(x.expand(self._m, -1, -1))
 
-    def _factor(self) -> _Factor:
-        """The model's cached factor, made again if the model has changed in any way."""
+    def _factor(self, shared: Shared | None = None) -> _Factor:
+        """The model's cached factor, made again if the model has changed in any way.
+
+        GPs of the same rows that are given the same ``shared`` dict share their kernels' work.
+        """
         if self._checked is not None:
             return self._checked
         model = self.model
@@ -201,18 +204,18 @@ class ExactPosterior:
         modules = model.covar_module, model.mean_module, model.likelihood
         state = *modules, model.train_inputs, model.train_targets
         if model not in _factors or not _factors[model][0].matches(*state):
-            factor = self._factorise()
+            factor = self._factorise({} if shared is None else shared)
             _factors[model] = Snapshot(*state), factor
         self._checked = _factors[model][1]
         return self._checked
 
     @torch.no_grad()
-    def _factorise(self) -> _Factor:
+    def _factorise(self, shared: Shared) -> _Factor:
         model = self.model
         X = model.train_inputs[0].expand(self._m, -1, -1)
         noise = model.likelihood.noise.double().view(self._m, -1).expand(X.shape[:-1])
         cross = cross_covariance(model.covar_module, X)
-        K = _own_covariance(cross)
+        K = _own_covariance(cross, shared)
         K.diagonal(dim1=-2, dim2=-1).add_(noise)
         L_inverse = _inverse_root(K)
         residual = (model.train_targets - self._prior_mean(X)).double().unsqueeze(-2)
@@ -260,11 +263,12 @@ class ExactGPs:
 
         The ``prior_variance`` is an upper bound that saves the product with ``L^-1``.
         """
-        factors = [p._factor() if pending is None else p._extended(pending) for p in self.parts]
+        own: Shared = {}
+        factors = [p._factor(own) if pending is None else p._extended(pending) for p in self.parts]
         width = max(X.shape[-1], *(factor.alpha.numel() for factor in factors))
         # Made beforehand: small results kept between large temporaries would fragment the heap.
         found = self.scale.new_empty(2, len(self.scale), len(X))
-        size = max(1024, _BLOCK // width)
+        size = max(_FEWEST_ROWS, _BLOCK // width)
         for start in range(0, max(1, len(X)), size):
             shared: Shared = {}
             rows, first = X[start : start + size], 0
@@ -287,10 +291,12 @@ class ExactGPs:
         return torch.cat(means, 1), torch.cat(covariances, 1)
 
 
-def _own_covariance(cross: CrossCovariance) -> Tensor:
+def _own_covariance(cross: CrossCovariance, shared: Shared) -> Tensor:
     """``k(train, train)``. A large one is made in strips, to bound the kernel's temporaries."""
     train = cross.train
     if isinstance(cross, PreparedCrossCovariance):
+        if train.shape[-2] <= 1024:
+            return cross.with_variance(train[0], shared)[0].clone()
         return torch.cat([cross(strip) for strip in train[0].split(1024)], -1)
     strips = train.split(1024, -2) if train.shape[-2] > 1024 else [None]
     return torch.cat([covariance(cross.kernel, train, strip) for strip in strips], -1)
