@@ -1,11 +1,15 @@
 """A Parquet dataset, passed over in bounded memory, here or on the workers of a Dask cluster."""
 
+import gc
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from importlib import import_module
 from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
@@ -16,6 +20,8 @@ from .parquet import as_frame
 
 # Rows that are read at a time, and that may pile up before they are sifted again.
 _BATCH = 2**16
+# The bytes that a task reuses on a worker, and a size that glibc always takes from its heap.
+_GAP, _SMALL_BLOCK = 2**27, 120_000
 
 #: From rows to those worth keeping. A row that is kept among many must be kept among few.
 Sieve = Callable[[pd.DataFrame], pd.DataFrame]
@@ -109,13 +115,47 @@ class Dataset:
 def _on_cluster(
     client: Any, partitions: list[_Partition], sieve: Sieve, size: int
 ) -> Iterator[pd.DataFrame]:
+    # All at once. Otherwise each worker would wait for the first to import PyTorch, and then do so.
+    client.run(_import_quickly, sieve.__module__, on_error="ignore")
     # As the result of a task, which the scheduler can run again. Scattered data would be lost with
     # the worker that holds it.
     shared = client.submit(lambda: sieve, pure=False)
-    futures = [client.submit(_sift_partition, p, shared, size, pure=False) for p in partitions]
+    futures = [client.submit(_sift_on_worker, p, shared, size, pure=False) for p in partitions]
     futures.reverse()
     while futures:
         yield futures.pop().result()
+
+
+def _import_quickly(module: str) -> None:
+    """Without the garbage collector, whose rounds find nothing and take a fifth of the time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        import_module(module)
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+def _sift_on_worker(partition: _Partition, sieve: Sieve, size: int) -> pd.DataFrame:
+    with _reusing_memory():
+        return _sift_partition(partition, sieve, size)
+
+
+@contextmanager
+def _reusing_memory() -> Iterator[None]:
+    """Keep a gap in this thread's heap for large temporaries, and give its pages back at the end.
+
+    Dask has glibc map each block of 128 kB or more afresh, and unmap it when it is freed, which
+    takes several times as long as the arithmetic on it. But glibc first looks for a gap, and a heap
+    shrinks only from its end. So small blocks are taken untouched, and all but the last let go.
+    """
+    last = [np.empty(_SMALL_BLOCK, np.uint8) for _ in range(_GAP // _SMALL_BLOCK)][-1]
+    try:
+        yield
+    finally:
+        del last
+        pa.system_memory_pool().release_unused()
 
 
 def _sift_partition(partition: _Partition, sieve: Sieve, size: int) -> pd.DataFrame:
