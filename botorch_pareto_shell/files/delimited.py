@@ -5,7 +5,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
 from pathlib import Path
 from typing import IO
 
@@ -17,7 +16,8 @@ from ..support import limits
 from ..support.errors import listed
 from ..support.progress import report_progress
 from ..tables.reading.cells import FAILED, PENDING, TEXT, as_text
-from .grid import HEAD, Edits, Extent, find_header
+from .grid import Edits, Extent, HeaderCheck, find_header, head_of
+from .stacks import having
 
 _BOM = "\ufeff"
 _CHUNK_CELLS = 500_000
@@ -36,16 +36,18 @@ class Delimited:
 
     @classmethod
     def read(
-        cls, path: Path, wanted: Iterable[object], encoding: str
+        cls, path: Path, wanted: Iterable[object], encoding: str, check: HeaderCheck | None = None
     ) -> tuple["Delimited", pd.DataFrame]:
         """The file, and its cells from the header on, labelled by their row in a spreadsheet."""
         with _opened(path, encoding) as stream:
-            lines = list(islice(stream, HEAD))
+            lines = head_of(stream)
         heads = {mark: [_cells(row, mark) for row, _ in _records(lines, mark)] for mark in "\t;,|"}
         headers = {mark: find_header(head, wanted) for mark, head in heads.items()}
         # Of equally regular ones the first wins, as decimal commas can be as regular as semicolons.
         delimiter = max(heads, key=lambda mark: (headers[mark][1], _regularity(heads[mark])))
         head, (start, _) = heads[delimiter], headers[delimiter]
+        if check:
+            check(head[start])
         chunks, count = [], -1
         with _opened(path, encoding) as stream:
             for chunk in pd.read_csv(
@@ -57,6 +59,7 @@ class Delimited:
                 na_filter=False,
                 skip_blank_lines=False,
                 skipinitialspace=True,
+                low_memory=False,
                 chunksize=max(_CHUNK_CELLS // len(head[start]), 1000),
             ):
                 chunks.append(chunk)
@@ -153,7 +156,8 @@ def _opened(path: Path, encoding: str, draft: IO[bytes] | None = None) -> Iterat
 
 def _refuse_swallowed_rows(chunk: pd.DataFrame, delimiter: str, first_row: int) -> None:
     """Two stray quotes make one cell of all the rows between them."""
-    for _, column in chunk.items():
+    has_breaks = having((column for _, column in chunk.items()), len(chunk), "\n")
+    for _, column in chunk.loc[:, has_breaks].items():
         for row, cell in column[column.str.contains("\n", regex=False, na=False)].items():
             if cell.count(delimiter) >= max(2, chunk.shape[1] - 1):
                 raise ValueError(

@@ -1,20 +1,24 @@
 """Where the table lies among a sheet's cells: its header, and which rows are data."""
 
 import warnings
-from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterable, Mapping, Sequence, Sized
+from itertools import islice
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 import pyarrow.compute as pc
 
 from ..support.errors import listed
-from ..tables.reading.cells import FAILED, PENDING, as_text, name_key, split_numbers, trimmed
+from ..tables.reading.cells import FAILED, PENDING, TEXT, as_text, name_key, split_numbers, trimmed
 from ..tables.reading.names import names_key, unnamed
 from ..tables.reading.vocabulary import SUMMARY
+from .stacks import by_column, stacks
 
 #: The header is looked for among so many rows.
 HEAD = 100
+# Of a wide table, fewer: a few, and then only until they are this long together.
+_FEWEST_IN_HEAD, _HEAD_LENGTH = 5, 2**17
 _ANY_NUMBER = "[-+\u2212]?[0-9., '\u2019\u00a0\u202f\u2009]*[0-9]([eE][-+]?[0-9]+)? ?%?"
 _TOTALS = {"total", "totals", "grand total", "sum", "mean", "average"}
 _REMARKS = ("# ", "```", "note:", "notes:", "source:", "exported", "generated")
@@ -22,6 +26,9 @@ _ERRORS = ["#VALUE!", "#DIV/0!", "#NUM!", "#N/A"]
 
 #: New texts for cells, by the row's number and the column's position. Rows may be new.
 Edits = Mapping[int, Mapping[int, str]]
+#: Is shown the names of the columns before the rows are read, and may refuse them.
+HeaderCheck = Callable[[Sequence[str]], object]
+Row = TypeVar("Row", bound=Sized)
 
 
 class Extent(NamedTuple):
@@ -30,6 +37,16 @@ class Extent(NamedTuple):
     rows: pd.Index
     width: int
     copies: Mapping[int, int]  # for a new row that repeats one of them, its number
+
+
+def head_of(rows: Iterable[Row]) -> list[Row]:
+    """The first lines of text, or rows of cells, among which to look for the header."""
+    head, length = [], 0
+    for row in islice(rows, HEAD):
+        head.append(row)
+        if (length := length + len(row)) >= _HEAD_LENGTH and len(head) >= _FEWEST_IN_HEAD:
+            break
+    return head
 
 
 def find_header(head: Sequence[Sequence[str]], wanted: Iterable[object] = ()) -> tuple[int, int]:
@@ -58,14 +75,15 @@ def cut_table(
     """
     names = as_text(grid.iloc[0]).tolist()
     body = grid.iloc[1:]
-    counts, positions, faulty = np.zeros(len(body), int), [], []
-    for position, (_, column) in enumerate(body.items()):
-        filled = np.array(pc.not_equal(text := trimmed(column), ""), bool)
-        if pc.any(pc.starts_with(text, "#")).as_py():
-            faulty.append(names[position] or unnamed(position))
-        counts += filled
-        if names[position] or filled.any():
-            positions.append(position)
+    counts, is_used, is_faulty = np.zeros(len(body), int), [], []
+    for stack, width in stacks((column for _, column in body.items()), len(body)):
+        cells = trimmed(pd.Series(pd.array(stack, TEXT)))
+        filled = by_column(pc.not_equal(cells, ""), width)
+        counts += filled.sum(0)
+        is_used += filled.any(1).tolist()
+        is_faulty += by_column(pc.starts_with(cells, "#"), width).any(1).tolist()
+    positions = [position for position, name in enumerate(names) if name or is_used[position]]
+    faulty = [names[position] or unnamed(position) for position in positions if is_faulty[position]]
     columns = [names[position] or unnamed(position) for position in positions]
     if len(set(columns)) < len(columns):
         repeated = pd.Index(columns)[pd.Index(columns).duplicated()].unique()

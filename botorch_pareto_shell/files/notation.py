@@ -1,14 +1,17 @@
 """Decimal commas and thousands separators, rewritten in the one notation that the rest reads."""
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
+from itertools import compress
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.api.types import is_string_dtype
 
 from ..tables.reading.cells import BLANKS, FAILED, PENDING, TEXT, name_key, refuse_cells, trimmed
 from ..tables.reading.names import names_labels
+from .stacks import having
 
 _SAMPLE = 2000
 _GAPS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}\N{THIN SPACE}"
@@ -18,6 +21,8 @@ _AMBIGUOUS = r"^[+\-−]?[1-9]\d{{0,2}}[{}]\d{{3}}$"  # noqa: RUF001
 _DIGITS = rf"(\d(?:[.,{_GAPS}]?\d)*)"
 # A number with a sign of inequality, a ± or a unit.
 _QUALIFIED = r"^[<>≤≥]|\d\s*(±|\+/?-|[^\d\s.,'eE+-])|\d\s*e[A-Z]"
+# What no number with a decimal point and no separators has.
+_ODD = rf"[,{_GAPS}]|\..*\."
 _WRITTEN = {
     mark: rf"^[+\-−]?([1-9]\d{{0,2}}([{other}{_GAPS}]\d{{3}})+|\d*)([{mark}]\d+)?([eE][+-]?\d+)?$"  # noqa: RUF001
     for mark, other in _OTHER.items()
@@ -44,14 +49,26 @@ def standard_numbers(
         for name, column in texts.items()
         if name_key(name) in keys and _has(trimmed(column), _QUALIFIED).any()
     }
+    is_odd = dict(zip(texts, having(texts.values(), len(table), _ODD), strict=True))
     texts |= {name: cut[_is_number(cut)].astype(TEXT) for name, cut in pieces.items()}
-    shown = {name: marks for name, column in texts.items() if (marks := _marks(column))}
+    shown = {
+        n: marks for n, c in texts.items() if (is_odd[n] or n in pieces) and (marks := _marks(c))
+    }
+    # The other columns can show only a point. Unless a comma is in question they stay as they are,
+    # and one that shows it stands for all.
+    has_comma = decimal == "," or any(marks[","] for marks in shown.values())
+    plain = {name: c for name, c in texts.items() if not is_odd[name] and name not in pieces}
+    for name in compress(plain, having(plain.values(), len(table), r"\.")):
+        if marks := _marks(plain[name]):
+            shown[name] = marks
+            if marks["."] and not has_comma:
+                break
     own = {name: max(marks, key=marks.__getitem__) for name, marks in shown.items()}
     own = {name: mark for name, mark in own.items() if shown[name][mark]}
     of_file = set(own.values())
     common = of_file.pop() if len(of_file) == 1 else None
     result = table.copy(deep=False)
-    for name in shown:
+    for name in filter(shown.__contains__, texts):
         column, mark = texts[name], own.get(name) or decimal or common
         if mark is None:
             mark = "."
@@ -82,10 +99,10 @@ def _is_number(pieces: pd.Series) -> np.ndarray:
 def without_percent_signs(table: pd.DataFrame, labels: Sequence[Hashable]) -> pd.DataFrame:
     """The table with ``45%`` as ``45``, in each column whose numbers all have the sign."""
     result = table.copy(deep=False)
-    for name, column in table.items():
-        is_text = pd.api.types.is_string_dtype(column)
-        if is_text and column.str.endswith("%").any() and not names_labels(name, labels):
-            text = trimmed(column)
+    texts = {n: c for n, c in table.items() if c.dtype == TEXT or is_string_dtype(c)}
+    for name in compress(texts, having(texts.values(), len(table), "%$")):
+        if not names_labels(name, labels):
+            text = trimmed(texts[name])
             if (_has(text, r"^[-+\d.,]+\s?%$") == _has(text, r"\d")).all():
                 result[name] = pd.array(pc.replace_substring_regex(text, r"\s?%$", ""), TEXT)
     return result

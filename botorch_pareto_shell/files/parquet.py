@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 from ..support import limits
 from ..tables.reading.cells import TEXT
 from ..tables.reading.names import unnamed
-from .grid import Edits, Extent
+from .grid import Edits, Extent, HeaderCheck
 
 
 def as_frame(stored: pa.Table) -> pd.DataFrame:
@@ -38,11 +38,13 @@ class Parquet:
     path: Path
 
     @classmethod
-    def read(cls, path: Path) -> tuple["Parquet", pd.DataFrame]:
+    def read(cls, path: Path, check: HeaderCheck | None = None) -> tuple["Parquet", pd.DataFrame]:
         """The file, and its rows numbered from 1. A stored index is a column like any other."""
         with pq.ParquetFile(path) as file:
             limits.ROWS.check(file.metadata.num_rows)
             limits.VALUES.check(file.metadata.num_rows * file.metadata.num_columns)
+            if check:
+                check(file.schema_arrow.names)
             stored = file.read()
         return cls(path), as_frame(stored).set_axis(pd.RangeIndex(1, len(stored) + 1))
 

@@ -17,6 +17,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pandas.api.types import is_string_dtype
 
+from ..support import limits
 from ..tables.reading.cells import (
     FAILED,
     PENDING,
@@ -108,9 +109,18 @@ def read_sheet(
     sheet: str | None = None,
     decimal: str | None = None,
     encoding: str = "utf-8",
+    unused: Collection[Hashable] | None = None,
 ) -> Sheet:
-    """``read_table``, with the means to save changes. ``wanted`` names help to find the header."""
-    path, wanted = Path(path), list(wanted)
+    """``read_table``, with the means to save changes. ``wanted`` names help to find the header.
+
+    If all columns but the ``unused`` are to be features, too many are refused from the header.
+    """
+
+    def refuse_wide(names: Sequence[str]) -> None:
+        others = {"", *map(name_key, unused or ())}
+        limits.FEATURES.check(sum(name_key(name) not in others for name in names))
+
+    path, wanted, check = Path(path), list(wanted), None if unused is None else refuse_wide
     kind, stamp = file_kind(path), Stamp.of(path)
     if decimal not in (None, ".", ","):
         raise ValueError(f"Expected '.' or ',' as the decimal mark, got {decimal!r}.")
@@ -120,20 +130,20 @@ def read_sheet(
     standard = partial(standard_numbers, labels=labels, outcomes=wanted)
     with naming_the_file(path, encoding):
         if kind == "parquet":
-            origin, grid = Parquet.read(path)
+            origin, grid = Parquet.read(path, check)
             positions = {name: i for i, name in enumerate(check_table(grid).columns)}
             written = grid
             table = standard(without_percent_signs(grid, labels), decimal=decimal or ".")
         elif kind == "excel":
             from .workbook import Workbook  # openpyxl takes a quarter of a second to load
 
-            origin, grid = Workbook.read(path, wanted, sheet)
+            origin, grid = Workbook.read(path, wanted, sheet, check)
             written, positions = cut_table(grid, origin.totals)
             stored = origin.is_stored_number.loc[written.index, list(positions.values())].to_numpy()
             texts = without_percent_signs(written, labels).mask(stored, "")
             table = written.where(stored, standard(texts, decimal=decimal))
         else:
-            origin, grid = Delimited.read(path, wanted, encoding)
+            origin, grid = Delimited.read(path, wanted, encoding, check)
             written, positions = cut_table(grid)
             origin.refuse_short_lines(written, positions)
             usual = None if origin.delimiter == ";" else "."

@@ -10,7 +10,6 @@ from copy import deepcopy
 from dataclasses import dataclass
 from datetime import datetime
 from io import BytesIO
-from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 from zipfile import ZipFile
@@ -27,7 +26,7 @@ from openpyxl.utils import coordinate_to_tuple, get_column_letter, range_boundar
 from ..support.errors import listed, unknown_name
 from ..support.progress import report_progress
 from ..tables.reading.cells import TEXT, name_key
-from .grid import HEAD, Edits, Extent, find_header
+from .grid import HEAD, Edits, Extent, HeaderCheck, find_header, head_of
 
 _MAX_ROWS, _MAX_COLUMNS = 1_048_575, 16_384
 # A formula with no stored result. One whose result is the empty text has the type "str".
@@ -50,7 +49,11 @@ class Workbook:
 
     @classmethod
     def read(
-        cls, path: Path, wanted: Iterable[object], sheet: str | None
+        cls,
+        path: Path,
+        wanted: Iterable[object],
+        sheet: str | None,
+        check: HeaderCheck | None = None,
     ) -> tuple["Workbook", pd.DataFrame]:
         """The file, and the sheet's cells as text from the header on, labelled by their row."""
         with warnings.catch_warnings():
@@ -58,7 +61,10 @@ class Workbook:
             warnings.filterwarnings("ignore", module="openpyxl")
             with closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book:
                 chosen = _choose(book, list(wanted), sheet)
-                rows, part = list(_rows(chosen)), chosen._worksheet_path
+                head = head_of(rest := _rows(chosen))
+                if check and _is_filled(head):
+                    check(head[find_header(head, wanted)[0]])
+                rows, part = [*head, *rest], chosen._worksheet_path
             with ZipFile(path) as archive:
                 xml, tables = archive.read(part), _tables(archive, part)
             if is_stale := _UNCALCULATED.search(xml):
@@ -73,7 +79,7 @@ class Workbook:
                 "Open it in a spreadsheet program and save it.",
                 stacklevel=2,
             )
-        start, _ = find_header(rows[:HEAD], wanted)
+        start, _ = find_header(head_of(rows), wanted)
         width = max(map(len, rows))
         rows = [row + [""] * (width - len(row)) for row in rows]
         for span in _MERGED.findall(xml):
@@ -165,8 +171,8 @@ def _choose(book: Any, wanted: list[object], name: str | None) -> Any:
         raise unknown_name("sheet", name, book.sheetnames)
     scores = {}
     for sheet in book.worksheets:
-        head = list(islice(_rows(sheet), HEAD))
-        if sheet.sheet_state == "visible" and any(cell.strip() for row in head for cell in row):
+        head = head_of(_rows(sheet))
+        if sheet.sheet_state == "visible" and _is_filled(head):
             scores[sheet.title] = find_header(head, wanted)[1]
     best = [title for title, score in scores.items() if score == max(scores.values())]
     if len(best) > 1:
@@ -175,6 +181,10 @@ def _choose(book: Any, wanted: list[object], name: str | None) -> Any:
             stacklevel=2,
         )
     return book[best[0]] if best else book.worksheets[0]
+
+
+def _is_filled(rows: list[list[str]]) -> bool:
+    return any(cell.strip() for row in rows for cell in row)
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:
