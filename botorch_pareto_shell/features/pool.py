@@ -40,6 +40,8 @@ from .storage import PackedRows, pack
 
 # Rows that are encoded at a time, on their way to being packed.
 _BLOCK = 4096
+# Values of one feature that are encoded at a time.
+_BLOCK_VALUES = 2**22
 ASKED = "as asked"
 
 
@@ -289,7 +291,8 @@ class CandidatePool:
         X = np.empty((n, self.layout[-1].stop))
         for encoder in self._all:
             column, width = columns[encoder.name].iloc[rows], sum(w for _, w in encoder.blocks)
-            step = _BLOCK * 4 if encoder.packs else max(n, 1)  # Wide, so not all at once.
+            # A wide one not all at once, but enough molecules to share among the cores.
+            step = _BLOCK * 4 if encoder.packs else max(1, _BLOCK_VALUES // max(1, width))
             for at in range(0, n, step):
                 X[at : at + step, start : start + width] = encoder.encode(
                     column.iloc[at : at + step]

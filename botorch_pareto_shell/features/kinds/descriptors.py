@@ -14,6 +14,8 @@ from ..encoding import NOTHING, Encoder, hardly_repeats, stray_spellings
 _SAMPLE = 20_000
 # So many distinct cells, if they repeat, are the levels of a factor and keep their labels.
 _MOST_LEVELS = 100
+# Values that are scaled at a time: few enough to stay in the processor's cache.
+_BLOCK = 2**15
 
 
 class Scale:
@@ -53,10 +55,11 @@ class Scale:
 
     def __call__(self, values: np.ndarray) -> np.ndarray:
         scaled = np.empty((len(values), len(self)), np.float32)
-        for start in range(0, len(values), 4096):
-            some = values[start : start + 4096, self.columns]
+        size, span = max(16, _BLOCK // max(1, len(self))), self.high - self.low
+        for start in range(0, len(values), size):
+            some = values[start : start + size].take(self.columns, 1)
             some = np.where(np.isfinite(some), some, self.median)
-            scaled[start : start + 4096] = ((some - self.low) / (self.high - self.low)).clip(0, 1)
+            scaled[start : start + size] = ((some - self.low) / span).clip(0, 1)
         return scaled
 
 
@@ -130,7 +133,7 @@ class Described(Encoder):
             described = self._joined(*self._parts(cells, parsed))
             first_rank = np.arange(values.shape[1] - described.shape[1]) == 0
             values[new] = np.c_[described, np.tile(first_rank, (len(new), 1))]
-        return values[codes]
+        return values if len(words) == len(codes) else values[codes]
 
     def _words_of(self, column: pd.Series) -> tuple[np.ndarray, list[str]]:
         codes, words = as_words(column)
