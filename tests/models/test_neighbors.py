@@ -148,7 +148,7 @@ def test_pruning_stays_exact_where_labels_reach_little_of_the_pool(monkeypatch, 
     model = NeighborClassifier(X[:2], torch.tensor([[0.0], [1.0]]), NeighborGraph(X))
     free = torch.arange(len(X)) >= 2
     scores = score_pool(BatchRollout(model, X, budget, unobserved=free), X[free])
-    monkeypatch.setattr("botorch_pareto_shell.models.hits.beliefs._LEADERS", 200)
+    monkeypatch.setattr("botorch_pareto_shell.models.hits.beliefs._SPARE", 3)
     beliefs, points = model.beliefs(X, free.numpy(), len(X))
     bounds = (beliefs.p + expected_best_bounds(beliefs, budget - 1))[points[2:]]
     assert (bounds >= scores.numpy() * (1 - 1e-9)).all()

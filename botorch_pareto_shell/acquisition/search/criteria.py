@@ -1,7 +1,6 @@
 """Active search: find as many hits as possible within a budget of observations."""
 
 import math
-from collections import defaultdict
 from functools import cached_property
 from numbers import Integral
 from typing import NamedTuple
@@ -13,12 +12,14 @@ from botorch.models.model import Model
 from botorch.utils.transforms import t_batch_mode_transform
 from torch import Tensor
 
-from ...models.hits.beliefs import Beliefs, HitModel, row_keys
+from ...models.hits.beliefs import Beliefs, HitModel
 from ...models.hits.gaussian import as_hit_model
 from ...objectives import Bounds
+from ...posterior.snapshot import is_same
 from ...support.rows import Rows
 from ...support.top_k import lazy_top_k, top_k
 from ..protocol import Contenders, PoolScores, as_mask, check_pool, every_row
+from .matching import EqualRows
 from .policies import Futures, branch, expected_best, expected_best_bounds, optimal_future, rounded
 
 Threshold = float | Tensor | Bounds | None
@@ -185,6 +186,7 @@ class BatchRollout(ProbabilityOfHit):
         self._unobserved = as_mask(unobserved, X_pool, "unobserved").numpy(force=True)
         self.set_X_pending(X_pending)
         self._scene: _Scene | None = None
+        self._placed: tuple[Tensor, list[int]] = X_pool[:0], []
 
     @t_batch_mode_transform(expected_q=1)
     def forward(self, X: Tensor) -> Tensor:
@@ -192,11 +194,11 @@ class BatchRollout(ProbabilityOfHit):
         if self._horizon() == 0:
             return super().forward(X.detach())
         flat = X.detach().squeeze(-2).flatten(0, -2)
-        taken, keys = set(self._pending_rows()), row_keys(flat)
-        rows = np.array([self._row(key, taken) for key in keys], dtype=int)
+        taken, equals = set(self._pending_rows()), self._equals(flat)
+        rows = np.array([self._row(equal, taken) for equal in equals], dtype=int)
         # These take no row from the pool. One that equals a spent row borrows that row's place.
         is_new = rows < 0
-        rows[is_new] = [self._rows_by_key.get(keys[i], [-1])[0] for i in np.flatnonzero(is_new)]
+        rows[is_new] = [(equals[i] or [-1])[0] for i in np.flatnonzero(is_new)]
         outside = np.flatnonzero(rows < 0)
         scene = self._imagine(flat[torch.from_numpy(outside)])
         rows[outside] = len(scene.points) - len(outside) + np.arange(len(outside))
@@ -212,8 +214,8 @@ class BatchRollout(ProbabilityOfHit):
         candidates = eligible.nonzero().squeeze(-1)
         rows = candidates.numpy(force=True)
         if choices is not self.X_pool or not self._unobserved[rows].all():
-            taken, keys = set(self._pending_rows()), row_keys(choices)
-            rows = np.array([self._row(keys[i], taken) for i in rows])
+            taken, equals = set(self._pending_rows()), self._equals(choices)
+            rows = np.array([self._row(equals[i], taken) for i in rows])
         if (rows < 0).any():
             return every_row(self, choices, eligible)
         scene = self._imagine(choices[:0])
@@ -275,29 +277,32 @@ class BatchRollout(ProbabilityOfHit):
         return 0 if self.X_pending is None else len(self.X_pending)
 
     @cached_property
-    def _rows_by_key(self) -> dict[bytes, list[int]]:
-        rows = defaultdict(list)
-        for row, key in enumerate(row_keys(self.X_pool)):
-            rows[key].append(row)
-        return rows
+    def _equals(self) -> EqualRows:
+        return EqualRows(self.X_pool)
 
-    def _row(self, key: bytes, taken: set[int]) -> int:
-        """The first unobserved row of the pool that has this key and is not taken, or -1."""
-        equal = self._rows_by_key.get(key, ())
+    def _row(self, equal: list[int], taken: set[int]) -> int:
+        """The first of these rows of the pool that is unobserved and not taken, or -1."""
         return next((row for row in equal if self._unobserved[row] and row not in taken), -1)
 
     def _pending_rows(self) -> list[int]:
         """A distinct row of the pool for each pending point, or -1 where there is none."""
-        rows: list[int] = []
-        for key in row_keys(self.X_pending) if self._n_pending else ():
-            rows.append(self._row(key, set(rows)))
+        if not self._n_pending:
+            return []
+        # From pick to pick, the pending points only gain one at their end.
+        before, rows = self._placed
+        rows = rows.copy() if is_same(before, self.X_pending[: len(rows)]) else []
+        taken = set(rows)
+        for equal in self._equals(self.X_pending[len(rows) :]):
+            rows.append(self._row(equal, taken))
+            taken.add(rows[-1])
+        self._placed = self.X_pending.detach().clone(), rows.copy()
         return rows
 
     def _free_twins(self, rows: np.ndarray, pending: list[int]) -> np.ndarray:
         """Replace each row that stands for a pending point by an equal row that does not."""
         rows, taken = rows.copy(), set(pending)
         for at in np.flatnonzero(np.isin(rows, pending)):
-            if (twin := self._row(row_keys(self.X_pool[rows[[at]]])[0], taken)) >= 0:
+            if (twin := self._row(self._equals(self.X_pool[rows[[at]]])[0], taken)) >= 0:
                 rows[at] = twin
         return rows
 

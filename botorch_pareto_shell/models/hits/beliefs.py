@@ -1,20 +1,19 @@
 """What active search asks of a model: how one observation moves the other rows' chances."""
 
 import hashlib
+import sys
 from abc import ABC, abstractmethod
 from copy import copy
 from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from ...support.rows import Rows, blocks
-from ...support.top_k import top_k
 
-# A search rarely reads further than this into the ranking of the points.
-_LEADERS = 4096
+# So many more points are ranked than are asked for, as the next question may go a little further.
+_SPARE = 512
 
 
 class Outcomes(NamedTuple):
@@ -37,6 +36,7 @@ class Beliefs(ABC):
     p: np.ndarray
     counts: np.ndarray
     prunes = False
+    _leaders, _n_leaders = np.empty(0, int), 0
 
     @abstractmethod
     def outcomes(self, point: int) -> Outcomes:
@@ -69,7 +69,7 @@ class Beliefs(ABC):
         """The same probabilities, with more or fewer rows at ``point``."""
         beliefs = copy(self)
         vars(beliefs).pop("ranking", None)
-        vars(beliefs).pop("_leaders", None)
+        beliefs._n_leaders = 0
         beliefs.counts = self.counts.copy()
         beliefs.counts[point] += change
         return beliefs
@@ -82,15 +82,17 @@ class Beliefs(ABC):
 
     def leaders(self, k: int) -> np.ndarray:
         """The first ``k`` of a ranking, without sorting the whole of a large pool."""
-        if k > _LEADERS or len(self.p) < 8 * _LEADERS:
-            return self.ranking[:k]
+        if k > self._n_leaders:
+            self._n_leaders = size = k + _SPARE
+            if 2 * size > len(self.p):
+                self._leaders, self._n_leaders = self.ranking, sys.maxsize
+            else:
+                p = np.where(self.counts > 0, self.p, -1.0)
+                last = np.partition(p, -size)[-size]
+                above = np.flatnonzero(p > last)
+                tied = np.flatnonzero(p == last)[: size - len(above)] if last >= 0 else above[:0]
+                self._leaders = np.r_[above[np.argsort(-p[above])], tied]
         return self._leaders[:k]
-
-    @cached_property
-    def _leaders(self) -> np.ndarray:
-        p = np.where(self.counts > 0, self.p, -1.0)
-        leaders = top_k(torch.from_numpy(p), _LEADERS).numpy()
-        return leaders[p[leaders] >= 0]
 
 
 class HitModel(ABC):

@@ -16,15 +16,16 @@ integrated by quadrature. For a label it matches the first two moments of the ex
 
 import math
 from collections.abc import Callable, Iterator, Mapping
-from functools import cache, lru_cache, reduce
+from functools import cache, cached_property, lru_cache, partial, reduce
 
 import numpy as np
+import scipy
 import torch
 from botorch.models.model import Model
 from gpytorch.likelihoods import BernoulliLikelihood
 from numpy.polynomial.legendre import leggauss
+from scipy.linalg import solve_triangular
 from scipy.special import log_ndtr, ndtr, ndtri
-from scipy.stats.qmc import Sobol
 from torch import Tensor
 
 from ...objectives import Bounds, as_bounds
@@ -42,6 +43,8 @@ _REACH_OF_Z = 5.5
 _SOBOL_NODES = 64
 # Covariances are computed for this many of the followed rows at once, and so many blocks are kept.
 _BLOCK, _BLOCKS_KEPT = 64, 16
+# Imagined observations in one block, and points whose covariances are kept up to date with them.
+_STEPS, _LATEST = 32, 32
 # The least variance that an update leaves, as a share of today's: below it lies rounding error.
 _LEAST_SHARE = 1e-12
 # Covers the rounding error of a bound.
@@ -182,12 +185,15 @@ class GaussianBeliefs(Beliefs):
         self._place[followed] = np.arange(len(followed))
         self._row = _cached_rows(hits, X, followed, self._place)
         self._snapshot = Snapshot(hits.predictor.model)
-        # What has been imagined so far: the points, and for each output the inverse Cholesky
-        # factor of their covariance, their ``z`` and their ``u`` over the followed rows.
+        # What has been imagined so far: the points, and for each output the rows of the Cholesky
+        # factor of their covariance, their ``z`` and their ``u`` over the followed rows. That is
+        # kept in blocks, which later beliefs share.
         self._seen = np.empty(0, int)
-        self._whiten = np.empty((len(mean), 0, 0))
+        self._factor: tuple[np.ndarray, ...] = ()
         self._z = np.empty((len(mean), 0))
-        self._u = np.empty((len(mean), 0, len(followed)))
+        self._u = (np.empty((len(mean), 0, len(followed))),)
+        # The covariances of the latest points, and how many observations each has taken in.
+        self._latest: dict[int, tuple[np.ndarray, int]] = {}
         self._now = mean[:, followed], variance[:, followed]
 
     def is_stale(self) -> bool:
@@ -201,7 +207,9 @@ class GaussianBeliefs(Beliefs):
         p = self._probability(mean[:, None] + z[..., None] * u[:, None], left + blur[:, None])
         # On average an observation leaves each probability where it is. Holding the nodes to
         # that removes most of the quadrature's error.
-        p += self._probability(mean, variance + blur) - weights @ p
+        is_followed = self._place[point] >= 0
+        today = self.p[points] if is_followed else self._probability(mean, variance + blur)
+        p += today - weights @ p
         return Outcomes(weights, points, p)
 
     def learn(self, point: int, outcome: int) -> None:
@@ -211,11 +219,12 @@ class GaussianBeliefs(Beliefs):
         root = math.sqrt(max(shrinks[outcome % len(shrinks)], _LEAST_SHARE))
         followed, R = self._followed, len(self._followed)
         z, u, s = nodes[:, [outcome]] / root, u[:, :R] * root, s[:, None] / root
-        row = np.hstack([-(shared[:, None] @ self._whiten)[:, 0], np.ones_like(s)]) / s
-        upper = np.pad(self._whiten, ((0, 0), (0, 0), (0, 1)))
-        self._whiten = np.concatenate([upper, row[:, None]], 1)
+        self._factor, self._latest = (*self._factor, np.hstack([shared, s])), self._latest.copy()
+        vars(self).pop("_cholesky", None)
         self._seen, self._z = np.append(self._seen, point), np.hstack([self._z, z])
-        self._u = np.concatenate([self._u, u[:, None]], 1)
+        *full, last = self._u
+        is_full = last.shape[1] == _STEPS
+        self._u = (*full, last, u[:, None]) if is_full else (*full, np.hstack([last, u[:, None]]))
         left = self._floored((variance[:, :R] - u**2)[:, None], followed)[:, 0]
         self._now = mean[:, :R] + z * u, left
         self.p = self.p.copy()
@@ -226,12 +235,8 @@ class GaussianBeliefs(Beliefs):
 
         A point that is not followed comes last, which is where its place of -1 points.
         """
-        row, places = self._row(point), self._place[self._seen]
-        with_seen = row[:, places] if len(self._followed) else np.empty((len(row), len(places)))
-        if (places < 0).any():
-            with_seen = self._hits.covariance_with(self._X[self._seen])(self._X[[point]])[:, 0]
-        shared = (self._whiten @ with_seen[..., None])[..., 0]
-        covariance = row - (shared[:, None] @ self._u)[:, 0]
+        shared = self._past(point)
+        covariance = self._covariance(point, shared).copy()
         points, (mean, variance), own = self._followed, self._now, self._place[point]
         if own < 0:
             points = np.append(points, point)
@@ -244,6 +249,36 @@ class GaussianBeliefs(Beliefs):
         # Rounding must not make a correlation exceed one.
         largest = np.sqrt(variance)
         return points, mean, variance, (covariance / s[:, None]).clip(-largest, largest), s, shared
+
+    def _past(self, point: int) -> np.ndarray:
+        """The point's ``u`` for each of the imagined observations."""
+        if (place := self._place[point]) >= 0:
+            return np.hstack([u[..., place] for u in self._u])
+        if ((places := self._place[self._seen]) >= 0).all():
+            with_seen = self._row(point)[:, places]
+        else:
+            with_seen = self._hits.covariance_with(self._X[self._seen])(self._X[[point]])[:, 0]
+        solve = partial(solve_triangular, lower=True, check_finite=False)
+        return np.array(list(map(solve, self._cholesky, with_seen))) if len(places) else with_seen
+
+    @cached_property
+    def _cholesky(self) -> np.ndarray:
+        L = np.zeros((len(self._z), len(self._seen), len(self._seen)))
+        for i, row in enumerate(self._factor):
+            L[:, i, : i + 1] = row
+        return L
+
+    def _covariance(self, point: int, past: np.ndarray) -> np.ndarray:
+        """The point's with the followed rows. A batch asks about the same few at every pick."""
+        row, done = self._latest.pop(point, None) or (self._row(point), 0)
+        for start in range(done - done % _STEPS, len(self._seen), _STEPS):
+            first = max(start, done)
+            u = self._u[start // _STEPS][:, first - start :]
+            row = row - (past[:, None, first : start + _STEPS] @ u)[:, 0]
+        self._latest[point] = row, len(self._seen)
+        if len(self._latest) > _LATEST:
+            del self._latest[next(iter(self._latest))]
+        return row
 
     def _nodes(self, mean: np.ndarray, s: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """``K`` weights, the ``m x K`` values of ``z``, and ``shrink``: one, or one for each."""
@@ -288,7 +323,7 @@ def _within(mean: Tensor, variance: Tensor, limits: Limits, log: bool = False) -
 
 @cache
 def _normal_points(m: int) -> np.ndarray:
-    return ndtri(Sobol(m, seed=0).random(_SOBOL_NODES)).T
+    return ndtri(scipy.stats.qmc.Sobol(m, seed=0).random(_SOBOL_NODES)).T
 
 
 def _cached_rows(

@@ -4,10 +4,9 @@ from collections.abc import Iterable, Iterator
 from functools import cached_property
 
 import numpy as np
+import scipy
 import torch
 from scipy.sparse import csr_array, vstack
-from scipy.stats import rankdata
-from sklearn.neighbors import NearestNeighbors
 from torch import Tensor
 
 from ...support.progress import report_progress
@@ -163,6 +162,8 @@ class NeighborGraph:
         plain *= weights
         own = plain if queries is None else (queries[:, columns] - centre) * weights
         if not self.has_fingerprints:
+            from sklearn.neighbors import NearestNeighbors  # a third of a second to load
+
             report_progress("Finding neighbours")
             search = NearestNeighbors(n_neighbors=k).fit(plain)
             return search.kneighbors(None if queries is None else own)
@@ -243,7 +244,9 @@ def _tiers(distances: np.ndarray, others: np.ndarray) -> np.ndarray:
     # Single precision makes the equal distances of a grid tie, and ties share their mean rank.
     distances = distances.astype(np.float32, copy=False)
     strips = [slice(start, start + _RANK_BLOCK) for start in range(0, P, _RANK_BLOCK)]
-    ranks = np.concatenate([rankdata(distances[at], axis=1).astype(np.float32) for at in strips])
+    ranks = np.concatenate(
+        [scipy.stats.rankdata(distances[at], axis=1).astype(np.float32) for at in strips]
+    )
     starts, medians = np.arange(P + 1, dtype=np.int32) * k, np.median(distances, axis=0)
     forth = csr_array((ranks.ravel(), others.ravel(), starts), (P, P))
     backwards = forth.T.tocsr()
