@@ -163,6 +163,7 @@ def pruning(run: Run) -> None:
     reading, problem = walled(HITS[run.size("citeseer", "search_toy")], run.data)
     linking, graph = walled(lambda: problem.pool.graph)
     print(f"{len(graph.neighbors)} distinct rows, set up in {reading + linking:.1f} s")
+    print(f"Of that, finding the neighbours, which falls to a first step: {linking:.1f} s")
     means, compared = [], []
     for seed in _seeds(run, 3):
         replay, times = Replay.from_a_hit(problem, seed, picks), []
