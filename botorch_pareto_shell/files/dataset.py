@@ -1,6 +1,8 @@
 """A Parquet dataset, passed over in bounded memory, here or on the workers of a Dask cluster."""
 
+import ctypes
 import gc
+import platform
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
@@ -155,7 +157,8 @@ def _reusing_memory() -> Iterator[None]:
         yield
     finally:
         del last
-        pa.system_memory_pool().release_unused()
+        if platform.libc_ver()[0] == "glibc":
+            ctypes.CDLL(None).malloc_trim(0)
 
 
 def _sift_partition(partition: _Partition, sieve: Sieve, size: int) -> pd.DataFrame:

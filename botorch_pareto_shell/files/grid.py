@@ -75,13 +75,15 @@ def cut_table(
     """
     names = as_text(grid.iloc[0]).tolist()
     body = grid.iloc[1:]
-    counts, is_used, is_faulty = np.zeros(len(body), int), [], []
+    counts, start = np.zeros(len(body), int), 0
+    is_used, is_faulty = np.zeros((2, len(names)), bool)
     for stack, width in stacks((column for _, column in body.items()), len(body)):
         cells = trimmed(pd.Series(pd.array(stack, TEXT)))
         filled = by_column(pc.not_equal(cells, ""), width)
         counts += filled.sum(0)
-        is_used += filled.any(1).tolist()
-        is_faulty += by_column(pc.starts_with(cells, "#"), width).any(1).tolist()
+        at = slice(start, start := start + width)
+        is_used[at] = filled.any(1)
+        is_faulty[at] = by_column(pc.starts_with(cells, "#"), width).any(1)
     positions = [position for position, name in enumerate(names) if name or is_used[position]]
     faulty = [names[position] or unnamed(position) for position in positions if is_faulty[position]]
     columns = [names[position] or unnamed(position) for position in positions]

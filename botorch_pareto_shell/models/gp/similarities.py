@@ -26,7 +26,7 @@ class _Molecules:
 
     def __init__(self, X: FixedRows, span: slice) -> None:
         self.counts: csr_array = vstack([sparse(rows) for rows in blocks(X.columns(span), _BLOCK)])
-        self._roots = count_roots(self.counts)
+        self._roots: csr_array = count_roots(self.counts)
         self.norms, self._root_norms = (x.power(2).sum(1) for x in (self.counts, self._roots))
         self._kept: dict[bytes, np.ndarray] = {}
 

@@ -191,7 +191,7 @@ class GaussianBeliefs(Beliefs):
         self._seen = np.empty(0, int)
         self._factor: tuple[np.ndarray, ...] = ()
         self._z = np.empty((len(mean), 0))
-        self._u = (np.empty((len(mean), 0, len(followed))),)
+        self._u: tuple[np.ndarray, ...] = (np.empty((len(mean), 0, len(followed))),)
         # The covariances of the latest points, and how many observations each has taken in.
         self._latest: dict[int, tuple[np.ndarray, int]] = {}
         self._now = mean[:, followed], variance[:, followed]
@@ -270,7 +270,7 @@ class GaussianBeliefs(Beliefs):
 
     def _covariance(self, point: int, past: np.ndarray) -> np.ndarray:
         """The point's with the followed rows. A batch asks about the same few at every pick."""
-        row, done = self._latest.pop(point, None) or (self._row(point), 0)
+        row, done = self._latest.pop(point) if point in self._latest else (self._row(point), 0)
         for start in range(done - done % _STEPS, len(self._seen), _STEPS):
             first = max(start, done)
             u = self._u[start // _STEPS][:, first - start :]
