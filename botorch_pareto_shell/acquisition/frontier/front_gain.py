@@ -113,7 +113,7 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
         M = values.shape[-1]
         y = ((values - self._ref) / self._extent).clamp(0, 1e12 ** (1 / M)).pow(M).float()
         reaches = (y[..., i, None] * each for i, each in enumerate(self._directions))
-        return reduce(torch.minimum, reaches)
+        return reduce(Tensor.clamp_max_, reaches)
 
     def _counts(self, wins: Tensor) -> Tensor:
         """Where a gain counts. A front of one row is too rare a win, so there each gain does."""
@@ -130,7 +130,7 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
         draws, rows = stale.nonzero().T
         size = _BLOCK // _DIRECTIONS
         found = [
-            (self._reach(values) - self._held.index_select(0, draw)).relu_().mean(1)
+            self._reach(values).sub_(self._held.index_select(0, draw)).relu_().mean(1)
             for values, draw in zip(
                 drawn.values[draws, rows].split(size), draws.split(size), strict=True
             )

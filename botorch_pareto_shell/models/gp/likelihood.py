@@ -17,7 +17,7 @@ from functools import cache, cached_property, lru_cache
 from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg.blas import dsymv, dsyr
+from scipy.linalg.blas import dsymv, dsyr, dtrmm
 from scipy.linalg.lapack import dpotrf, dpotri
 from scipy.optimize import minimize
 from threadpoolctl import ThreadpoolController
@@ -114,7 +114,7 @@ class MarginalLikelihood:
         sums = A.sum(0) + A.sum(1)
         A += 2 * slope * W
         A.reshape(-1)[:: n + 1] -= sums / 2
-        columns = np.einsum("ij,ij->j", Z, A @ Z)
+        columns = np.einsum("ij,ji->j", Z, dtrmm(1.0, A.T, Z.T, side=1, lower=True))  # A @ Z
         bump, trend = by_term[:2]  # The common length scale leaves the trend as it is.
         gradient = np.concatenate(
             [
