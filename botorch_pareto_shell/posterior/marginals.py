@@ -16,15 +16,15 @@ from botorch.posteriors import GPyTorchPosterior, Posterior, TransformedPosterio
 from botorch.posteriors.ensemble import EnsemblePosterior
 from botorch.posteriors.fully_bayesian import GaussianMixturePosterior
 from botorch.utils.transforms import is_ensemble
-from gpytorch.distributions import MultitaskMultivariateNormal
-from linear_operator.operators import BlockDiagLinearOperator, DenseLinearOperator
 from numpy.polynomial.hermite_e import hermegauss
 from torch import Tensor
 
 from ..support.rows import Rows, blocks
+from .dense import DensePosterior
 from .exact_gp import ExactGPs, MonotoneTransform, is_plain_gp
 from .known import KnownOutcomes
 from .pending import PendingRows
+from .screening import bounded_marginals
 
 # A general posterior builds the covariance of all that it is given: this many values at a time.
 _JOINT_VALUES = 512
@@ -160,13 +160,21 @@ class Predictor:
             correlation=torch.cat(list(map(_correlation, chunks)), -1) if correlated else None,
         )
 
-    def cautious(self, X: Rows) -> Marginals | None:
-        """The means, with deviations that are never too small. ``None`` if that saves no time."""
+    def cautious(self) -> Callable[[Rows, Tensor | None], Marginals] | None:
+        """A function from rows to their means, with deviations that are never too small.
+
+        These are the prior's or, given a sample of a few hundred rows too, much closer. ``None``
+        for a model on which that saves no time.
+        """
         if known := self._known():
-            inner = Predictor(known.model).cautious(known.features(X))
-            return None if inner is None else known.marginals(inner, X)
-        gps = self.exact()
-        return _rescaled(gps, *gps.marginals(X, prior_variance=True)) if gps else None
+            if (inner := Predictor(known.model).cautious()) is None:
+                return None
+            return lambda X, sample: known.marginals(
+                inner(known.features(X), None if sample is None else known.features(sample)), X
+            )
+        if (gps := self.exact()) is None:
+            return None
+        return lambda X, sample: _rescaled(gps, *bounded_marginals(gps, X, sample))
 
     def noise(self, X: Rows, latent: Marginals) -> Tensor:
         """The variance (``m x N``) that measuring adds to the ``latent`` marginals of the rows."""
@@ -358,7 +366,6 @@ class FastPosteriorModel(Model):
         mean, covariance = (
             moment.reshape(*X.shape[:-2], *moment.shape[1:]).to(X) for moment in gps.joint(X)
         )
-        outputs = BlockDiagLinearOperator(DenseLinearOperator(covariance))
         # Samples are drawn on the standardised scale, where a Cholesky jitter is free of units.
-        latent = GPyTorchPosterior(MultitaskMultivariateNormal(mean.mT, outputs, interleaved=False))
+        latent = DensePosterior(mean, covariance)
         return warped_posterior(latent, gps.warps, gps.shift.T.to(X), gps.scale.T.to(X))

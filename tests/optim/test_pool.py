@@ -18,6 +18,7 @@ from botorch_pareto_shell.acquisition import (
 )
 from botorch_pareto_shell.acquisition.base import ClosedFormCriterion
 from botorch_pareto_shell.features.storage import PackedRows
+from botorch_pareto_shell.posterior.known import KnownOutcomes
 from botorch_pareto_shell.support.progress import listener
 from tests.oracles import Stated, single_task, stated_pnd, stated_rows, tied_outcomes, trade_off
 
@@ -60,6 +61,23 @@ def test_screening_a_large_pool_by_its_means_finds_the_best_score(criterion, lif
     top = scores.topk(3)
     _, value = optimize_acqf_pool(acq, rows, exclude=top.indices[:2])
     assert value.item() == pytest.approx(top.values[2].item())
+
+
+@pytest.mark.parametrize("known", [False, True])
+def test_where_no_row_is_likely_few_need_their_variance_and_the_best_is_found(known, monkeypatch):
+    X, rows = torch.rand(6060, 3, dtype=torch.double).split([60, 6000])
+    Y = torch.stack([X.sum(-1).sin(), X[:, 0] - X[:, 1] ** 2], -1)
+    model = single_task(X, Y)
+    model.covar_module.lengthscale = 1.2
+    if known:
+        model = KnownOutcomes(model, [0, 1], [1], {})
+        rows = model.widen(rows, rows[:, :2].where(rows[:, 2:] < 0.5, torch.nan) - 1)
+    acq, sizes = LogProbabilityNonDominated(model, Y + 0.3 * Y.std(0)), []
+    scores, predict = score_pool(acq, rows), acq.marginals
+    monkeypatch.setattr(acq, "marginals", lambda X, p: sizes.append(len(X)) or predict(X, p))
+    index, value = optimize_acqf_pool(acq, rows)
+    assert (index, value.item()) == (scores.argmax(), pytest.approx(scores.max().item()))
+    assert sum(sizes) < len(rows) / 2
 
 
 def test_among_certain_rows_the_one_clearest_of_the_front_wins():

@@ -167,10 +167,20 @@ def test_followed_deviations_are_those_given_the_pending_rows():
     assert Predictor(multi_task(X, Y)).pending_rows(2) is None
 
 
-def test_cautious_deviations_are_never_too_small():
-    predictor, rows = Predictor(model_list(X, Y)), torch.rand(9, 2, dtype=torch.double)
-    assert (predictor.cautious(rows).std >= predictor(rows).std).all()
-    assert Predictor(multi_task(X, Y)).cautious(rows) is None
+@pytest.mark.parametrize("name", FAST)
+def test_cautious_deviations_are_never_too_small_and_a_sample_brings_them_closer(name):
+    predictor, rows = Predictor(FAST[name]()), torch.rand(2000, 2, dtype=torch.double)
+    rows = torch.cat([rows, X])
+    exact, predict = predictor(rows), predictor.cautious()
+    prior, closer = predict(rows, None), predict(rows, rows[:50])
+    assert_close(closer.mean, exact.mean)
+    assert (closer.std >= exact.std).all()
+    assert (prior.std >= exact.std).all()
+    assert closer.std.mean() < 0.9 * prior.std.mean()
+
+
+def test_a_general_model_has_no_cautious_way():
+    assert Predictor(multi_task(X, Y)).cautious() is None
 
 
 class Slope(Mean):
