@@ -15,7 +15,7 @@ from ..support.top_k import Scorer, lazy_top_k
 from .terms import Terms, worth_of
 
 # BoTorch's own classes repeat the training set for each row that they are given.
-_CHUNK_SIZE = 256
+CHUNK_SIZE = 256
 
 
 class Contenders(NamedTuple):
@@ -109,11 +109,17 @@ class PoolScores:
 
 
 @runtime_checkable
-class PoolCriterion(Protocol):
-    """An acquisition function whose best row can be found without scoring every row."""
+class TakesChunks(Protocol):
+    """An acquisition function that knows how many rows it can score in bounded memory."""
 
-    #: How many rows ``forward`` may be given at once.
-    pool_chunk_size: int
+    @property
+    def pool_chunk_size(self) -> int:
+        """How many rows ``forward`` may be given at once."""
+
+
+@runtime_checkable
+class PoolCriterion(TakesChunks, Protocol):
+    """An acquisition function whose best row can be found without scoring every row."""
 
     def pool_scores(self, choices: Rows, q: int) -> PoolScores:
         """Its scores and bounds for a batch of ``q`` among ``N x d`` choices."""
@@ -143,7 +149,7 @@ def as_mask(mask: Tensor | None, X: Rows, name: str) -> Tensor:
 
 def chunk_size_of(acq: AcquisitionFunction) -> int:
     """How many rows a criterion may be given at once."""
-    return acq.pool_chunk_size if isinstance(acq, PoolCriterion) else _CHUNK_SIZE
+    return acq.pool_chunk_size if isinstance(acq, TakesChunks) else CHUNK_SIZE
 
 
 def score_rows(

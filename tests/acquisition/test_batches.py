@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from botorch.sampling import IIDNormalSampler
 
 from botorch_pareto_shell import optimize_acqf_pool, score_pool
 from botorch_pareto_shell.acquisition import (
@@ -13,11 +14,13 @@ from botorch_pareto_shell.acquisition import (
     PoolExpectedHypervolumeImprovement,
     SumOfCoefficientsOfVariation,
     TargetObjective,
+    qProbabilityNonDominated,
 )
 from botorch_pareto_shell.acquisition.frontier import batches
 from botorch_pareto_shell.posterior import pending
 from botorch_pareto_shell.posterior.known import KnownOutcomes
 from tests.oracles import Stated, model_list, single_task, stated_rows, trade_off
+from tests.pretend_gpu import PretendGPU
 
 X, Y = trade_off()
 CRITERIA = {
@@ -107,3 +110,24 @@ def test_where_scores_are_costly_a_pick_scores_a_small_part_of_the_pool(name, mo
     acq._score = lambda marginals: scored.append(len(marginals)) or score(marginals)
     optimize_acqf_pool(acq, torch.rand(3000, 2).double(), 20)
     assert sum(scored) < 20 * 3000 / 5
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda model, Y: LogProbabilityNonDominated(model, Y + 1),
+        PoolExpectedHypervolumeImprovement,
+        lambda model, Y: qProbabilityNonDominated(model, Y, IIDNormalSampler(torch.Size([8]), 0)),
+    ],
+)
+def test_a_large_pool_gives_on_a_device_the_batch_that_it_gives_on_the_cpu(build):
+    (X, Y), rows = trade_off(m=4), torch.rand(4200, 2).double()
+
+    def batch(device):
+        torch.manual_seed(0)
+        model = single_task(X.to(device), Y.to(device))
+        return optimize_acqf_pool(build(model, Y.to(device)), rows.to(device), 3)[0].tolist()
+
+    with PretendGPU():
+        there = batch("cuda")
+    assert there == batch("cpu")

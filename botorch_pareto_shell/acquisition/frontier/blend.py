@@ -28,9 +28,13 @@ class RankBlend(AcquisitionFunction):
         self.criteria = torch.nn.ModuleList([first, second])
         self.weights, self.X_pool = (1 - weight, weight), X_pool
         self.X_pending = getattr(first, "X_pending", None)
-        self.pool_chunk_size = min(chunk_size_of(first), chunk_size_of(second))
         self._sorted: list[Tensor] = []
         self._snapshot: Snapshot | None = None
+
+    @property
+    def pool_chunk_size(self) -> int:
+        """How many rows ``forward`` may be given at once."""
+        return min(map(chunk_size_of, self.criteria))
 
     @t_batch_mode_transform(expected_q=1)
     @torch.no_grad()
