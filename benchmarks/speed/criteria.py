@@ -1,21 +1,25 @@
 """The criteria on a fitted model, beside stock BoTorch and the bare matrix products."""
 
+from collections.abc import Callable
 from functools import partial
+from statistics import fmean
 from time import perf_counter
 
 import torch
+from botorch.acquisition import AcquisitionFunction
 from botorch.models.model import Model
-from botorch.optim import optimize_acqf_discrete
-from botorch.test_functions import DTLZ2
+from botorch.optim import optimize_acqf, optimize_acqf_discrete
+from botorch.sampling import SobolQMCNormalSampler
+from botorch.test_functions import DTLZ2, BraninCurrin
 from torch import Tensor
 
 from botorch_pareto_shell import acquisition as ours
 from botorch_pareto_shell import optimize_acqf_pool, score_pool
 
 from .. import stock
-from ..harness import Run, in_new_process, peak_megabytes, seconds
+from ..harness import Run, in_new_process, peak, peak_megabytes, seconds, timed
 from ..problems import library
-from ..replay import started
+from ..replay import started, step_seconds
 
 
 def scoring(run: Run) -> None:
@@ -69,10 +73,64 @@ def _scoring_seconds(model: Model, X: Tensor, Y: Tensor, pool: Tensor) -> dict[s
         ("PJE", partial(ours.ProbabilityOfJointExceedance, model, Y), 5),
         ("HPI", partial(ours.HyperplaneProbabilityOfImprovement, model, Y), 5),
         ("SCV", partial(ours.SumOfCoefficientsOfVariation, model), 5),
-        ("Monte Carlo PND", partial(ours.qProbabilityNonDominated, model, Y), 1),
     ):
         times[f"{name}, optimize_acqf_discrete"] = discrete(build, repeats=repeats)
+    sampled = partial(ours.qProbabilityNonDominated, model, Y)
+    times["Monte Carlo PND, optimize_acqf_discrete"] = discrete(sampled, chunks=(2048,), repeats=5)
+    times["Monte Carlo PND, optimize_acqf_pool"] = seconds(
+        lambda: optimize_acqf_pool(sampled(), pool), 5, perf_counter
+    )
     return times
+
+
+def gradients(run: Run) -> None:
+    """optimize_acqf with 10 restarts and 512 raw samples: Monte Carlo PND beside qLogNEHVI"""
+    problems = [(BraninCurrin(negate=True), 20), (DTLZ2(6, 2, negate=True), 30)]
+    problems.append((DTLZ2(10, 2, negate=True), 100))
+    for function, n in run.size(problems, problems[:1]):
+        torch.manual_seed(0)
+        X = torch.rand(n, function.dim, dtype=torch.double)
+        model, bounds = stock.fit(X, Y := function(X)), function.bounds.double()
+        sampled, theirs = (
+            partial(ours.qProbabilityNonDominated, model, Y),
+            partial(stock.nehvi, model, X, Y),
+        )
+        # Fresh samples and sharp comparisons judge what was found.
+        judge = sampled(SobolQMCNormalSampler(torch.Size([4096]), seed=1), tau=1e-3)
+        for q in run.size((1, 4), (1,)):
+            # qLogNEHVI's batches take most of the time, so they are found once.
+            slow = fmean(_optimised(theirs, bounds, q, s)[0] for s in range(run.repeats(4 // q)))
+            times, batches = zip(
+                *(_optimised(sampled, bounds, q, s) for s in range(run.repeats(4))), strict=True
+            )
+            print(
+                f"{type(function).__name__}, {function.dim} features, {n} measured, q = {q}: "
+                f"qLogNEHVI {slow:.2f}, PND {fmean(times):.2f} ({slow / fmean(times):.1f}x), "
+                f"which finds {judge(torch.stack(batches)).mean():.3f} non-dominated points"
+            )
+
+
+def _optimised(
+    build: Callable[[], AcquisitionFunction], bounds: Tensor, q: int, seed: int
+) -> tuple[float, Tensor]:
+    torch.manual_seed(seed)
+    return timed(lambda: optimize_acqf(build(), bounds, q, num_restarts=10, raw_samples=512)[0])
+
+
+def batches(run: Run) -> None:
+    """a step by each closed form, from one pick to the limit: 100 measured, three objectives"""
+    shapes = {20_000: (96,), 5000: (96, 384, 1536)}
+    for rows, sizes in run.size(shapes, {300: (4,)}).items():
+        step = partial(step_seconds, library(rows, 16), 100, 3)
+        for method in ("pnd", "pje", "hpi", "scv", "ehvi"):
+            one = step(method=method)
+            line = f"{rows:,} rows, {method}: {one:.3f}"
+            for size in sizes:
+                batch = step(size, 3 if size < 100 else 1, method=method)
+                ratios = f"{batch / one:.1f}x, {1000 * batch / size:.1f} ms each"
+                line += f"; {size:,} picks {batch:.2f} ({ratios})"
+            print(line)
+    print(peak())
 
 
 def products(run: Run) -> None:
@@ -98,4 +156,4 @@ def _bare_products(X: Tensor, train: Tensor, root: Tensor, size: int) -> None:
         root @ (train @ block.T)
 
 
-CASES = [scoring, products]
+CASES = [scoring, gradients, batches, products]
