@@ -35,7 +35,7 @@ _UNDERFLOW = 1e-250
 # Probabilities below this share of the floor are lost in the rounding of a score.
 _NEGLIGIBLE = 1e-5
 # The fewest and the most rows whose bounds give way to their probabilities at a time.
-_FIRST_SCORED, _MOST_SCORED = 128, 4096
+_FIRST_SCORED, _MOST_SCORED = 48, 4096
 # Covers the rounding error of a bound.
 _SLACK = 1 + 1e-13
 

@@ -4,6 +4,7 @@
 vector of weights. The others are summed in single precision, with a bound on the rounding error.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ _FEWEST, _BLOCK = 2**20, 2**16
 _ROUNDING = float(np.finfo(np.float32).eps) / 2
 # Roundings in one entry of the kernel, besides those of its inner product.
 _STEPS = 16
+_LN2 = math.log(2)
 
 
 class _Sums(NamedTuple):
@@ -103,7 +105,8 @@ def _matern_sums(kernel: MaternTrendKernel, train: Tensor, alpha: np.ndarray, X:
     amplitude, slope = float(kernel.amplitude), float(kernel.slope_variance) / 3
     a = (train[:, columns].numpy(force=True) - centre) * rates
     (n, d), train_norms = a.shape, (a * a).sum(1)
-    left = np.c_[-2 * a, train_norms, np.ones(n)].T.astype(np.float32)
+    # In base 2, where the exponential is quicker: u = -r / log 2.
+    left = (np.c_[-2 * a, train_norms, np.ones(n)].T / _LN2**2).astype(np.float32, order="C")
     weights, slopes = (amplitude * alpha).astype(np.float32), slope * alpha @ a
     plain = X.columns(columns) if isinstance(X, FixedRows) else X
     size = max(256, _BLOCK // max(n, d))
@@ -115,11 +118,11 @@ def _matern_sums(kernel: MaternTrendKernel, train: Tensor, alpha: np.ndarray, X:
         b *= rates
         norms[at] = np.einsum("ij,ij->i", b, b)
         right[: len(b), :d], right[: len(b), -1] = b, norms[at]
-        r = right[: len(b)] @ left
-        np.sqrt(np.abs(r, out=r), out=r)
-        decay = np.exp(-r)
-        r *= decay
-        values[at] = decay @ weights + r @ weights + b @ slopes
+        u = right[: len(b)] @ left
+        np.negative(np.sqrt(np.abs(u, out=u), out=u), out=u)
+        decay = np.exp2(u)
+        u *= decay
+        values[at] = decay @ weights - _LN2 * (u @ weights) + b @ slopes
     sizes = amplitude * np.abs(alpha)
     roundings = (d + _STEPS) * (sizes @ train_norms + sizes.sum() * norms) + (
         n + _STEPS

@@ -98,10 +98,10 @@ def fit_gp_classifier(
     spans, columns = fingerprint_spans(layout), plain_columns(layout)
     weights, feature, factor_spread = column_priors(layout)
     rows = np.random.default_rng(seed).permutation(len(X))[:MAX_FIT_ROWS]
-    molecules = FingerprintTerms(spans)
-    similarities = [K.numpy(force=True) for K in molecules(X[rows], X[rows])]
+    molecules, some = FingerprintTerms(spans), X[rows]
+    similarities = [K.numpy(force=True) for K in molecules(some, some)]
     best = MarginalLikelihood(
-        X=X[rows][:, columns].numpy(force=True) * weights,
+        X=some[:, columns].numpy(force=True) * weights,
         feature=feature,
         grams=np.reshape(similarities, (-1, len(rows), len(rows))),
         y=(y[rows] - y.mean()) / (y.std() or 1.0),
