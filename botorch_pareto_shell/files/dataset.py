@@ -1,29 +1,22 @@
 """A Parquet dataset, passed over in bounded memory, here or on the workers of a Dask cluster."""
 
-import ctypes
-import gc
-import platform
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from importlib import import_module
 from itertools import accumulate
 from os import PathLike
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from ..support.progress import report_progress
+from . import workers
 from .parquet import as_frame
 
 # Rows that are read at a time, and that may pile up before they are sifted again.
 _BATCH = 2**16
-# The bytes that a task reuses on a worker, and a size that glibc always takes from its heap.
-_GAP, _SMALL_BLOCK = 2**27, 120_000
 
 #: From rows to those worth keeping. A row that is kept among many must be kept among few.
 Sieve = Callable[[pd.DataFrame], pd.DataFrame]
@@ -100,25 +93,24 @@ class Dataset:
         Partitions are merged in their order, so the result does not depend on who sifted them.
         """
         size, partitions = max(256, min(_BATCH, 2**22 // width)), self._partitions
-        parts: Iterator[pd.DataFrame]
-        if client is None:
-            parts = (_sift_partition(partition, sieve, size) for partition in partitions)
-        else:
-            parts = _on_cluster(client, partitions, sieve, size)
 
-        def counted() -> Iterator[pd.DataFrame]:
+        def merged(parts: Iterator[pd.DataFrame]) -> pd.DataFrame:
+            return _merged(counted(parts), sieve, size)
+
+        def counted(parts: Iterator[pd.DataFrame]) -> Iterator[pd.DataFrame]:
             for partition, part in zip(partitions, parts, strict=True):
                 report_progress(task, partition.start, self.n_rows)
                 yield part
 
-        return _merged(counted(), sieve, size)
+        if client is None:
+            return merged(_sift_partition(partition, sieve, size) for partition in partitions)
+        with workers.prepared(client, sieve.__module__):
+            return merged(_on_cluster(client, partitions, sieve, size))
 
 
 def _on_cluster(
     client: Any, partitions: list[_Partition], sieve: Sieve, size: int
 ) -> Iterator[pd.DataFrame]:
-    # All at once. Otherwise each worker would wait for the first to import PyTorch, and then do so.
-    client.run(_import_quickly, sieve.__module__, on_error="ignore")
     # As the result of a task, which the scheduler can run again. Scattered data would be lost with
     # the worker that holds it.
     shared = client.submit(lambda: sieve, pure=False)
@@ -128,37 +120,9 @@ def _on_cluster(
         yield futures.pop().result()
 
 
-def _import_quickly(module: str) -> None:
-    """Without the garbage collector, whose rounds find nothing and take a fifth of the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        import_module(module)
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
 def _sift_on_worker(partition: _Partition, sieve: Sieve, size: int) -> pd.DataFrame:
-    with _reusing_memory():
-        return _sift_partition(partition, sieve, size)
-
-
-@contextmanager
-def _reusing_memory() -> Iterator[None]:
-    """Keep a gap in this thread's heap for large temporaries, and give its pages back at the end.
-
-    Dask has glibc map each block of 128 kB or more afresh, and unmap it when it is freed, which
-    takes several times as long as the arithmetic on it. But glibc first looks for a gap, and a heap
-    shrinks only from its end. So small blocks are taken untouched, and all but the last let go.
-    """
-    last = [np.empty(_SMALL_BLOCK, np.uint8) for _ in range(_GAP // _SMALL_BLOCK)][-1]
-    try:
-        yield
-    finally:
-        del last
-        if platform.libc_ver()[0] == "glibc":
-            ctypes.CDLL(None).malloc_trim(0)
+    workers.reuse_memory()
+    return _sift_partition(partition, sieve, size)
 
 
 def _sift_partition(partition: _Partition, sieve: Sieve, size: int) -> pd.DataFrame:

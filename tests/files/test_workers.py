@@ -6,11 +6,11 @@ import sys
 
 import pytest
 
-from botorch_pareto_shell.files.dataset import _import_quickly
+from botorch_pareto_shell.files.workers import _import_quickly
 
 PAGE_FAULTS = """
 import resource, threading, numpy as np
-from botorch_pareto_shell.files.dataset import _reusing_memory
+from botorch_pareto_shell.files.workers import _give_back, reuse_memory
 
 def resident():
     return int(open("/proc/self/statm").read().split()[1]) * resource.getpagesize()
@@ -23,8 +23,9 @@ def faults():
 
 def task():
     before, held = faults(), resident()
-    with _reusing_memory():
-        during = faults()
+    reuse_memory()
+    during = faults()
+    _give_back()
     print(before, during, resident() - held)
 
 threading.Thread(target=task).start()
