@@ -13,7 +13,7 @@ from scipy.sparse import csr_array, vstack
 from torch import Tensor
 
 from ...support.rows import FixedRows, blocks
-from .tanimoto import FingerprintTerms, count_roots, similarity, sparse
+from .tanimoto import FingerprintTerms, count_roots, similarity, sparse, squared_norms
 
 #: The bytes of similarities that are kept for a pool. Any more are worked out at each step.
 MAX_BYTES = 2**28
@@ -26,8 +26,11 @@ class _Molecules:
 
     def __init__(self, X: FixedRows, span: slice) -> None:
         self.counts: csr_array = vstack([sparse(rows) for rows in blocks(X.columns(span), _BLOCK)])
-        self._roots: csr_array = count_roots(self.counts)
-        self.norms, self._root_norms = (x.power(2).sum(1) for x in (self.counts, self._roots))
+        self._roots = count_roots(self.counts)
+        self.norms, self._root_norms = (
+            squared_norms(self.counts).numpy(),
+            squared_norms(self._roots),
+        )
         self._kept: dict[bytes, np.ndarray] = {}
 
     def similarities(self, train: Tensor, room: int) -> Iterator[np.ndarray]:
@@ -48,7 +51,7 @@ class _Molecules:
             return []
         roots = count_roots(counts)
         products = torch.from_numpy(self._roots @ roots.numpy(force=True).T)
-        ratios = similarity(products, torch.from_numpy(self._root_norms), roots.square().sum(1))
+        ratios = similarity(products, self._root_norms, squared_norms(roots))
         return [column.astype(np.float32) for column in ratios.numpy(force=True).T]
 
 

@@ -27,7 +27,7 @@ _Terms: TypeAlias = tuple[list[Tensor], list[Tensor]]
 def tanimoto(a: Tensor, b: Tensor, diag: bool = False) -> Tensor:
     """``a.b / (a.a + b.b - a.b)`` between ``... x n x d`` and ``... x N x d`` bits or counts."""
     other = _thinned(b) if _is_thin(a, diag) else b
-    return similarity(_products(a, other, diag), _norms(a), _norms(other), diag)
+    return similarity(_products(a, other, diag), squared_norms(a), squared_norms(other), diag)
 
 
 def similarity(products: Tensor, left: Tensor, right: Tensor, diag: bool = False) -> Tensor:
@@ -69,7 +69,7 @@ def _offsets(x: _Counts, c: Tensor) -> Tensor:
     return along - c @ c / 2
 
 
-def _norms(x: _Counts) -> Tensor:
+def squared_norms(x: _Counts) -> Tensor:
     if isinstance(x, Tensor):
         return torch.linalg.vector_norm(x, dim=-1).square()
     return torch.from_numpy(x.power(2).sum(1))
@@ -91,8 +91,8 @@ def _sums(left: Tensor, right: Tensor, diag: bool) -> Tensor:
 
 def _spread(counts: Tensor) -> float:
     """The mean squared distance of ``n x d`` counts from their mean, kept away from 0."""
-    spread = _norms(counts - counts.mean(0)).mean()
-    return float(max(spread, _LEAST_SPREAD * _norms(counts).mean())) or 1.0
+    spread = squared_norms(counts - counts.mean(0)).mean()
+    return float(max(spread, _LEAST_SPREAD * squared_norms(counts).mean())) or 1.0
 
 
 class TanimotoKernel(Kernel):
@@ -136,7 +136,7 @@ class FingerprintTerms(torch.nn.Module):
         """``with_variances`` with its first rows fixed, and the work on those done."""
         counts = [x1[..., span] for span in self.spans]
         roots = list(map(count_roots, counts))
-        norms, thin = list(map(_norms, roots)), [_is_thin(a, diag) for a in counts]
+        norms, thin = list(map(squared_norms, roots)), [_is_thin(a, diag) for a in counts]
         centres = [] if self.centre is None else [self.centre[span].to(x1) for span in self.spans]
         lefts = list(map(_offsets, counts, centres))
 
@@ -145,12 +145,12 @@ class FingerprintTerms(torch.nn.Module):
             for i, span in enumerate(self.spans):
                 b = _thinned(x2[..., span]) if thin[i] else x2[..., span]
                 products = _products(roots[i], b_roots := count_roots(b), diag)
-                similarities.append(similarity(products, norms[i], _norms(b_roots), diag))
+                similarities.append(similarity(products, norms[i], squared_norms(b_roots), diag))
                 if centres:
                     right, spread = _offsets(b, centres[i]), self.spreads[i]
                     centred = _products(counts[i], b, diag) - _sums(lefts[i], right, diag)
                     trends.append(centred.div_(spread))
-                    own_trends.append((_norms(b) - 2 * right) / spread)
+                    own_trends.append((squared_norms(b) - 2 * right) / spread)
             if len(similarities) > 1:
                 similarities.append(prod(similarities[1:], start=similarities[0]))
             ones = [x2.new_ones(x2.shape[:-1])] * len(similarities)
