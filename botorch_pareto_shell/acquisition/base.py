@@ -77,6 +77,8 @@ class ClosedFormCriterion(MultiObjectiveAnalyticAcquisitionFunction):
     _scores_log = False
     # Whether the score is a log probability of at most log PND, whose bounds then prune for it.
     is_below_pnd = False
+    # Whether those bounds are close enough to rule rows out before their variances are known.
+    is_screened = False
     _monte_carlo_twin = "qProbabilityNonDominated"
     # Whether the reference point acts as a constraint on each objective.
     _ref_constrains = True

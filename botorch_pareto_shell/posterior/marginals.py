@@ -160,21 +160,27 @@ class Predictor:
             correlation=torch.cat(list(map(_correlation, chunks)), -1) if correlated else None,
         )
 
-    def cautious(self) -> Callable[[Rows, Tensor | None], Marginals] | None:
-        """A function from rows to their means, with deviations that are never too small.
+    def cautious(self) -> Callable[[Rows, Tensor | None], tuple[Marginals, Tensor]] | None:
+        """A function from rows to marginals whose deviations are never too small.
 
-        These are the prior's or, given a sample of a few hundred rows too, much closer. ``None``
-        for a model on which that saves no time.
+        These are the prior's or, given a sample of a few hundred rows too, much closer. With them
+        comes by how many of them each row's means may be off. ``None`` for a model on which that
+        saves no time.
         """
-        if known := self._known():
-            if (inner := Predictor(known.model).cautious()) is None:
-                return None
-            return lambda X, sample: known.marginals(
-                inner(known.features(X), None if sample is None else known.features(sample)), X
-            )
-        if (gps := self.exact()) is None:
+        known = self._known()
+        if (gps := Predictor(known.model).exact() if known else self.exact()) is None:
             return None
-        return lambda X, sample: _rescaled(gps, *bounded_marginals(gps, X, sample))
+
+        def predict(X: Rows, sample: Tensor | None) -> tuple[Marginals, Tensor]:
+            if known and sample is not None:
+                sample = known.features(sample)
+            mean, variance, error = bounded_marginals(
+                gps, known.features(X) if known else X, sample
+            )
+            found, doubt = _rescaled(gps, mean, variance), (error / _std(variance)).amax(0)
+            return known.marginals(found, X) if known else found, doubt
+
+        return predict
 
     def noise(self, X: Rows, latent: Marginals) -> Tensor:
         """The variance (``m x N``) that measuring adds to the ``latent`` marginals of the rows."""

@@ -172,11 +172,28 @@ def test_cautious_deviations_are_never_too_small_and_a_sample_brings_them_closer
     predictor, rows = Predictor(FAST[name]()), torch.rand(2000, 2, dtype=torch.double)
     rows = torch.cat([rows, X])
     exact, predict = predictor(rows), predictor.cautious()
-    prior, closer = predict(rows, None), predict(rows, rows[:50])
-    assert_close(closer.mean, exact.mean)
+    (prior, _), (closer, doubt) = predict(rows, None), predict(rows, rows[:50])
+    assert ((closer.mean - exact.mean).abs() <= (doubt + 1e-9) * closer.std).all()
+    assert doubt.median() < 0.2
     assert (closer.std >= exact.std).all()
     assert (prior.std >= exact.std).all()
     assert closer.std.mean() < 0.9 * prior.std.mean()
+
+
+@pytest.mark.parametrize(("noise", "is_single"), [(1e-2, True), (1e-9, False)])
+@pytest.mark.filterwarnings("ignore:Very small noise")
+def test_single_precision_is_taken_where_it_errs_little_and_its_errors_are_bounded(
+    noise, is_single
+):
+    X, rows = torch.rand(3100, 4, dtype=torch.double).split([100, 3000])
+    Y = X[:, :2].sin() + 0.1 * torch.randn_like(X[:, :2])
+    model = single_task(X, Y, train_Yvar=torch.full_like(Y, noise))
+    model.covar_module.lengthscale = 1.5
+    rows = torch.cat([rows, X, rows * 10, rows * 1e4])
+    exact, (found, doubt) = Predictor(model)(rows), Predictor(model).cautious()(rows, rows[:200])
+    assert doubt.any() == is_single
+    assert ((found.mean - exact.mean).abs() <= (doubt + 1e-6) * found.std).all()
+    assert (found.std >= exact.std).all()
 
 
 def test_a_general_model_has_no_cautious_way():

@@ -41,7 +41,7 @@ class LogProbabilityNonDominated(ClosedFormCriterion):
     reference point by a margin, drawn evenly from 0 to about the front's extent.
     """
 
-    _log = _scores_log = is_below_pnd = True
+    _log = _scores_log = is_below_pnd = is_screened = True
     _plain: Staircase | None = None
 
     def _prepare(self) -> None:

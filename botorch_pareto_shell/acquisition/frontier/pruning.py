@@ -32,13 +32,13 @@ _COPIED_VALUES = 2**24
 def screened(acq: "ClosedFormCriterion", choices: Rows, eligible: Tensor) -> Contenders:
     """The contenders, with variances, the costly part, only where a bound leaves a chance."""
     rows = eligible.nonzero().squeeze(-1)
-    screens = acq.is_below_pnd and len(rows) >= _SCREEN_FROM
+    screens = acq.is_screened and len(rows) >= _SCREEN_FROM
     if not screens or (predict := acq.predictor.cautious()) is None:
         return acq.contenders(rows, marginals_of(acq, choices, rows))
     sample = choices[rows[:: len(rows) // _SAMPLE]]
-    is_early = bool(acq.clearance(predict(sample, None)).max() > 0)
-    cautious = predict(choices, None if is_early else sample)
-    hope = acq.clearance(cautious)[rows]
+    is_early = bool(acq.clearance(predict(sample, None)[0]).max() > 0)
+    cautious, doubt = predict(choices, None if is_early else sample)
+    hope = (acq.clearance(cautious) + doubt)[rows]
     hopeful = hope.topk(_HOPEFUL_BY_PRIOR if is_early else _HOPEFUL).indices.sort().values
     first = rows[hopeful]
     leader, score = acq.contenders(first, marginals_of(acq, choices, first)).top(1)
@@ -48,8 +48,7 @@ def screened(acq: "ClosedFormCriterion", choices: Rows, eligible: Tensor) -> Con
     # The bound rises with the clearance, so a grid finds the least with a chance.
     grid = -torch.linspace(0, 6, 512).to(hope).square()
     hopeless = grid.where(log_pnd_bound(grid, len(acq.axes)) <= score, -torch.inf).max()
-    rows = rows[(hope > hopeless).index_fill(0, hopeful, False)]
-    rows = torch.cat([leader, rows[~(acq.ceilings(cautious[rows]) < score)]])
+    rows = torch.cat([leader, rows[~(hope <= hopeless).index_fill(0, hopeful, True)]])
     return acq.contenders(rows, marginals_of(acq, choices, rows), float(score))
 
 
