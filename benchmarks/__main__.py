@@ -10,7 +10,9 @@ from typing import get_args
 
 from . import (
     ax_space,
+    calibration,
     discovery,
+    explanations,
     hits,
     measurements,
     planning,
@@ -25,7 +27,8 @@ from .harness import Run
 #: A part is a function of a ``Run``. Its other parameters become its arguments and options.
 PARTS: list[Callable[..., None]] = [
     discovery.discovery,
-    discovery.calibration,
+    calibration.calibration,
+    explanations.explanations,
     discovery.forest,
     discovery.arylation,
     discovery.demo,

@@ -1,16 +1,14 @@
-"""What the defaults find, and whether their intervals hold."""
+"""What the defaults find."""
 
 import itertools
-from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
 from botorch.acquisition import AcquisitionFunction
 
-from botorch_pareto_shell import shell_error, summarize
+from botorch_pareto_shell import summarize
 from botorch_pareto_shell.acquisition import ProbabilityNonDominated
-from botorch_pareto_shell.assessment import hidden_front
 from botorch_pareto_shell.methods import Situation
 from botorch_pareto_shell.models import fit_forest
 
@@ -49,9 +47,9 @@ def discovery(
 ) -> None:
     """Front rows found beside stock EHVI, in 100 picks after 10 random rows.
 
-    Tables are names, or the groups real, aside, chemistry and synthetic. An entry is METHOD/MODEL,
-    and METHOD/MODEL/plain has only the features that stock gets. The method "unspaced" is PND with
-    no margin. With no entries, the runs that are there are reported.
+    Tables are names, or the groups real, aside, chemistry, synthetic and suite. An entry is
+    METHOD/MODEL, and METHOD/MODEL/plain has only the features that stock gets. The method
+    "unspaced" is PND with no margin. With no entries, the runs that are there are reported.
 
     Stock is BoTorch's default SingleTaskGP on min-max scaled, one-hot features, refitted every 10
     picks, with analytic EHVI. It runs with two reference points, and counts with the better.
@@ -120,53 +118,6 @@ def ax(run: Run, *, method: str = "pnd", model: str = "gp") -> None:
             print(f"{name}, {interface}: {found} of {problem.wanted.sum()}")
         same = np.equal(*picks.values())
         print(f"{name}: the same row at {same.sum()} of {same.size} steps", flush=True)
-
-
-def calibration(run: Run, *, tables: tuple[str, ...] = ("real",)) -> None:
-    """Whether the intervals, the hidden count and the shell error hold in replays.
-
-    The default runs of `discovery` are stopped after 20, 50 and 100 picks. Any that are not there
-    yet are made.
-    """
-    lines = []
-    for name in expand(tables):
-        problem = FRONTS[name](run.data)
-        for repeat, own in _study(run, name, problem, "auto/auto", 1).groupby("repeat"):
-            # The initial rows, drawn as simulate draws them.
-            rng = np.random.default_rng([0, repeat])
-            rng.integers(2**31)
-            initial = rng.permutation(len(problem.table))[:10]
-            assert not np.isin(initial, own.row).any()
-            for picks in run.size((20, 50, 100), (4,)):
-                rows = [*initial, *own.row[:picks]]
-                lines.append({"table": name, "picks": picks} | _estimates(problem, rows))
-    frame, rates = pd.DataFrame(lines), ["coverage", "hidden_covered", "shell_covered"]
-    frame.to_csv(run.folder / f"calibration-{'-'.join(tables)}.csv", index=False)
-    groups = frame.groupby(["table", "picks"], sort=False)
-    print(groups.median().assign(**groups[rates].mean()).round(2).to_string())
-    print(frame.groupby("table", sort=False)[rates].mean().round(3).to_string())
-    correlation = frame.shell_error.corr(frame.shell_estimate, method="spearman")
-    print(f"Rank correlation of shell error and its estimate: {correlation:.2f}")
-
-
-def _estimates(problem: Problem, rows: list[int]) -> dict[str, Any]:
-    """What a campaign that has measured these rows believes, beside the truth."""
-    campaign, Y, signs = Replay(problem, rows).campaign, problem.Y, problem.signs
-    planner, evidence = campaign.planner, campaign.evidence
-    median, low, high = planner.predict(evidence, problem.pool.X)
-    hidden, guess = problem.wanted[evidence.free.numpy()].sum(), hidden_front(planner, evidence)
-    error, estimate = shell_error(Y * signs, median * signs, 3), campaign.assess().shell_error
-    return {
-        "coverage": float(((low <= Y) & (high >= Y))[evidence.free].double().mean()),
-        "hidden": hidden,
-        "hidden_estimate": guess.value,
-        "hidden_low": guess.low,
-        "hidden_high": guess.high,
-        "hidden_covered": guess.low <= hidden <= guess.high,
-        "shell_error": error,
-        "shell_estimate": estimate.value,
-        "shell_covered": estimate.low <= error <= estimate.high,
-    }
 
 
 def forest(run: Run) -> None:

@@ -134,12 +134,18 @@ def _of_suite(name: str, data: Path) -> Problem:
     return Problem(pd.read_csv(folder / f"{name}.csv.gz", keep_default_na=False), objectives)
 
 
+def best_row(problem: Problem) -> Problem:
+    """The table with its first objective alone."""
+    first, *others = problem.objectives
+    return Problem(problem.table.drop(columns=others), {first: problem.objectives[first]})
+
+
 def top_rows(problem: Problem, share: float) -> Problem:
-    """A search for the best rows by the first objective, without the other objectives."""
-    (name, way), *others = problem.objectives.items()
+    """A search for the best rows by the first objective."""
+    problem = best_row(problem)
+    [(name, way)] = problem.objectives.items()
     sign, level = (">=", 1 - share) if way == "max" else ("<=", share)
-    hit = f"{name} {sign} {problem.table[name].quantile(level)}"
-    return Problem(problem.table.drop(columns=list(dict(others))), hit=hit)
+    return Problem(problem.table, hit=f"{name} {sign} {problem.table[name].quantile(level)}")
 
 
 def _from_wheel(data: Path, package: str, file: str, **options: Any) -> pd.DataFrame:

@@ -10,17 +10,19 @@ from ..evidence import Evidence
 from ..planner import Planner
 from ..support.choices import check_whole
 from ..support.errors import listed
+from ..tables.goals import Goal
 from ..tables.wording import counted
-from .calibration import gain_chances, hidden_chances, summed_up
+from .calibration import FRONT, HITS, Belief, estimate
 from .prospects import Prospects
-from .validation import FEWEST_UNUSUAL, MIN_ROWS_FOR_SKILL, Estimate, skill_margins
+from .record import record
+from .validation import FEWEST_UNUSUAL, MIN_ROWS_FOR_SKILL, Check, Estimate, checked
 
 Advice = Literal["continue", "stop", "unsure"]
 
-# The advice is to stop if it is this likely that little is hidden.
-_SURE = 0.75
-# Advice rests on a model that beats the mean by so many standard errors.
-_TRUSTED = 0.5
+# The advice is to stop if it is this likely that little is hidden, or that the one best is not.
+_SURE, _SURE_OF_THE_BEST = 0.8, 0.9
+# Advice needs a model that beats the mean by so many standard errors, which noise hardly ever does.
+_CLEAR_SKILL = 1.5
 _NONE = Estimate(0.0, 0.0, 0.0)
 
 
@@ -35,7 +37,8 @@ class Outlook:
         gain: How many of the next ``n`` picks will be hits, or on the measured front once they and
             the pending rows are measured. Pending rows are not among them.
         advice: "stop" if at most a fifth of the front or of the hits, or one row, is likely to be
-            hidden. "unsure" if the model has not shown skill. Otherwise "continue".
+            hidden, or if no row is open. With one objective, the best row has to be measured.
+            "unsure" if the model has not shown skill in each outcome. Otherwise "continue".
         reason: Why, in a sentence or two.
         found: The hits so far, or the candidates on the measured front.
         seeks_hits: Whether the counts are of hits.
@@ -62,24 +65,19 @@ class Outlook:
 def outlook(planner: Planner, evidence: Evidence, n: int) -> Outlook:
     """The outlook for ``n`` more picks in one batch, whether or not the budget allows for them."""
     check_whole(1, n=n)
-    prospects = Prospects(planner, evidence)
-    n, chances = min(int(n), int(prospects.open.sum())), _hidden(prospects)
-    hidden = Estimate() if chances is None else summed_up(chances)
-    gain = Estimate() if n else _NONE
-    if n and chances is not None:
-        gain = summed_up(gain_chances(prospects.gain(prospects.picks(n))))
+    goal, prospects = planner.goal, Prospects(planner, evidence)
+    n, hidden = min(int(n), int(prospects.open.sum())), _hidden(planner, evidence, prospects)
+    still_hidden = estimate(hidden) if hidden else Estimate()
+    advice: Advice = "unsure"
     if n == 0:
-        advice, reason = _at_the_end(prospects)
-    elif chances is None:
-        advice, reason = (
-            "unsure",
-            "The measurements so far are too few or too alike for a forecast.",
-        )
-    elif doubt := _doubt(prospects, skill_margins(planner, evidence)):
-        advice, reason = "unsure", doubt
+        gain, advice, reason = _NONE, "stop", _why_none_is_open(prospects)
+    elif not hidden:
+        gain, reason = Estimate(), "The results so far are too few, or too alike, for a forecast."
     else:
-        advice, reason = _by_the_count(prospects, chances)
-    return Outlook(n, hidden, gain, advice, reason, prospects.found, planner.goal.seeks_hits)
+        gain = _gain(prospects, n, still_hidden)
+        if not (reason := doubt(goal, checked(planner, evidence))):
+            advice, reason = _by_the_counts(goal, prospects.found, hidden, gain)
+    return Outlook(n, still_hidden, gain, advice, reason, prospects.found, goal.seeks_hits)
 
 
 def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
@@ -89,54 +87,95 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
     """
     if planner.goal.seeks_hits:
         raise ValueError("A search for hits has no front: its outlook gives the hidden hits.")
-    chances = _hidden(Prospects(planner, evidence))
-    return Estimate() if chances is None else summed_up(chances)
+    hidden = _hidden(planner, evidence, Prospects(planner, evidence))
+    return estimate(hidden) if hidden else Estimate()
 
 
-def _hidden(prospects: Prospects) -> np.ndarray | None:
-    if not prospects.unmeasured.any():
-        return np.ones(1)
-    return None if prospects.fit is None else hidden_chances(prospects.hidden())
-
-
-def _at_the_end(prospects: Prospects) -> tuple[Advice, str]:
-    if waiting := int(prospects.unmeasured.sum()):
-        return (
-            "stop",
-            f"No row is left to pick. Results are incomplete for {counted(waiting, 'row')}.",
-        )
-    return "stop", "No row is left to measure."
-
-
-def _doubt(prospects: Prospects, margins: dict[Any, float]) -> str:
+def doubt(goal: Goal, check: Check | None) -> str:
     """Why the model cannot be relied on, or nothing if it can.
 
-    One outcome that it cannot predict hides front rows anywhere, so each has to show skill. A limit
+    One outcome that it cannot predict may hide finds anywhere, so each has to show skill. A limit
     that next to no row has broken decides nothing, and is excused.
     """
-    goal, Y = prospects.goal, prospects.evidence.Y
-    idle = []
-    for i, (low, high) in goal.constraints.items():
-        broken, kept = (Y[:, i] < low) | (Y[:, i] > high), (Y[:, i] >= low) & (Y[:, i] <= high)
-        if broken.sum() < FEWEST_UNUSUAL and kept.sum() >= MIN_ROWS_FOR_SKILL:
-            idle.append(goal.outcomes[i])
-    judged = [name for name in goal.measured if name in goal.objectives or name not in idle]
-    judged = judged or goal.measured
-    if poor := [name for name in judged if margins[name] <= _TRUSTED]:
+    if check is None:
+        return f"It takes {MIN_ROWS_FOR_SKILL} results to test the model, so these are guesses."
+    judged = [name for name in goal.measured if not _is_idle(goal, check, name)] or goal.measured
+    if poor := [name for name in judged if check.margins[name] <= _CLEAR_SKILL]:
         return (
-            f"The model cannot yet predict {listed(poor)} for rows that it has not seen, so these "
-            "counts are guesses."
+            f"The model has not shown that it can predict {listed(poor)} for new rows, so these "
+            "are guesses."
         )
-    if unknown := [name for name in judged if isnan(margins[name])]:
-        return f"There are too few different results for {listed(unknown)} to test the model."
+    if unknown := [name for name in judged if isnan(check.margins[name])]:
+        return (
+            f"Too few results for {listed(unknown)} differ to test the model, so these are guesses."
+        )
     return ""
 
 
-def _by_the_count(prospects: Prospects, chances: np.ndarray) -> tuple[Advice, str]:
-    what = "the hits" if prospects.goal.seeks_hits else "the best trade-offs"
-    if chances[: max(1, prospects.found // 4) + 1].sum() >= _SURE:
-        return "stop", f"Probably at least four fifths of {what}, or all but one, are measured."
-    return "continue", f"More than a fifth of {what} may still be among the unmeasured rows."
+def little(goal: Goal, found: int) -> int:
+    """The most that may be hidden at a stop: a fifth of all, or one row unless that is the best."""
+    return max(found // 4, int(len(goal.objectives) != 1))
+
+
+def is_enough(hidden: list[Belief], most: Any) -> Any:
+    """Whether each belief is sure enough that at ``most`` so many are hidden. It takes arrays."""
+    chance = np.min([belief.chance_up_to(most) for belief in hidden], axis=0)
+    return chance >= np.where(most == 0, _SURE_OF_THE_BEST, _SURE)
+
+
+def _hidden(planner: Planner, evidence: Evidence, prospects: Prospects) -> list[Belief]:
+    """A belief for each reading of the measurements, and none without a model."""
+    goal = planner.goal
+    if not prospects.unmeasured.any():
+        return [Belief(0.0, 1.0, most=0)]
+    if prospects.fit is None:
+        return []
+    own = record(goal, checked(planner, evidence), planner.seed)
+    correction = (HITS if goal.seeks_hits else FRONT).hidden
+    return [correction.belief(count, own) for count in prospects.hidden()]
+
+
+def _gain(prospects: Prospects, n: int, hidden: Estimate) -> Estimate:
+    if n == prospects.unmeasured.sum():
+        return hidden
+    hits = prospects.goal.seeks_hits
+    correction = (HITS if hits else FRONT).gain
+    gain = estimate([correction.belief(count) for count in prospects.gain(prospects.picks(n))])
+    # A new hit was a hidden one. A row can be new on the measured front without being that.
+    return Estimate(*map(min, gain, hidden)) if hits else gain
+
+
+def _is_idle(goal: Goal, check: Check, name: Any) -> bool:
+    if name in goal.objectives:
+        return False
+    y, (low, high) = check.evidence.Y[:, goal.outcomes.index(name)], goal.bounds[name]
+    broken, kept = (y < low) | (y > high), (y >= low) & (y <= high)
+    return bool(broken.sum() < FEWEST_UNUSUAL and kept.sum() >= MIN_ROWS_FOR_SKILL)
+
+
+def _why_none_is_open(prospects: Prospects) -> str:
+    if waiting := int(prospects.unmeasured.sum()):
+        return f"No row is left to pick. Results are still missing for {counted(waiting, 'row')}."
+    return "No row is left to measure."
+
+
+def _by_the_counts(
+    goal: Goal, found: int, hidden: list[Belief], gain: Estimate
+) -> tuple[Advice, str]:
+    most, what = little(goal, found), "best trade-off" if len(goal.objectives) > 1 else "best row"
+    what = "hit" if goal.seeks_hits else what
+    if most == 0:
+        measured, left = f"the {what}", "A better row"
+    elif most == 1:
+        measured, left = f"every {what}, or all but one", f"More than one {what}"
+    else:
+        measured, left = f"at least four fifths of the {what}s", f"Over a fifth of the {what}s"
+    if not is_enough(hidden, most):
+        slow = " Finds will be slow: the next picks may well bring none." if gain.value == 0 else ""
+        return "continue", f"{left} may be among those not yet measured.{slow}"
+    if found == 0:
+        return "stop", "No row has met the limits, and probably next to none of the others does."
+    return "stop", f"You have probably measured {measured}."
 
 
 def _about(count: Estimate) -> str:

@@ -1,9 +1,10 @@
 """What the model itself expects of the rows that are not measured, before any calibration."""
 
+import warnings
+from contextlib import suppress
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,23 +20,18 @@ from ..objectives import constraint_functions
 from ..pareto import pareto_front
 from ..planner import Planner
 from ..posterior.draws import PoolDraws
+from ..support.errors import PoolExhaustedError
+from .calibration import Count
+from .record import with_ties
 from .validation import in_order, trusted
 
 # Hidden front rows are counted among this many candidates, of which the first are drawn jointly.
 _CONTENDERS, _ANCHORS, _DRAWS = 4000, 400, 64
+# If more than this share of them are on the front, so are others, and so many are counted instead.
+_CROWDED, _MOST_CONTENDERS = 0.05, 16_000
 # The method picks at most so many of the rows to forecast. The likeliest others follow.
 _MOST_PLANNED = 100
 _BLOCK = 8192
-# A value is common if so many of an outcome's measurements, and this share of them, have it.
-_FEWEST_TIES, _TIED_SHARE = 3, 0.1
-
-
-class Count(NamedTuple):
-    """How many of ``most`` rows the model expects to be finds."""
-
-    mean: float
-    variance: float
-    most: int
 
 
 class Prospects:
@@ -52,7 +48,7 @@ class Prospects:
         self.evidence = trusted(planner, in_order(evidence))
         # The planner keeps the fit that it will need for the next suggestion.
         self.planner = planner if self.evidence is evidence else copy(planner)
-        possible, candidates = self.pool.usable, merged(self.evidence, self.goal)
+        possible, candidates = self.pool.usable, merged(evidence, self.goal)
         if evidence.known is not None:
             possible = possible & within_limits(evidence.known, self.goal)
         unmeasured, begun = evidence.free.clone(), torch.cat([evidence.pending_rows, evidence.rows])
@@ -73,40 +69,53 @@ class Prospects:
         return fit
 
     @torch.no_grad()
-    def hidden(self) -> Count:
-        """The unmeasured rows that are hits, or on the front of the whole table."""
-        most = int(self.unmeasured.sum())
+    def hidden(self) -> list[Count]:
+        """The unmeasured rows that are hits, or on the front of the whole table.
+
+        A common value may be a ceiling or only the best so far. Then there is a count for each.
+        """
         if self.goal.seeks_hits:
-            return _of_chances(self._chances[self.unmeasured])
-        return self._on_front(self._contenders, 0, most)
+            return [_of_chances(self._chances[self.unmeasured])]
+        most = int(self.unmeasured.sum())
+        counts = self._on_front(self._contenders(_CONTENDERS), 0, most)
+        if most > _CONTENDERS and counts[0].mean > _CROWDED * _CONTENDERS:
+            return self._on_front(self._contenders(_MOST_CONTENDERS), 0, most)
+        return counts
 
     @torch.no_grad()
-    def gain(self, rows: Tensor) -> Count:
+    def gain(self, rows: Tensor) -> list[Count]:
         """Those rows that are hits, or on the front once they and the pending are measured."""
         if self.goal.seeks_hits:
-            return _of_chances(self._chances[rows])
+            return [_of_chances(self._chances[rows])]
         pending = self.evidence.pending_rows.unique()
         pending = pending[(pending >= 0) & self.unmeasured[pending]]
-        return self._on_front(torch.cat([pending, rows]), len(pending), len(rows))
+        return self._on_front(torch.cat([pending, rows[:_CONTENDERS]]), len(pending), len(rows))
 
     def picks(self, n: int) -> Tensor:
-        """The next ``n`` open rows, as if the budget allowed for them."""
-        goal, evidence, rows = self.goal, self.evidence, self.open.nonzero()[:, 0]
-        if n >= len(rows):
-            return rows
-        if goal.budget is not None:
-            goal = replace(goal, budget=max(goal.budget, evidence.n_spent + n))
-        if goal.funds is not None and evidence.costs is not None:
-            dearest = float(evidence.costs[rows].topk(n).values.sum())
-            goal = replace(goal, funds=max(goal.funds, evidence.paid + dearest))
-        planner = copy(self.planner)
-        planner.goal = goal
-        picks = planner.suggest(evidence, min(n, _MOST_PLANNED))[0]
+        """The next ``n`` open rows: those of the method, and then the likeliest others."""
+        rows = self.open.nonzero()[:, 0]
+        picks = rows[:0] if n >= len(rows) else self._planned(min(n, _MOST_PLANNED))
         if len(picks) == n:
             return picks
-        likeliest = self._chances.argsort(descending=True) if goal.seeks_hits else self._contenders
+        if self.goal.seeks_hits:
+            likeliest = self._chances.argsort(descending=True, stable=True)
+        else:
+            likeliest = self._contenders(_CONTENDERS)
         others = torch.cat([likeliest[self.open[likeliest]], rows[~torch.isin(rows, likeliest)]])
         return torch.cat([picks, others[~torch.isin(others, picks)]])[:n]
+
+    def _planned(self, n: int) -> Tensor:
+        """Up to ``n`` rows as the method picks them, with the budget raised to allow for them."""
+        goal, evidence, planner = self.goal, self.evidence, copy(self.planner)
+        if goal.budget is not None:
+            planner.goal = replace(goal, budget=max(goal.budget, evidence.n_spent + n))
+        if goal.funds is not None and evidence.costs is not None:
+            dearest = float(evidence.costs[self.open].topk(n).values.sum())
+            planner.goal = replace(goal, funds=max(goal.funds, evidence.paid + dearest))
+        # A method may give some rows no score. That is for a real suggestion to report.
+        with suppress(PoolExhaustedError), warnings.catch_warnings(action="ignore"):
+            return planner.suggest(evidence, n)[0]
+        return evidence.rows[:0]
 
     @cached_property
     def _chances(self) -> Tensor:
@@ -127,16 +136,15 @@ class Prospects:
         Y = self.fit.baseline[1]
         return Y[self.goal.feasible(Y)]
 
-    @cached_property
-    def _contenders(self) -> Tensor:
-        """The unmeasured rows that are likeliest to be on the front, in that order."""
+    def _contenders(self, k: int) -> Tensor:
+        """The ``k`` unmeasured rows that are likeliest to be on the front, in that order."""
         assert self.fit is not None
         X = self.fit.inputs(self.pool.rows, self.evidence.known)
         options = {"objective": self.goal.objective, "constraints": self.goal.constraints}
         shortlister = Shortlister(self.fit.whole, self._measured, X[:1], self.seed, **options)
-        return shortlister.near_front(X, self.unmeasured, _CONTENDERS)[0]
+        return shortlister.near_front(X, self.unmeasured, k)[0]
 
-    def _on_front(self, rows: Tensor, first: int, most: int) -> Count:
+    def _on_front(self, rows: Tensor, first: int, most: int) -> list[Count]:
         """Draw the rows' measurements, and count those from the ``first`` on the front."""
         assert self.fit is not None
         goal, fit, X = self.goal, self.fit, self.pool.take(rows)
@@ -147,27 +155,18 @@ class Prospects:
         if (chances := self.planner.success_probability(self.evidence, X)) is not None:
             luck = chances.new_tensor(np.random.default_rng(self.seed).random(samples.shape[:2]))
             constraints.append(lambda _: luck - chances)
-        seen = fit.lessons.candidates.Y.masked_fill(self.evidence.is_known, torch.nan)
-        values = feasible_objectives(_with_ties(samples, seen), goal.objective, constraints)
         measured = pareto_front(goal.objective(self._measured))
-        counts = on_front(values, measured)[:, first:].sum(1).double()
-        return Count(float(counts.mean()), float(counts.var()), most)
+
+        def counted(outcomes: Tensor) -> Count:
+            values = feasible_objectives(outcomes, goal.objective, constraints)
+            wins = on_front(values, measured)
+            counts = wins[:, first:].sum(1).double()
+            has_one_best = len(goal.objectives) == 1 and wins.sum(1).max() <= 1
+            return Count(float(counts.mean()), float(counts.var()), 1 if has_one_best else most)
+
+        tied = with_ties(samples, fit.lessons.candidates)
+        return [counted(tied)] if tied.equal(samples) else [counted(tied), counted(samples)]
 
 
 def _of_chances(p: Tensor) -> Count:
     return Count(float(p.sum()), float((p * (1 - p)).sum()), len(p))
-
-
-def _with_ties(samples: Tensor, Y: Tensor) -> Tensor:
-    """Move each draw whose nearest measurement is a common value onto that value.
-
-    Continuous draws never tie, but grades and yields of 100% do, and equal rows share the front.
-    """
-    tied = samples.clone()
-    for i, y in enumerate(Y.T):
-        levels, counts = y[~y.isnan()].unique(return_counts=True)
-        common = counts >= max(_FEWEST_TIES, _TIED_SHARE * int(counts.sum()))
-        if common.any():
-            nearest = torch.bucketize(samples[..., i].contiguous(), (levels[1:] + levels[:-1]) / 2)
-            tied[..., i] = levels[nearest].where(common[nearest], samples[..., i])
-    return tied

@@ -21,8 +21,9 @@ _FOLDS = 5
 MIN_ROWS_FOR_SKILL = 15
 # The check for skill takes at most this many rows, and is repeated when they have grown so much.
 _SKILL_ROWS, _SKILL_GROWTH = 300, 1.5
-# The true shell is harder to predict than the measured one, so its interval's ends are multiplied.
-_SHELL_WIDENING = (0.9, 1.6)
+# The true shell holds the rows that surprise the model, and is harder to predict than the measured
+# one. The ends of its interval are multiplied by these factors, and then moved out by the slack.
+_SHELL_WIDENING, SHELL_SLACK = (0.9, 1.6), 0.14
 # An outcome has skill if it beats the mean by so many standard errors.
 _SKILLED = 0.5
 # A handful of hits among the labels is as little to go by as a handful of rows.
@@ -50,12 +51,13 @@ class Assessment(NamedTuple):
 def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment | None:
     """Cross-validate the planner's model. The shell is that of the measured rows.
 
+    The interval of the shell error is widened to hold the error on the whole table's shell too.
     Here and below, ``Planner.outliers`` are left out. Known outcomes have no verdict on skill.
     """
     if planner.fit(evidence) is None:
         return None
     goal, evidence = planner.goal, trusted(planner, evidence)
-    prediction = held_out(planner, evidence)
+    prediction = _held_out_once(planner, evidence)
     Y = _as_scored(evidence, prediction.median)
     true, predicted = goal.compared(Y), goal.compared(prediction.median)
     known = ~(true + predicted).isnan().any(-1)
@@ -66,35 +68,34 @@ def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment |
     return Assessment(
         prediction,
         _bootstrapped_error(true[known], predicted[known]),
-        _bootstrapped_error(true[near], predicted[near], _SHELL_WIDENING),
+        _for_the_true_shell(_bootstrapped_error(true[near], predicted[near])),
         {name: None if isnan(margin) else margin > _SKILLED for name, margin in margins.items()},
         float(inside.double().mean()) if goal.quantities else nan,
     )
 
 
-class _Check(NamedTuple):
+class Check(NamedTuple):
+    """Some of the measurements, as predicted without them."""
+
     evidence: Evidence
+    prediction: Prediction
+    #: By how many standard errors each outcome's predictions beat its mean. NaN if too few tell.
     margins: dict[Any, float]
 
 
-_checked: WeakKeyDictionary[Planner, _Check] = WeakKeyDictionary()
+def checked(planner: Planner, evidence: Evidence) -> Check | None:
+    """The check for skill, or None with too few rows for one."""
+    if len(evidence.Y) < MIN_ROWS_FOR_SKILL:
+        return None
+    evidence = trusted(planner, in_order(evidence))
+    evidence = evidence[~evidence.Y[:, ~evidence.is_known].isnan().all(1)]
+    order = np.random.default_rng(planner.seed).permutation(len(evidence.Y))
+    evidence = evidence[np.sort(order[:_SKILL_ROWS])]
+    prediction = _held_out_once(planner, evidence)
+    return Check(evidence, prediction, _margins(planner.goal.outcomes, evidence, prediction.median))
+
+
 _warned: WeakKeyDictionary[Planner, tuple[int, list[Any]]] = WeakKeyDictionary()
-
-
-def skill_margins(planner: Planner, evidence: Evidence) -> dict[Any, float]:
-    """By how many standard errors each outcome's held-out predictions beat its mean.
-
-    It is NaN with too few rows to tell. This takes several fits, so the last answer is kept.
-    """
-    if (n := len(evidence.Y)) < MIN_ROWS_FOR_SKILL:
-        return dict.fromkeys(planner.goal.outcomes, nan)
-    evidence = in_order(evidence)
-    if planner not in _checked or not evidence.measures_as(_checked[planner].evidence):
-        at = np.sort(np.random.default_rng(planner.seed).permutation(n)[:_SKILL_ROWS])
-        some = trusted(planner, evidence)[at]
-        margins = _margins(planner.goal.outcomes, some, held_out(planner, some).median)
-        _checked[planner] = _Check(evidence, margins)
-    return _checked[planner].margins
 
 
 def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
@@ -106,11 +107,20 @@ def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
     if n < MIN_ROWS_FOR_SKILL:
         return []
     last, names = _warned.get(planner, (0, []))
-    if not last <= n < _SKILL_GROWTH * last:
-        margins = skill_margins(planner, evidence)
-        names = [name for name, margin in margins.items() if margin <= _SKILLED]
+    if not last <= n < _SKILL_GROWTH * last and (check := checked(planner, evidence)):
+        names = [name for name, margin in check.margins.items() if margin <= _SKILLED]
         _warned[planner] = (n, names)
     return names
+
+
+_last: WeakKeyDictionary[Planner, tuple[Evidence, Prediction]] = WeakKeyDictionary()
+
+
+def _held_out_once(planner: Planner, evidence: Evidence) -> Prediction:
+    """``held_out``, whose fits the warning, the outlook and the assessment of one state share."""
+    if planner not in _last or not evidence.measures_as(_last[planner][0]):
+        _last[planner] = (evidence, held_out(planner, evidence))
+    return Prediction(*(part.clone() for part in _last[planner][1]))
 
 
 def held_out(planner: Planner, evidence: Evidence) -> Prediction:
@@ -179,9 +189,15 @@ def _margin(y: np.ndarray, guess: np.ndarray) -> float:
         return nan
     if len(y) - np.unique(y, return_counts=True)[1].max() < FEWEST_UNUSUAL:
         return nan
-    ranks, order = rankdata(y), y.argsort()
-    gain = (ranks - ranks.mean()) ** 2 - (ranks - np.interp(guess, y[order], ranks[order])) ** 2
+    ranks, guessed = as_ranks(y, guess)
+    gain = (ranks - ranks.mean()) ** 2 - (ranks - guessed) ** 2
     return float(gain.mean() / max(gain.std(ddof=1) / sqrt(len(y)), 1e-9))
+
+
+def as_ranks(y: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The ranks of values, and those that their predictions would have among them."""
+    ranks, order = rankdata(y), y.argsort()
+    return ranks, np.interp(guess, y[order], ranks[order])
 
 
 def error_or_nan(true: Tensor, predicted: Tensor) -> float:
@@ -192,9 +208,7 @@ def error_or_nan(true: Tensor, predicted: Tensor) -> float:
         return nan
 
 
-def _bootstrapped_error(
-    true: Tensor, predicted: Tensor, widening: tuple[float, float] = (1, 1)
-) -> Estimate:
+def _bootstrapped_error(true: Tensor, predicted: Tensor) -> Estimate:
     """MNDE, and its spread when the rows are drawn again with replacement."""
     n = len(true)
     if np.isnan(value := error_or_nan(true, predicted)):
@@ -202,4 +216,9 @@ def _bootstrapped_error(
     draws = np.random.default_rng(0).integers(n, size=(200, n))
     errors = [error_or_nan(true[rows], predicted[rows]) for rows in draws]
     low, high = np.nanquantile([value, *errors], [0.05, 0.95]).tolist()
-    return Estimate(value, min(low, value) * widening[0], max(high, value) * widening[1])
+    return Estimate(value, min(low, value), max(high, value))
+
+
+def _for_the_true_shell(error: Estimate) -> Estimate:
+    low, high = np.multiply(error[1:], _SHELL_WIDENING)
+    return Estimate(error.value, float((low - SHELL_SLACK).clip(0)), float(high + SHELL_SLACK))

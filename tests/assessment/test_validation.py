@@ -3,7 +3,7 @@ import pandas as pd
 import pytest
 
 from botorch_pareto_shell import Campaign
-from botorch_pareto_shell.assessment import assess, hidden_front, unskilled
+from botorch_pareto_shell.assessment import assess, outlook, unskilled, validation
 from botorch_pareto_shell.datasets import synthetic
 from tests.oracles import peel
 
@@ -40,28 +40,24 @@ def test_errors_are_those_of_the_held_out_predictions_on_the_measured_shell():
 def test_too_few_rows_give_no_verdict():
     assert assess(*state(2)) is None
     assert assess(*state(8)).skill == {"y1": None, "y2": None}
-    assert np.isnan(hidden_front(*state(2))).all()
 
 
-@pytest.mark.parametrize("model", ["auto", "gp"])
-def test_the_interval_for_hidden_front_rows_holds_the_truth(model):
-    hidden = (np.array(peel(TRUTH[list(GOAL)].to_numpy())) == 1)[60:].sum()
-    estimate = hidden_front(*state(60, model=model))
-    assert hidden / 3 < estimate.low <= hidden <= estimate.high < 5 * hidden
-    assert hidden / 2 < estimate.value < 2 * hidden
+def test_the_warning_the_outlook_and_the_assessment_share_their_fits(monkeypatch):
+    calls, held_out = [], validation.held_out
+    monkeypatch.setattr(validation, "held_out", lambda *a: calls.append(1) or held_out(*a))
+    planner, evidence = state(30)
+    unskilled(planner, evidence)
+    outlook(planner, evidence, 3)
+    assess(planner, evidence)
+    assert len(calls) == 1
+    assert assess(planner, evidence[:20]).held_out.median.shape == (20, 2)
 
 
-def test_nothing_is_hidden_once_all_is_measured():
-    assert hidden_front(*state(200)) == (0, 0, 0)
-
-
-@pytest.mark.parametrize("kind", ["ceiling", "pass or fail"])
-def test_hidden_rows_that_tie_with_the_best_are_counted(kind):
-    table = pd.DataFrame(np.random.default_rng(0).random((200, 2)), columns=["u", "v"])
-    outcomes = (150 * table).clip(upper=100) if kind == "ceiling" else (table > 0.5) * 1.0
-    truth = (outcomes == outcomes.max()).all(axis=1)[60:].sum()
-    results = outcomes[:60].set_axis(["a", "b"], axis=1)
-    campaign = Campaign(table, {"a": "max", "b": "max"}, results=results)
-    hidden = hidden_front(campaign.planner, campaign.evidence)
-    assert truth > 10
-    assert hidden.low <= truth <= hidden.high
+def test_the_shell_interval_holds_the_error_on_the_true_shell():
+    planner, evidence = state(40)
+    true = TRUTH[list(GOAL)].to_numpy()
+    shell = np.array(peel(true)) <= 3
+    residuals = (true - planner.predict(evidence, planner.pool.X).median.numpy())[shell]
+    expected = (np.sqrt((residuals**2).mean(0)) / true[shell].std(0)).mean()
+    error = assess(planner, evidence).shell_error
+    assert 0 <= error.low <= expected <= error.high < 0.5
