@@ -50,14 +50,16 @@ _SINGLE: dict[str, Loader] = {
     f"best_{name}": lambda data, of=of: best_row(of(data)) for name, of in SUITE.items()
 }
 _GROUPS = {"searches": _SEARCHES, "single": _SINGLE}
+_FITTED_TO = ("suite", "synthetic", "vehicle", "penicillin", "car_side", "qm9_wide_gap", "docking")
 
 
-def calibration(run: Run, *, tables: tuple[str, ...] = ("suite",), first: int = 0) -> None:
+def calibration(run: Run, *, tables: tuple[str, ...] = _FITTED_TO, first: int = 0) -> None:
     """Whether the outlook, the predictions' intervals and the shell error hold in replays.
 
     Default campaigns take 10 random rows and batches of 10, and are stopped four times between 20
-    and 200 picks. Seeds count from FIRST. Tables are those of `discovery`, and the groups single
-    (the suite with one objective) and searches (its best 5%, and the tables of `hits`).
+    and 200 picks. Seeds count from FIRST: four for a table of the suite, and two for any other.
+    Tables are those of `discovery`, and the groups single (the suite with one objective) and
+    searches (its best 5%, and the tables of `hits`).
 
     It prints the figures with the package's constants, the constants that fit these tables best,
     and the figures when each table is forecast with constants fitted to the others. Picks and
@@ -65,8 +67,7 @@ def calibration(run: Run, *, tables: tuple[str, ...] = ("suite",), first: int = 
     """
     loaders = FRONTS | _SEARCHES | _SINGLE
     names = [name for each in expand(tables) for name in _GROUPS.get(each, [each])]
-    seeds = range(first, first + run.repeats(4))
-    states = pd.DataFrame([s for name in names for s in _states(run, name, loaders[name], seeds)])
+    states = pd.DataFrame([s for name in names for s in _states(run, name, loaders[name], first)])
     states = states.reindex(columns=states.columns.union(_WHERE_DEFINED, sort=False))
     for seeks_hits, own in states.groupby("seeks_hits"):
         _report(own.reset_index(drop=True), HITS if seeks_hits else FRONT)
@@ -79,9 +80,9 @@ def _kept(file: Path, make: Callable[[], Any]) -> Any:
     return json.loads(file.read_text())
 
 
-def _states(run: Run, name: str, load: Loader, seeds: range) -> list[dict[str, Any]]:
+def _states(run: Run, name: str, load: Loader, first: int) -> list[dict[str, Any]]:
     problem, folder, states = load(run.data), run.folder / "calibration", []
-    for seed in seeds:
+    for seed in range(first, first + run.repeats(4 if name in SUITE else 2)):
         picks = run.size(220, 40)
         rows = _kept(folder / f"{name}.{seed}.json", partial(_replayed, problem, seed, picks))
         for stop in run.size(_STOPS[seed % 2], (20,)):
@@ -158,7 +159,7 @@ def _report(states: pd.DataFrame, constants: Corrections) -> None:
     batches = batches.assign(**UNTESTED._asdict())
     fit = partial(_fitted, like=constants)
     print(f"\n{len(states)} states of {states.table.nunique()} tables, with our constants")
-    _print(_figures(states, batches, constants, SHELL_SLACK), by_table=True)
+    _print(_figures(states, batches, constants, SHELL_SLACK))
     best, slack = fit(states, batches)
     for name, correction in best._asdict().items():
         parts = (f"{key} {value:.2f}" for key, value in correction._asdict().items() if value)
@@ -170,7 +171,7 @@ def _report(states: pd.DataFrame, constants: Corrections) -> None:
         for table, own in states.groupby("table", sort=False):
             others = fit(states[states.table != table], batches[batches.table != table])
             parts.append(_figures(own, batches[batches.table == table], *others))
-        _print(pd.concat(parts), by_table=False)
+        _print(pd.concat(parts))
 
 
 def _belief(lines: pd.DataFrame, correction: Correction, reading: int = 0) -> Belief:
@@ -235,12 +236,11 @@ def _figures(
     )
 
 
-def _print(figures: pd.DataFrame, by_table: bool) -> None:
+def _print(figures: pd.DataFrame) -> None:
     """Means over the states. A table's states err together, so the errors are by table."""
     figures = figures.dropna(axis=1, how="all")
     groups = figures.groupby("table", sort=False)
-    if by_table:
-        print(groups.mean().round(2).to_string())
+    print(groups.mean().round(2).to_string())
     for name, mean in figures.drop(columns="table").mean().items():
         counts = groups[name].count()
         shares = mean + (groups[name].sum() - mean * counts) / counts.mean()

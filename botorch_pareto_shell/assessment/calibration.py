@@ -27,7 +27,7 @@ class Count(NamedTuple):
 
 
 class Belief(NamedTuple):
-    """The distribution of a count. Its interval leaves out ``tail`` at each end, before rounding."""
+    """The distribution of a count. Each unrounded end of its interval cuts off ``tail``."""
 
     centre: float
     spread: float
@@ -52,7 +52,7 @@ class Correction(NamedTuple):
     """How the truth differs from the model's own count, on the scale of a ``Belief``.
 
     Attributes:
-        shift: Is added to every count.
+        shift: Moves the count by so many standard deviations.
         spread: A standard deviation for what the model does not know that it lacks.
         stretch: The model's own standard deviation is larger by this share.
         shared: The standard deviation of an error in the log-odds that all rows' chances of a hit
@@ -72,11 +72,12 @@ class Correction(NamedTuple):
 
     def belief(self, count: Count, record: Record = UNTESTED) -> Belief:
         mean, variance, most = count
-        power = self.by_shortfall * record.shortfall + self.by_error * record.error
-        centre = _scaled(mean, most) + self.shift + power * np.log1p(mean)
         slope = 1 / (mean + 1) + 1 / (most - mean + 1)
         own = slope * np.hypot((1 + self.stretch) * np.sqrt(variance), self.shared * variance)
-        return Belief(centre, np.hypot(own, self.spread) + _LEAST_SPREAD, most, self.tail)
+        spread = np.hypot(own, self.spread) + _LEAST_SPREAD
+        power = self.by_shortfall * record.shortfall + self.by_error * record.error
+        centre = _scaled(mean, most) + self.shift * spread + power * np.log1p(mean)
+        return Belief(centre, spread, most, self.tail)
 
 
 class Corrections(NamedTuple):
@@ -85,12 +86,12 @@ class Corrections(NamedTuple):
 
 
 FRONT = Corrections(
-    hidden=Correction(shift=-0.19, spread=0.3, by_shortfall=0.23, by_error=0.13, tail=0.09),
-    gain=Correction(shift=-0.14, spread=0.14, stretch=0.26, tail=0.09),
+    hidden=Correction(shift=-0.39, spread=0.3, by_shortfall=0.23, by_error=0.12, tail=0.09),
+    gain=Correction(shift=-0.27, stretch=0.3, tail=0.11),
 )
 HITS = Corrections(
-    hidden=Correction(shift=-0.17, shared=1.04),
-    gain=Correction(shift=-0.17, spread=0.78, tail=0.07),
+    hidden=Correction(shift=-0.23, shared=1.03),
+    gain=Correction(shift=-0.18, spread=0.79, tail=0.08),
 )
 
 
