@@ -181,4 +181,5 @@ def _by_the_counts(
 def _about(count: Estimate) -> str:
     if count.low == count.high:
         return f"{count.value:,.0f}"
-    return f"about {count.value:,.0f} ({count.low:,.0f} to {count.high:,.0f})"
+    ends = f"{count.low:,.0f} to {count.high:,.0f}"
+    return f"about {count.value:,.0f} ({ends})" if count.value else ends
