@@ -64,7 +64,7 @@ def parser() -> argparse.ArgumentParser:
         command = commands.add_parser(
             part.__name__,
             parents=[shared],
-            help=text.splitlines()[0],
+            help=text.splitlines()[0].replace("%", "%%"),
             description=text,
             formatter_class=argparse.RawDescriptionHelpFormatter,
         )

@@ -19,6 +19,7 @@ from botorch_pareto_shell.assessment.calibration import (
     Correction,
     Corrections,
     Count,
+    lasting,
 )
 from botorch_pareto_shell.assessment.prospects import Prospects
 from botorch_pareto_shell.assessment.record import UNTESTED, Record, record
@@ -160,6 +161,7 @@ def _report(states: pd.DataFrame, constants: Corrections) -> None:
     fit = partial(_fitted, like=constants)
     print(f"\n{len(states)} states of {states.table.nunique()} tables, with our constants")
     _print(_figures(states, batches, constants, SHELL_SLACK))
+    print(f"Share of new rows that last: {batches.of_true_front.sum() / batches.at_once.sum():.2f}")
     best, slack = fit(states, batches)
     for name, correction in best._asdict().items():
         parts = (f"{key} {value:.2f}" for key, value in correction._asdict().items() if value)
@@ -226,6 +228,7 @@ def _figures(
     for truth in ("true_shell", "next_shell"):
         figures[f"{truth} holds"] = states[truth].dropna() <= slack
     low, high = _interval(batches, constants.gain)
+    low = np.where(batches.table.isin(FRONTS), lasting(low), low)
     sizes = batches.counts.index.map(lambda line: _SIZES[line % len(_SIZES)])
     gains = {f"gain of {n} holds": batches.at_once.between(low, high)[sizes == n] for n in _SIZES}
     for truth in ("in_rounds", "of_true_front"):

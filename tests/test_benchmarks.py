@@ -62,3 +62,8 @@ REFUSED, BROKEN = {"error": "InexactPosteriorError: no"}, {"error": "KeyError: 0
 )
 def test_same_names_the_first_difference(ours, theirs, expected):
     assert difference(ours, theirs) == expected
+
+
+def test_the_help_names_every_part():
+    text = parser().format_help()
+    assert [part.__name__ for part in PARTS if part.__name__ not in text] == []

@@ -12,17 +12,15 @@ from ..support.choices import check_whole
 from ..support.errors import listed
 from ..tables.goals import Goal
 from ..tables.wording import counted
-from .calibration import FRONT, HITS, Belief, estimate
+from .calibration import FRONT, HITS, Belief, estimate, lasting
 from .prospects import Prospects
 from .record import record
-from .validation import FEWEST_UNUSUAL, MIN_ROWS_FOR_SKILL, Check, Estimate, checked
+from .validation import CLEAR_SKILL, FEWEST_UNUSUAL, MIN_ROWS_FOR_SKILL, Check, Estimate, checked
 
 Advice = Literal["continue", "stop", "unsure"]
 
 # The advice is to stop if it is this likely that little is hidden, or that the one best is not.
 _SURE, _SURE_OF_THE_BEST = 0.8, 0.9
-# Advice needs a model that beats the mean by so many standard errors, which noise hardly ever does.
-_CLEAR_SKILL = 1.5
 _NONE = Estimate(0.0, 0.0, 0.0)
 
 
@@ -35,7 +33,8 @@ class Outlook:
         hidden: The hits, or the rows of the whole table's front, that are not measured. Pending
             and partly measured rows are among them.
         gain: How many of the next ``n`` picks will be hits, or on the measured front once they and
-            the pending rows are measured. Pending rows are not among them.
+            the pending rows are measured. Pending rows are not among them. Its low end allows for
+            trade-offs that later rows will displace.
         advice: "stop" if at most a fifth of the front or of the hits, or one row, is likely to be
             hidden, or if no row is open. With one objective, the best row has to be measured.
             "unsure" if the model has not shown skill in each outcome. Otherwise "continue".
@@ -100,7 +99,7 @@ def doubt(goal: Goal, check: Check | None) -> str:
     if check is None:
         return f"It takes {MIN_ROWS_FOR_SKILL} results to test the model, so these are guesses."
     judged = [name for name in goal.measured if not _is_idle(goal, check, name)] or goal.measured
-    if poor := [name for name in judged if check.margins[name] <= _CLEAR_SKILL]:
+    if poor := [name for name in judged if check.margins[name] <= CLEAR_SKILL]:
         return (
             f"The model has not shown that it can predict {listed(poor)} for new rows, so these "
             "are guesses."
@@ -141,7 +140,9 @@ def _gain(prospects: Prospects, n: int, hidden: Estimate) -> Estimate:
     hits = prospects.goal.seeks_hits
     correction = (HITS if hits else FRONT).gain
     gain = estimate([correction.belief(count) for count in prospects.gain(prospects.picks(n))])
-    # A new hit was a hidden one. A row can be new on the measured front without being that.
+    if len(prospects.goal.objectives) > 1:
+        return gain._replace(low=float(lasting(gain.low)))
+    # A new hit was a hidden one. A row can be the best so far without being that.
     return Estimate(*map(min, gain, hidden)) if hits else gain
 
 

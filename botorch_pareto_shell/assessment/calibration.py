@@ -16,6 +16,8 @@ from .validation import Estimate
 
 # Keeps a belief from dividing by 0 where the model has no doubt.
 _LEAST_SPREAD = 1e-3
+# In replays, this share of the picks that join the measured front are on the whole table's.
+_LASTING = 0.6
 
 
 class Count(NamedTuple):
@@ -93,6 +95,11 @@ HITS = Corrections(
     hidden=Correction(shift=-0.23, shared=1.03),
     gain=Correction(shift=-0.18, spread=0.79, tail=0.08),
 )
+
+
+def lasting(joined: Any) -> Any:
+    """Of so many rows that join a measured front of trade-offs, how many no later row displaces."""
+    return np.floor(_LASTING * joined)
 
 
 def estimate(beliefs: Sequence[Belief]) -> Estimate:

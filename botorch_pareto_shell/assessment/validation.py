@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
+import scipy
 import torch
-from scipy.stats import rankdata
 from torch import Tensor
 
 from ..evidence import Evidence
@@ -21,11 +21,15 @@ _FOLDS = 5
 MIN_ROWS_FOR_SKILL = 15
 # The check for skill takes at most this many rows, and is repeated when they have grown so much.
 _SKILL_ROWS, _SKILL_GROWTH = 300, 1.5
+# More rows seldom undo a clear skill, so with that in every outcome they have to grow more.
+_CLEAR_GROWTH = 4
 # The true shell holds the rows that surprise the model, and is harder to predict than the measured
 # one. The ends of its interval are multiplied by these factors, and then moved out by the slack.
 _SHELL_WIDENING, SHELL_SLACK = (0.9, 1.6), 0.14
 # An outcome has skill if it beats the mean by so many standard errors.
 _SKILLED = 0.5
+#: And clearly so by this many, which noise hardly ever reaches.
+CLEAR_SKILL = 1.5
 # A handful of hits among the labels is as little to go by as a handful of rows.
 FEWEST_UNUSUAL = 5
 
@@ -95,21 +99,23 @@ def checked(planner: Planner, evidence: Evidence) -> Check | None:
     return Check(evidence, prediction, _margins(planner.goal.outcomes, evidence, prediction.median))
 
 
-_warned: WeakKeyDictionary[Planner, tuple[int, list[Any]]] = WeakKeyDictionary()
+_warned: WeakKeyDictionary[Planner, tuple[int, float, list[Any]]] = WeakKeyDictionary()
 
 
 def unskilled(planner: Planner, evidence: Evidence) -> list[Any]:
     """The outcomes that the model predicts no better than their mean, on held-out rows.
 
-    This takes several fits, so a planner keeps its answer until the rows have grown by half.
+    This takes several fits, so a planner keeps its answer until the rows have grown by half, or
+    fourfold if the skill was clear.
     """
     n = len(evidence.Y)
     if n < MIN_ROWS_FOR_SKILL:
         return []
-    last, names = _warned.get(planner, (0, []))
-    if not last <= n < _SKILL_GROWTH * last and (check := checked(planner, evidence)):
+    last, growth, names = _warned.get(planner, (0, 0.0, []))
+    if not last <= n < growth * last and (check := checked(planner, evidence)):
         names = [name for name, margin in check.margins.items() if margin <= _SKILLED]
-        _warned[planner] = (n, names)
+        is_clear = all(check.margins[name] > CLEAR_SKILL for name in planner.goal.measured)
+        _warned[planner] = (n, _CLEAR_GROWTH if is_clear else _SKILL_GROWTH, names)
     return names
 
 
@@ -196,7 +202,7 @@ def _margin(y: np.ndarray, guess: np.ndarray) -> float:
 
 def as_ranks(y: np.ndarray, guess: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The ranks of values, and those that their predictions would have among them."""
-    ranks, order = rankdata(y), y.argsort()
+    ranks, order = scipy.stats.rankdata(y), y.argsort()
     return ranks, np.interp(guess, y[order], ranks[order])
 
 
