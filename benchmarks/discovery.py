@@ -5,11 +5,8 @@ import itertools
 import numpy as np
 import pandas as pd
 import torch
-from botorch.acquisition import AcquisitionFunction
 
 from botorch_pareto_shell import summarize
-from botorch_pareto_shell.acquisition import ProbabilityNonDominated
-from botorch_pareto_shell.methods import Situation
 from botorch_pareto_shell.models import fit_forest
 
 from .harness import Run, with_error
@@ -17,12 +14,7 @@ from .problems import FRONTS, PAPER_CASES, Problem, expand, paper_case
 from .replay import AxReplay, Replay, saved, study
 from .stock import StockGP, ehvi_inferred
 
-
-def _unspaced(s: Situation) -> AcquisitionFunction:
-    return ProbabilityNonDominated(s.model, s.Y_baseline, margin=0.0, **s.options)
-
-
-_METHODS = {"worst": "ehvi", "inferred": ehvi_inferred, "unspaced": _unspaced}
+_METHODS = {"worst": "ehvi", "inferred": ehvi_inferred}
 
 
 def _study(run: Run, name: str, problem: Problem, entry: str, batch: int) -> pd.DataFrame:
@@ -48,8 +40,8 @@ def discovery(
     """Front rows found beside stock EHVI, in 100 picks after 10 random rows.
 
     Tables are names, or the groups real, aside, chemistry, synthetic and suite. An entry is
-    METHOD/MODEL, and METHOD/MODEL/plain has only the features that stock gets. The method
-    "unspaced" is PND with no margin. With no entries, the runs that are there are reported.
+    METHOD/MODEL, and METHOD/MODEL/plain has only the features that stock gets. With no entries,
+    the runs that are there are reported.
 
     Stock is BoTorch's default SingleTaskGP on min-max scaled, one-hot features, refitted every 10
     picks, with analytic EHVI. It runs with two reference points, and counts with the better.

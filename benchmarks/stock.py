@@ -5,7 +5,6 @@ from functools import partial
 from time import process_time
 from typing import Any
 
-import torch
 from botorch.acquisition import AcquisitionFunction
 from botorch.acquisition.multi_objective import (
     ExpectedHypervolumeImprovement,
@@ -15,13 +14,12 @@ from botorch.fit import fit_gpytorch_mll
 from botorch.models import SingleTaskGP
 from botorch.models.model import Model
 from botorch.optim import optimize_acqf_discrete
-from botorch.sampling import SobolQMCNormalSampler
 from botorch.utils.multi_objective.box_decompositions import FastNondominatedPartitioning
 from botorch.utils.multi_objective.hypervolume import infer_reference_point
 from gpytorch.mlls import ExactMarginalLogLikelihood
 from torch import Tensor
 
-from botorch_pareto_shell import stock, strata
+from botorch_pareto_shell import strata
 from botorch_pareto_shell.acquisition import PoolExpectedHypervolumeImprovement
 from botorch_pareto_shell.methods import Situation
 
@@ -63,12 +61,6 @@ def ehvi_inferred(s: Situation) -> AcquisitionFunction:
     values = s.objective(s.Y_baseline)
     ref = infer_reference_point(values[strata(values) == 1])
     return PoolExpectedHypervolumeImprovement(s.model, s.Y_baseline, ref_point=ref, **s.options)
-
-
-def qlognehvi(s: Situation) -> AcquisitionFunction:
-    """With 32 Sobol samples: BoTorch's 128 take 3 to 10 seconds a pick on the real tables."""
-    sampler = SobolQMCNormalSampler(torch.Size([32]), seed=s.seed)
-    return stock(qLogNoisyExpectedHypervolumeImprovement, sampler=sampler)(s)
 
 
 def pick_seconds(
