@@ -26,7 +26,8 @@ from ..evidence import Evidence
 from ..features.pool import CandidatePool
 from ..planner import MethodChoice, ModelChoice, Planner
 from ..support.errors import PoolExhaustedError
-from ..tables.goals import SCAFFOLD, named_column
+from ..tables.goals import SCAFFOLD
+from ..tables.options import named_column
 from ..tables.reading.cells import find_column
 from .adapter import NOT_LOADED, adapter_of
 from .engine import Engine, Settings

@@ -5,7 +5,6 @@ import re
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from numbers import Real
 from typing import Any, ClassVar
 
 import numpy as np
@@ -16,18 +15,15 @@ from torch import Tensor
 from ..objectives import TargetObjective, constraint_functions, is_feasible
 from ..pareto import strata
 from ..support import limits
-from ..support.choices import Aim, check_whole
+from ..support.choices import Aim
 from ..support.errors import listed
+from . import options
 from .reading.cells import find_column, name_key, tidy
-from .reading.conditions import YES, parse_bounds, split_answers, split_conditions
+from .reading.conditions import YES, parse_bounds, split_answers
 from .reading.outcomes import Notation, Outcomes, read_outcome
 
 # Stands for a value that is only known to be bad. Strata need finite numbers.
 _WORST = 1e300
-_DIRECTIONS = {
-    **dict.fromkeys(["max", "maximize", "maximise"], "max"),
-    **dict.fromkeys(["min", "minimize", "minimise"], "min"),
-}
 
 #: What ``diverse`` may be in place of a column's name.
 SCAFFOLD = "scaffold"
@@ -111,16 +107,19 @@ class Goal:
 
         ``for_table`` then adds the outcomes that a table shows to be known.
         """
-        rows, funds = _budget(budget, cost)
+        rows, funds = options.read_budget(budget, cost)
         columns = None if columns is None else list(columns)
-        conditions = _as_list(constraints)
+        conditions = options.as_list(constraints)
         if hit is None:
-            directions = _directions(objectives, columns)
+            directions = options.read_directions(objectives, columns)
         elif objectives:
             raise ValueError("Expected objectives or a hit, got both.")
         else:
-            directions, conditions = {}, _hit_conditions(hit, conditions, columns or [])
-        grades = {name: _grades(name, order) for name, order in _by_column(levels, "levels")}
+            directions, conditions = {}, options.hit_conditions(hit, conditions, columns or [])
+        grades = {
+            name: options.read_grades(name, order)
+            for name, order in options.by_column(levels, "levels")
+        }
         answers, conditions = split_answers(conditions, columns)
         compared, units = parse_bounds(conditions, columns, grades)
         if both := [name for name in answers if name in compared]:
@@ -139,14 +138,19 @@ class Goal:
             directions,
             answers | compared,
             rows,
-            known=tuple(dict.fromkeys(map(outcome, _as_list(known)))),
-            ranges={outcome(n): _range(n, ends) for n, ends in _by_column(bounds, "bounds")},
-            noise={outcome(n): _noise(n, sd) for n, sd in _by_column(noise, "noise")},
+            known=tuple(dict.fromkeys(map(outcome, options.as_list(known)))),
+            ranges={
+                outcome(n): options.read_range(n, ends)
+                for n, ends in options.by_column(bounds, "bounds")
+            },
+            noise={
+                outcome(n): options.read_noise(n, sd) for n, sd in options.by_column(noise, "noise")
+            },
             levels={outcome(name): order for name, order in grades.items()},
             yes_no=tuple(answers),
-            cost=named_column("cost", cost, columns),
+            cost=options.named_column("cost", cost, columns),
             funds=funds,
-            diverse=named_column("diverse", diverse, columns, SCAFFOLD),
+            diverse=options.named_column("diverse", diverse, columns, SCAFFOLD),
             units=units,
         )
         return goal._simplest()
@@ -399,102 +403,3 @@ class LabelGoal(HitGoal):
 def in_shell(numbers: Tensor, s: int) -> Tensor:
     """Which of the numbers from ``Goal.strata`` are those of the first ``s`` strata."""
     return (numbers >= 1) & (numbers <= s)
-
-
-def _as_list(given: Any) -> list[Any]:
-    return [given] if isinstance(given, str) else list(() if given is None else given)
-
-
-def _budget(budget: Any, cost: Hashable | None) -> tuple[int | None, float | None]:
-    """A budget as rows, or as funds."""
-    if budget is None:
-        return None, None
-    if cost is None:
-        check_whole(1, budget=budget)
-        return int(budget), None
-    if isinstance(budget, bool) or not isinstance(budget, Real) or not 0 < float(budget) < math.inf:
-        raise ValueError(f"Expected a budget above 0, in the unit of {cost!r}, got {budget!r}.")
-    return None, float(budget)
-
-
-def named_column(
-    option: str, name: Any, columns: list[Hashable] | None, *words: str
-) -> Hashable | None:
-    """The column that an option names, or else one of its own words."""
-    if isinstance(name, bool) or not isinstance(name, Hashable):
-        raise ValueError(f"Expected {option} to name one column, got {name!r}.")
-    if name is None or columns is None:
-        return name
-    if name_key(name) in words and name_key(name) not in map(name_key, columns):
-        return name_key(name)
-    return find_column(name, columns)
-
-
-def _directions(objectives: object, columns: list[Hashable] | None) -> dict[Any, str | float]:
-    if not isinstance(objectives, Mapping) or not objectives:
-        raise ValueError(
-            f"Expected objectives such as {{'yield': 'max', 'gap': 1.2}}, or a hit, "
-            f"got {objectives!r}."
-        )
-    directions = {
-        name if columns is None else find_column(name, columns): _direction(name, way)
-        for name, way in objectives.items()
-    }
-    if len(directions) < len(objectives):
-        raise ValueError(f"The objectives name one column twice: {list(objectives)}.")
-    return directions
-
-
-def _hit_conditions(hit: Hit, constraints: list[Any], names: list[Hashable]) -> list[Any]:
-    is_one = isinstance(hit, str) or not isinstance(hit, Iterable) or hit in names
-    parts: list[Any] = [hit] if is_one else list(hit)  # type: ignore[arg-type]
-    if not parts or isinstance(hit, Mapping):
-        raise ValueError(f"Expected a hit such as 'active' or 'score <= -9.5', got {hit!r}.")
-    return [
-        text
-        for part in parts + constraints
-        for text in (
-            split_conditions(part) if isinstance(part, str) and part not in names else [part]
-        )
-    ]
-
-
-def _by_column(given: object, option: str) -> Iterable[tuple[Any, Any]]:
-    if given is not None and not isinstance(given, Mapping):
-        raise ValueError(f"Expected {option} as a dictionary by column, got {given!r}.")
-    return (given or {}).items()
-
-
-def _range(name: Hashable, ends: Any) -> tuple[float, float]:
-    if isinstance(ends, tuple | list) and len(ends) == 2:
-        low, high = (
-            -math.inf if ends[0] is None else ends[0],
-            math.inf if ends[1] is None else ends[1],
-        )
-        if isinstance(low, Real) and isinstance(high, Real) and low < high:
-            return float(low), float(high)
-    raise ValueError(f"Bounds of {name!r}: expected (low, high), such as (0, None), got {ends!r}.")
-
-
-def _noise(name: Hashable, sd: object) -> float:
-    if isinstance(sd, Real) and not isinstance(sd, bool) and 0 <= float(sd) < math.inf:
-        return float(sd)
-    raise ValueError(f"Noise of {name!r}: expected a standard deviation, got {sd!r}.")
-
-
-def _grades(name: Hashable, order: Any) -> tuple[str, ...]:
-    is_ordered = isinstance(order, Iterable) and not isinstance(order, str | set | frozenset)
-    grades = tuple(map(str, order)) if is_ordered else ()
-    if len(grades) < 2 or len(set(map(name_key, grades)) - {""}) < len(grades):
-        raise ValueError(
-            f"Levels of {name!r}: expected a list of different grades, lowest first, got {order!r}."
-        )
-    return grades
-
-
-def _direction(name: Hashable, way: object) -> str | float:
-    if isinstance(way, str) and way.strip().lower() in _DIRECTIONS:
-        return _DIRECTIONS[way.strip().lower()]
-    if isinstance(way, Real) and not isinstance(way, bool) and math.isfinite(way):
-        return float(way)
-    raise ValueError(f"Objective {name!r}: expected 'max', 'min' or a target number, got {way!r}.")
