@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from ..evidence import Evidence
-from ..features.amounts import _mixture
+from ..features.amounts import mixture
 from ..features.encoding import Category
 from ..features.kinds.numbers import Number
 from ..features.pool import CandidatePool
@@ -85,11 +85,11 @@ def effects(
     asked = [columns] if isinstance(columns, str) else columns
     names = None if asked is None else [_feature(name, pool) for name in asked]
     swaps = Swaps(planner, evidence)
-    mixture = _parts_of_mixture(swaps)
+    parts = _parts_of_mixture(swaps)
     found = []
     for name in _main_columns(swaps) if names is None else dict.fromkeys(names):
         at = pool.features.index(name)
-        moved = {at, *mixture} if at in mixture else {at}
+        moved = {at, *parts} if at in parts else {at}
         tied = [i for family in swaps.families if moved.intersection(family) for i in family]
         found += _effects_of(swaps, evidence, name, tied)
     return found
@@ -116,14 +116,14 @@ def _main_columns(swaps: Swaps) -> list[Hashable]:
 def _parts_of_mixture(swaps: Swaps) -> list[int]:
     """The features that have the same sum in every row."""
     pool = swaps.pool
-    cells = pool._columns(pool.table.iloc[swaps.sample])
+    cells = pool.cells(pool.table.iloc[swaps.sample])
     amounts: dict[Hashable, np.ndarray] = {
-        name: encoder._read(cells[name])
+        name: encoder.read(cells[name])
         for name in pool.features
-        if isinstance(encoder := pool._encoders[name], Number)
+        if isinstance(encoder := pool.encoder(name), Number)
     }
     amounts = {name: values for name, values in amounts.items() if not (values < 0).any()}
-    return [pool.features.index(name) for name in _mixture(amounts)]
+    return [pool.features.index(name) for name in mixture(amounts)]
 
 
 def _effects_of(swaps: Swaps, evidence: Evidence, name: Hashable, tied: Columns) -> list[Effect]:
@@ -167,7 +167,7 @@ def _effects_of(swaps: Swaps, evidence: Evidence, name: Hashable, tied: Columns)
 
 def _read(swaps: Swaps, name: Hashable) -> _Column:
     pool = swaps.pool
-    cells, encoder = pool._columns(pool.table)[name], pool._encoders[name]
+    cells, encoder = pool.cells(pool.table)[name], pool.encoder(name)
     lines, kept = np.full(len(cells), -1), swaps.usable
     if not isinstance(encoder, Number):
         codes, words = as_words(cells)
@@ -175,7 +175,7 @@ def _read(swaps: Swaps, name: Hashable) -> _Column:
         values = np.array([slips.get(word, word) for word in words], dtype=object)[codes]
         lines[kept], levels = pd.factorize(values[kept])
         return _Column(values, lines, len(levels), None)
-    values = encoder._read(cells)
+    values = encoder.read(cells)
     kept = kept[~np.isnan(values[kept])]
     distinct, lines[kept] = np.unique(values[kept], return_inverse=True)
     if len(distinct) > _RANGES:

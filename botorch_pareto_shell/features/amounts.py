@@ -46,13 +46,13 @@ def ingredients(columns: Mapping[Hashable, pd.Series], candidates: np.ndarray) -
     if not gappy:
         return []
     found = set(_named_amounts({name: amounts[name][is_open] for name in gappy}))
-    while parts := _mixture(amounts):  # There may be several, such as a crystal's two sites.
+    while parts := mixture(amounts):  # There may be several, such as a crystal's two sites.
         found.update(parts)
         amounts = {name: values for name, values in amounts.items() if name not in parts}
     return [name for name in gappy if name in found]
 
 
-def _mixture(amounts: Mapping[Hashable, np.ndarray]) -> list[Hashable]:
+def mixture(amounts: Mapping[Hashable, np.ndarray]) -> list[Hashable]:
     """The columns that have the same sum in nearly every row, also where some are blank."""
     table = pd.DataFrame({i: x[:: 1 + len(x) // _SAMPLE] for i, x in enumerate(amounts.values())})
     table = table.loc[:, table.fillna(0).nunique() > 1]

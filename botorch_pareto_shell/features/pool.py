@@ -170,7 +170,7 @@ class CandidatePool:
         other = self._copy()
         other.kinds = self.kinds | asked
         other._encoders = {n: encoder for n, encoder in self._encoders.items() if n not in asked}
-        other._encode_pool(self._columns(self.table), self.packed.device)
+        other._encode_pool(self.cells(self.table), self.packed.device)
         return other
 
     def encoded_as(self, other: "CandidatePool") -> "CandidatePool":
@@ -181,13 +181,22 @@ class CandidatePool:
         pool._encoders = {name: copy(encoder) for name, encoder in other._encoders.items()}
         for encoder in pool._encoders.values():
             vars(encoder)["packs"] = False  # Only the cells that it was made from fit in bytes.
-        pool._encode_pool(pool._columns(pool.table), other.packed.device)
+        pool._encode_pool(pool.cells(pool.table), other.packed.device)
         return pool
 
     def encode(self, rows: pd.DataFrame) -> Tensor:
         """The features of any rows that have the feature columns, encoded as the pool's are."""
-        X = self._encoded(self._columns(check_table(rows, "the rows")), slice(None))
+        X = self._encoded(self.cells(check_table(rows, "the rows")), slice(None))
         return torch.from_numpy(X).to(self.packed.device)
+
+    def cells(self, rows: pd.DataFrame) -> dict[Hashable, pd.Series]:
+        """The feature columns of any rows as they are read: with 0 where a blank means that."""
+        found = {name: rows[find_column(name, rows.columns)] for name in self.features}
+        return found | {name: with_zeros(found[name]) for name in self.zero_if_blank}
+
+    def encoder(self, name: Hashable) -> Encoder:
+        """What reads and encodes this feature."""
+        return self._encoders[name]
 
     def is_usable(self, X: Tensor) -> Tensor:
         """Which of ``n x d`` encoded rows have every one of their molecules."""
@@ -217,7 +226,7 @@ class CandidatePool:
     @cached_property
     def recipe(self) -> Tensor:
         """For each row, the position of the first row with the same cells in every feature."""
-        first = first_equal_rows(self._columns(self.table).values(), np.zeros(len(self), int))
+        first = first_equal_rows(self.cells(self.table).values(), np.zeros(len(self), int))
         return torch.from_numpy(first).to(self.packed.device)
 
     @property
@@ -254,10 +263,6 @@ class CandidatePool:
         for derived in ("X", "rows", "graph", "recipe"):
             vars(other).pop(derived, None)
         return other
-
-    def _columns(self, rows: pd.DataFrame) -> dict[Hashable, pd.Series]:
-        found = {name: rows[find_column(name, rows.columns)] for name in self.features}
-        return found | {name: with_zeros(found[name]) for name in self.zero_if_blank}
 
     def _encode_pool(self, columns: Mapping[Hashable, pd.Series], device: torch.device) -> None:
         """Make the encoders that are lacking, and with them the layout and the features."""

@@ -63,7 +63,7 @@ class Number(Encoder):
     def __init__(self, column: pd.Series) -> None:
         super().__init__(column)
         self.unit = _unit_of(column)
-        values = self._read(column)
+        values = self.read(column)
         gaps = np.isnan(values)
         if gaps.all():
             raise ValueError(f"Expected numbers in the feature {self.name!r}, but it is empty.")
@@ -90,7 +90,7 @@ class Number(Encoder):
         return holds_quantities(column) or _holds_units(column)
 
     def encode(self, column: pd.Series) -> np.ndarray:
-        values = self._read(column)
+        values = self.read(column)
         gaps = np.isnan(values)
         values[gaps] = self.median
         values, (low, high) = (self.log(x) if self.log else x for x in (values, self.ends))
@@ -114,7 +114,8 @@ class Number(Encoder):
         usual = values[n_low : len(values) - n_high]
         return _suits_logarithms(usual), usual
 
-    def _read(self, column: pd.Series) -> np.ndarray:
+    def read(self, column: pd.Series) -> np.ndarray:
+        """The cells as numbers in the column's unit, with NaN for the gaps."""
         if not self.unit or pd.api.types.is_numeric_dtype(column):
             return read_numbers(column)
         parts = _quantities(column)
@@ -133,7 +134,7 @@ class LogNumber(Number):
     """A number on a log scale, of which every value is taken at its word."""
 
     def _scale_of(self, column: pd.Series, values: np.ndarray) -> tuple[bool, np.ndarray]:
-        refuse_cells(column, self._read(column) < 0, "no negative number on a log scale")
+        refuse_cells(column, self.read(column) < 0, "no negative number on a log scale")
         return True, values
 
 
