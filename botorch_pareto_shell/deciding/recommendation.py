@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 import torch
-from scipy.stats import rankdata
 
 from ..findings import Standings
 from ..support.errors import listed
@@ -130,7 +129,7 @@ def _places(values: np.ndarray) -> np.ndarray:
     # A value that is only known to be bad counts as the worst that is known.
     known = np.where(values > -1e299, values, np.inf).min(0)
     values = np.maximum(values, np.minimum(known, values.max(0)))
-    scales = np.stack([values, rankdata(values, axis=0)])
+    scales = np.stack([values, pd.DataFrame(values).rank().to_numpy()])
     scales -= scales.min(1, keepdims=True)
     spans = scales.max(1, keepdims=True)
     return np.divide(scales, spans, out=np.ones_like(scales), where=spans > 0).mean(0)

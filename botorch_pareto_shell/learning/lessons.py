@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 import torch
 from botorch.models.model import Model
-from scipy.stats import norm, t
+from scipy.special import ndtri, stdtrit
 from torch import Tensor
 
 from ..evidence import Evidence
@@ -222,7 +222,7 @@ def _widened(part: Tensor, y: Tensor) -> Tensor:
         return torch.stack([median, median - math.inf, median + math.inf])
     if varied >= min(_FEWEST_VARIED, int(counts.max())):
         return part
-    stretch = float(t.ppf(0.95, varied) / norm.ppf(0.95))
+    stretch = float(stdtrit(varied, 0.95) / ndtri(0.95))
     low, high = (median + stretch * (end - median) for end in (low, high))
     return torch.stack([median, low.minimum(common), high.maximum(common)])
 

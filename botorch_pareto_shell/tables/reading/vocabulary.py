@@ -1,6 +1,7 @@
 """What people write in cells beside plain values: states of work, totals, units and SMILES."""
 
 import re
+from functools import lru_cache
 
 from .cells import BLANKS, PENDING, tidy
 
@@ -37,7 +38,12 @@ def split_unit(cell: str) -> tuple[str, str]:
     """The number of a cell such as ``8 hrs`` and its unit, in one spelling. Else all and ""."""
     if (match := _QUANTITY.fullmatch(tidy(cell))) is None:
         return cell, ""
-    parts = [part.strip() for part in match[2].split("/")]
+    return match[1], _spelt(match[2])
+
+
+@lru_cache(maxsize=1024)
+def _spelt(unit: str) -> str:
+    parts = [part.strip() for part in unit.split("/")]
     for spelling, usual in _SPELLINGS.items():
         parts = [re.sub(spelling, usual, part) for part in parts]
-    return match[1], "/".join(parts)
+    return "/".join(parts)
