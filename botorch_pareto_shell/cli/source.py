@@ -75,6 +75,8 @@ class Source:
         self.labels = [*filter(None, [self.identifier]), *self.goal.get("levels", ())]
         self._read: list[pd.DataFrame] = []
         self._earlier: list[Path] = []
+        #: The columns that are no features, once it is known that all the others are.
+        self._unused: list[str] | None = None
 
     def protect(self, path: Path | None, option: str) -> None:
         """Refuse to write over an input."""
@@ -85,7 +87,7 @@ class Source:
 
     @cached_property
     def library(self) -> "Sheet":
-        return self.read(self.table, self.sheet)
+        return self.read(self.table, self.sheet, self._unused)
 
     @cached_property
     def log(self) -> "Sheet | None":
@@ -99,7 +101,9 @@ class Source:
             )
         return self.read(self.results)
 
-    def read(self, path: Path, sheet: str | None = None) -> "Sheet":
+    def read(
+        self, path: Path, sheet: str | None = None, unused: list[str] | None = None
+    ) -> "Sheet":
         from ..files.sheet import read_sheet
 
         report_progress(f"Reading {path.name}")
@@ -112,6 +116,7 @@ class Source:
             sheet=sheet,
             decimal=decimal,
             encoding=self.encoding,
+            unused=unused,
         )
         self._read.append(found.table)
         return found
@@ -134,17 +139,22 @@ class Source:
 
     def campaign(self, plan: "Plan") -> "Campaign":
         """The campaign that the files hold. Says which columns it uses."""
-        from ..campaign import Campaign
         from ..tables.reading.cells import find_column
 
         kinds = options.assigned(plan.kinds, "--kind", "KIND")
         self.labels += [*(plan.categories or ()), *(n for n in kinds if kinds[n] == "category")]
-        table = self.library.table
-        categories = [find_column(name, table.columns) for name in plan.categories or ()]
         estimates: dict[str, list[str]] = {}
         for text in plan.estimates or ():
             [(name, column)] = options.assigned([text], "--estimate", "OTHER").items()
             estimates.setdefault(name, []).append(column)
+        if not plan.features:
+            estimated = [column for columns in estimates.values() for column in columns]
+            named = filter(None, [self.identifier, self.cost])
+            self._unused = [*self._outcomes, *(plan.ignore or ()), *named, *estimated]
+        table = self.library.table
+        from ..campaign import Campaign  # only now, so that a bad file is refused sooner
+
+        categories = [find_column(name, table.columns) for name in plan.categories or ()]
         self._earlier = plan.earlier or []
         campaign = Campaign(
             table.astype(dict.fromkeys(categories, "category")) if categories else table,
