@@ -132,6 +132,9 @@ def write_workbook(table: pd.DataFrame, file: IO[bytes]) -> None:
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("Sheet1")
     sheet.freeze_panes = "A2"
+    # openpyxl states a sheet's size if it has this method. Without the size it reads a sheet twice.
+    corner = f"{get_column_letter(max(1, table.shape[1]))}{len(table) + 1}"
+    sheet.calculate_dimension = lambda: f"A1:{corner}"
     for number, name in enumerate(table.columns, 1):
         sheet.column_dimensions[get_column_letter(number)].width = max(12, len(str(name)) + 3)
 
@@ -197,13 +200,15 @@ def _rows(sheet: Any) -> Iterator[list[str]]:
 
 def _text(cell: Any) -> str:
     value = cell.value
+    if isinstance(value, float):
+        return _Stored(value)
     if isinstance(value, bool):
         return str(value).upper()
     if isinstance(value, int) and set(cell.number_format) == {"0"}:
         return str(value).zfill(len(cell.number_format))  # 7 that is shown as 007
     if isinstance(value, datetime):
         return str(value).removesuffix(" 00:00:00")
-    if isinstance(value, int | float):
+    if isinstance(value, int):
         return _Stored(value)
     return "" if value is None else str(value)
 
