@@ -10,15 +10,22 @@ import numpy as np
 import pandas as pd
 
 from ..support.errors import listed
-from ..tables.reading.cells import as_text, name_key, split_numbers
+from ..tables.reading.cells import as_text, as_words, name_key, split_numbers
 from ..tables.reading.names import names_key
 from ..tables.reading.vocabulary import OPEN_STATES, PLACEHOLDERS
 from .sheet import read_sheet
 
 # The columns that the commands add to a table's own. They gain a "_" where the name is taken.
 _FIGURES = re.compile(
-    r"(acq_value|p_hit|p_success|p_front|batch_cost|scaffold|stratum|n|.+_(pred|low|high))_*"
+    r"(acq_value|p_hit|p_success|p_front|batch_cost|stratum|n|.+_(pred|low|high))_*"
 )
+# What ``deciding`` says of a row. An objective's name may follow.
+_REASON = (
+    "explores|measures again|fills a gap|near the front|likely hit|cheap to try"
+    "|expected within limits|expected best|(expected|near the) best {name}"
+)
+_WHY = "hit|best hit|next best|balanced|(best|better) {name}"
+_EFFECTS = ["outcome", "value", "predicted", "n"]
 _MARKS = re.compile(r"(acq_value|stratum)_*")
 _LEADING_NUMBER = r"^\(?([+-]?[\d.]+(?:[eE][+-]?\d+)?)"
 _SILENT = [*PLACEHOLDERS, *OPEN_STATES]
@@ -45,13 +52,14 @@ def refuse_erasing(
             f"({error})"
         ) from error
     tables, keys = list(map(_with_keys, tables)), set(map(name_key, outcomes))
-    ours = set(tables[-1]).difference(*tables[:-1])
-    if any(map(_MARKS.fullmatch, old)):
-        ours |= set(filter(_FIGURES.fullmatch, old)).difference(*tables[:-1])
+    inputs = set().union(*tables[:-1]) | keys
+    ours = _our_cells(old, inputs, set(tables[-1]))
     lacking = ~old.apply(_is_silent).astype(bool)
-    lacking[[name for name in old if name in ours - keys]] = False
-    if {"stratum", "n"} <= ours.intersection(old):  # A front gives the means of repeats.
-        lacking.loc[_read(old["n"])[0] > 1, [name for name in old if name in keys]] = False
+    for name, is_ours in ours.items():
+        lacking[name] &= ~is_ours
+    added = {name.rstrip("_"): name for name in ours}
+    if {"stratum", "n"} <= added.keys():  # A front and a recommendation give the means of repeats.
+        lacking.loc[_read(old[added["n"]])[0] > 1, [name for name in old if name in keys]] = False
     old = old.loc[:, lacking.any()]
     for table in tables:
         for name, is_held in _held(old, table, keys, labels).items():
@@ -64,10 +72,47 @@ def refuse_erasing(
         )
 
 
+def _our_cells(old: pd.DataFrame, inputs: set[str], written: set[str]) -> dict[str, np.ndarray]:
+    """For each column that a command added to the old file, which cells are such as it writes.
+
+    ``inputs`` are the columns of the user's tables, and ``written`` those of the new file. A name
+    alone shows nothing, as people too call a column "reason" or "value".
+    """
+    columns, every = list(old), np.ones(len(old), bool)
+    name = f"({'|'.join(map(re.escape, inputs))})"
+    if columns[:4] == _EFFECTS:
+        numbers = {column: _is_number(old[column]) for column in _EFFECTS[2:]}
+        return {"outcome": _say(old["outcome"], name), "value": every, **numbers}
+    if columns[0] == "column" and (shares := [c for c in columns if c.endswith("_share")]):
+        return {"column": _say(old["column"], name)} | {c: _is_number(old[c]) for c in shares}
+    added = [column for column in columns if column not in inputs]
+    if not any(map(_MARKS.fullmatch, added)):
+        is_replay = {"repeat", "step", "row"} <= written.intersection(columns)
+        return dict.fromkeys(written.intersection(added), every) if is_replay else {}
+    why = f"({_WHY.format(name=name)})"
+    words = {"reason": _REASON.format(name=name), "why": f"{why}(, {why})*"}
+    words |= {"ties": r"\d+(\.0)?(, \d+)*", "scaffold": r"\S*\d\S*|no ring"}
+    ours = {column: _is_number(old[column]) for column in filter(_FIGURES.fullmatch, added)}
+    return ours | {c: _say(old[c], words[c.rstrip("_")]) for c in added if c.rstrip("_") in words}
+
+
+def _is_number(cells: pd.Series) -> np.ndarray:
+    return ~np.isnan(_read(cells)[0])
+
+
+def _say(cells: pd.Series, pattern: str) -> np.ndarray:
+    """Which cells fit the pattern, whatever their letter case and spacing."""
+    codes, texts = as_words(cells)
+    fits = re.compile(pattern).fullmatch
+    return np.array([bool(fits(name_key(text).removeprefix("'"))) for text in texts], bool)[codes]
+
+
 def _sole_table(path: Path, outcomes: Sequence[Hashable], labels: Sequence[str]) -> pd.DataFrame:
     """The file's table. Raises if there is more in the file than that."""
     with warnings.catch_warnings(action="ignore"):
-        sheet = read_sheet(path, wanted=outcomes, labels=labels, decimal=".")
+        # The lines of an explanation name outcomes too, and must not be taken for its header.
+        wanted = [*outcomes, "column", "outcome", "predicted"]
+        sheet = read_sheet(path, wanted=wanted, labels=labels, decimal=".")
         if path.suffix.lower() == ".xlsx":
             from openpyxl import load_workbook  # which takes a quarter of a second to load
 

@@ -53,3 +53,40 @@ def test_a_front_of_means_and_bare_numbers_is_our_own(path):
     write_table(front.assign(y=[1.5, 3.3]), path)
     with pytest.raises(ValueError, match="lacks: y in row"):
         refuse_erasing(path, [table, front[:0]], ["y"], None)
+
+
+BEST = TABLE[:1].assign(stratum=1, why="best y, balanced, better cost", ties="3, 14")
+OURS = [
+    PICKS.assign(reason=["expected best y", "fills a gap"]),
+    BEST,
+    BEST.assign(y=1.25, n=2, p_front=0.5, ties="3"),
+    pd.DataFrame({"column": ["x"], "y_share": 1.0}),
+    pd.DataFrame({"outcome": "y", "value": ["THF", "2"], "predicted": 0.5, "n": 3}),
+]
+
+
+@pytest.mark.parametrize("old", OURS)
+def test_one_command_replaces_what_another_wrote(path, old):
+    write_table(old, path)
+    for new in OURS:
+        refuse_erasing(path, [TABLE, new], ["y", "cost"], None)
+
+
+@pytest.mark.parametrize(
+    ("old", "name"),
+    [
+        (PICKS.assign(reason=["expected best y, but cloudy", "explores"]), "reason"),
+        (TABLE.assign(reason="explores"), "reason"),
+        (PICKS.assign(y_pred=["1.25", "too high"]), "y_pred"),
+        (BEST.assign(why="cheap"), "why"),
+        (BEST.assign(ties="ask Kim"), "ties"),
+        (TABLE.assign(value=3), "value"),
+        (OURS[3].assign(notes="as expected"), "notes"),
+        (OURS[3].assign(column="C18"), "column"),
+    ],
+)
+def test_words_of_the_user_are_kept_under_any_of_our_headings(path, old, name):
+    write_table(old, path)
+    for new in OURS:
+        with pytest.raises(ValueError, match=f"lacks: {name} in row"):
+            refuse_erasing(path, [TABLE, new], ["y", "cost"], None)
