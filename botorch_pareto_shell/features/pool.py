@@ -52,7 +52,7 @@ class CandidatePool:
         table: One row for each candidate. It is copied, never changed.
         features: The columns that describe a candidate: numbers, SMILES strings, chemical
             formulas, sequences and labels. By default, every column that is not an outcome, an
-            identifier, a date, constant, or mostly empty for the candidates.
+            identifier, a date, a round, constant, or mostly empty for the candidates.
         outcomes: The measured columns, which are never features.
         candidates: Marks the rows not yet measured. By default, those with no outcome filled.
         ignore: Columns to leave out of the default features. A dictionary gives their reasons.

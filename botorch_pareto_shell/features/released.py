@@ -19,7 +19,7 @@ from .encoding import MAX_LEVELS, hardly_repeats, sample_of, stray_spellings
 from .kinds.molecules import HYDROGEN, describe_molecules, is_named_smiles
 from .kinds.numbers import holds_quantities
 from .pool import ASKED, CandidatePool
-from .selection import parsed_columns
+from .selection import DAY_NUMBERS, ONLY_MEASURED, ROUND, parsed_columns
 
 # The choices of features double with each column in doubt.
 _MOST_CHOICES = 256
@@ -47,7 +47,7 @@ def had_fingerprint(pool: CandidatePool, fingerprint: str) -> bool:
 
 
 def _choices_of_features(pool: CandidatePool) -> Iterator[list[Hashable]]:
-    """The pool's features, then those with other columns of labels, the fewest changes first."""
+    """The pool's features, then those with other labels or records, the fewest changes first."""
     yield pool.features
     table, is_open = pool.table, pool.roles.candidates
     names = [n for n in table if n in pool.features or pool.left_out.get(n, ASKED) != ASKED]
@@ -56,7 +56,10 @@ def _choices_of_features(pool: CandidatePool) -> Iterator[list[Hashable]]:
     labels = [n for n in names if not holds_quantities(table[n]) and not _held_molecules(table[n])]
     likely = [n for n in pool.features if n not in labels or not hardly_repeats(table[n])]
     labels = [name for name in labels if table[name].nunique() <= MAX_LEVELS]
-    changes = chain.from_iterable(combinations(labels, k) for k in range(len(labels) + 1))
+    # It took numbers that tell of a run for features, if the open rows had them too.
+    of_runs = [n for n in names if pool.left_out.get(n) in (ROUND, DAY_NUMBERS, ONLY_MEASURED)]
+    doubtful = [n for n in of_runs if holds_quantities(table[n]) and n not in mostly_empty] + labels
+    changes = chain.from_iterable(combinations(doubtful, k) for k in range(len(doubtful) + 1))
     for changed in islice(changes, _MOST_CHOICES):
         chosen = [name for name in names if (name in likely) != (name in changed)]
         fewer = [name for name in chosen if name not in mostly_empty]

@@ -9,9 +9,19 @@ import pandas as pd
 
 from ..support import limits
 from ..tables.reading.cells import FAILED, PENDING, TEXT, as_text, plain_numbers, split_numbers
-from ..tables.reading.names import has_codes, is_unnamed, names_counter, names_date, names_key
+from ..tables.reading.names import (
+    has_codes,
+    is_unnamed,
+    may_name_round,
+    names_counter,
+    names_date,
+    names_key,
+    names_round,
+)
+from ..tables.reading.vocabulary import DATE as DATE_CELL
 from ..tables.reading.vocabulary import ENDED_STATES, OPEN_STATES, PLACEHOLDERS
 from .encoding import Category, Encoder, hardly_repeats, holds_numbers, sample_of
+from .identity import first_equal_rows
 from .kinds import KINDS, kind_of
 from .kinds.formulas import Formula
 from .kinds.molecules import Molecule, is_named_smiles
@@ -22,6 +32,9 @@ ONLY_MEASURED = "filled only for measured rows"
 MOSTLY_EMPTY = "mostly empty for the candidates"
 STATUS, UNSHARED = "a status", "no open row shares a level with a measured one"
 DATE, DAY_NUMBERS = "a date", "probably dates, as a spreadsheet's day numbers"
+EMPTY, CONSTANT, ROUND = "empty", "constant", "the round of work"
+# A column is a factor if, without it, fewer than this share of the rows would still differ.
+_TOLD_APART = 0.75
 # A category with more levels than this adds little to numbers that already tell them apart.
 _MANY_LEVELS = 50
 # With so many numbers that follow from a formula or a sequence, the user has described it.
@@ -30,12 +43,6 @@ _STATUS_NAME = re.compile(r"status|progress|\bround|(done|made|measured|tested|c
 _NOTE_NAME = re.compile(r"note|comment|remark|observation")
 # The years 2010 to 2034, in days from 1900.
 _DAYS = (40_179, 49_309)
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR = r"(19|20)\d\d"
-_DATE = (
-    rf"({_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?[/.]\d\d?[/.]\d\d"
-    rf"|\d\d?[ .-]+{_MONTH}[ -]\d+|{_MONTH} \d\d?,? {_YEAR})([ t]\d\d?:\d\d.*)?"
-)
 
 
 class Roles(NamedTuple):
@@ -74,6 +81,12 @@ def reasons_to_leave_out(
             fewest = _OWN_DESCRIPTORS if kind.is_structure else 2
             if is_label and _is_described(column, numbers, fewest):
                 reasons[name] = LABEL
+    for name in filter(may_name_round, columns):
+        others = (
+            column for other, column in kept.items() if other != name and other not in reasons
+        )
+        if reasons.get(name) in (None, CONSTANT) and _is_round(columns[name], others):
+            reasons[name] = ROUND
     return reasons
 
 
@@ -82,12 +95,16 @@ def is_record(column: pd.Series, reason: str | None, roles: Roles) -> bool:
 
     The others tell what is run. ``reason`` is why it was left out, if that has been looked into.
     """
+    if names_round(column.name) or names_date(column.name):
+        return True
     if reason is None:
         columns = parsed_columns(column.to_frame(), [column.name])
         kinds = {name: KINDS[kind_of(cells)] for name, cells in columns.items()}
         reason = reasons_to_leave_out(columns, kinds, roles).get(column.name)
+    if reason in (EMPTY, MOSTLY_EMPTY) and may_name_round(column.name):
+        return True
     if reason != MOSTLY_EMPTY:
-        return reason in (DATE, DAY_NUMBERS, ONLY_MEASURED, STATUS, UNSHARED)
+        return reason in (DATE, DAY_NUMBERS, ONLY_MEASURED, ROUND, STATUS, UNSHARED)
     # An additive that few rows have is mostly empty too.
     filled = (as_text(column) != "").to_numpy()
     return bool(
@@ -153,14 +170,14 @@ def _reason(column: pd.Series, kind: type[Encoder], roles: Roles) -> str | None:
         text = as_text(column)
         filled, is_constant = (text != "").to_numpy(), text.nunique() < 2
     if not filled.any():
-        return "empty"
+        return EMPTY
     share = filled[roles.candidates if roles.candidates.any() else slice(None)].mean()
     # A co-solvent or a dopant may well be absent from most rows.
     is_factor = kind.is_structure or isinstance(column.dtype, pd.CategoricalDtype)
     if share < 0.5 and not (share and is_factor and not hardly_repeats(column[filled])):
         return MOSTLY_EMPTY
     if is_constant:
-        return "constant"
+        return CONSTANT
     if kind.is_structure:
         return None
     if _holds_dates(column, filled):
@@ -173,13 +190,37 @@ def _reason(column: pd.Series, kind: type[Encoder], roles: Roles) -> str | None:
     return "without a name" if is_unnamed(column.name) else None
 
 
+def _is_round(column: pd.Series, features: Iterable[pd.Series]) -> bool:
+    """Whether a column with a name such as ``round`` or ``cycle`` gives the order of the work.
+
+    A name that a factor may have is not enough. The column has to count 1, 2, 3, and must not be
+    varied while the other ``features`` stay the same. Which rows are measured has no part in this,
+    so that the answer is the same all through a campaign.
+    """
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        return False
+    if names_round(column.name):
+        return True
+    if not holds_numbers(column):
+        return False
+    numbers = split_numbers(column)[0]
+    counts = np.unique(numbers[np.isfinite(numbers) & (numbers != 0)])
+    if len(counts) == 0:  # 0 stands for a round that is yet to come.
+        return True
+    if (counts % 1).any() or counts[0] < 0 or counts[-1] > 2 * len(counts) + 1:
+        return False
+    recipes = first_equal_rows(features, np.zeros(len(column), int))
+    runs = first_equal_rows([column], recipes)
+    return len(np.unique(recipes)) >= _TOLD_APART * len(np.unique(runs))
+
+
 def _holds_dates(column: pd.Series, filled: np.ndarray) -> bool:
     if names_date(column.name) or pd.api.types.is_datetime64_any_dtype(column):
         return True
     if pd.api.types.is_numeric_dtype(column):
         return False
     sample = as_text(column.iloc[np.flatnonzero(filled)[:200]])
-    return bool(sample.str.lower().str.fullmatch(_DATE).mean() > 0.8)
+    return bool(sample.str.lower().str.fullmatch(DATE_CELL.pattern).mean() > 0.8)
 
 
 def _are_day_numbers(values: np.ndarray) -> bool:

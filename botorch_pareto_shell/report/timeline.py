@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from ..campaign import Campaign
+from ..features.selection import ROUND
 from ..support.errors import listed
 from ..tables.forecast import in_full
-from ..tables.reading.cells import as_text, find_column, plain_numbers
-from ..tables.reading.names import names_date
+from ..tables.reading.cells import as_text, find_column, plain_numbers, split_numbers
+from ..tables.reading.names import may_name_round, names_date, names_round
 from ..tables.reading.vocabulary import PLACEHOLDERS
 from .dates import as_day, date_orders
 
@@ -87,21 +88,33 @@ def _likely_columns(campaign: Campaign, measured: pd.DataFrame) -> list[Hashable
     """Those named as rounds, then plates and the like, then dates."""
     table, is_open = campaign.pool.table, campaign.evidence.free.numpy(force=True)
     others = [name for name in measured if name not in campaign.goal.outcomes]
-    rounds = [name for name in others if _ROUND.fullmatch(str(name).strip().lower())]
+    rounds = [name for name in others if _names_round(name, campaign)]
     steps, dates = [], []
     for name in campaign.records:
         # What the open rows have too, such as a date of expiry, is not when they were measured.
         waiting = as_text(table[name][is_open]) if name in table else pd.Series([], dtype=str)
-        if 2 * waiting.str.contains("[1-9]").sum() > len(waiting):
+        is_planned = campaign.pool.left_out.get(name) == ROUND and _follow(waiting, measured[name])
+        if 2 * waiting.str.contains("[1-9]").sum() > len(waiting) and not is_planned:
             continue
         cells = _filled(measured[name]).dropna().unique().tolist()
-        if _STEP.fullmatch(str(name).strip().lower()) or all(
-            _STEP_CELL.fullmatch(cell.lower()) for cell in cells
-        ):
+        is_named = may_name_round(name) or _STEP.fullmatch(str(name).strip().lower())
+        if is_named or all(_STEP_CELL.fullmatch(cell.lower()) for cell in cells):
             steps.append(name)
         elif names_date(name) or _are_dates(measured[name], cells):
             dates.append(name)
     return [*rounds, *steps, *dates]
+
+
+def _names_round(name: Hashable, campaign: Campaign) -> bool:
+    """``max_iter`` and the like are settings, if the model takes them for such."""
+    is_alike = _ROUND.fullmatch(str(name).strip().lower()) and name not in campaign.pool.features
+    return names_round(name) or bool(is_alike)
+
+
+def _follow(waiting: pd.Series, done: pd.Series) -> bool:
+    """Whether no open row is planned for a number before the last that was measured."""
+    planned, last = split_numbers(waiting)[0], np.nan_to_num(split_numbers(done)[0]).max(initial=0)
+    return not ((planned > 0) & (planned < last)).any()
 
 
 def _are_dates(column: pd.Series, cells: list[str]) -> bool:

@@ -52,3 +52,11 @@ def test_columns_that_were_labels_are_digested_as_labels_whatever_they_are_now()
     pool = CandidatePool(LATER, kinds={"time": "category"})
     assert (pool.kinds["solvent"], pool.left_out) == ("molecule", {"stage": "a status"})
     assert had_fingerprint(pool, saved)
+
+
+def test_a_round_that_was_a_feature_is_digested_as_one():
+    table = pd.DataFrame({"x": ROWS, "round": ROWS // 6, "y": np.where(ROWS < 12, 1.0, np.nan)})
+    saved = "8e34b070b6cbdaf15990c398ce41cd935e357dd6d144e4e4f14d5cd1f9549d98"
+    assert (pool := CandidatePool(table, outcomes=["y"])).features == ["x"]
+    assert had_fingerprint(pool, saved)
+    assert not had_fingerprint(CandidatePool(table.assign(round=ROWS // 8), outcomes=["y"]), saved)

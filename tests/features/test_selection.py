@@ -122,3 +122,38 @@ def test_a_factor_that_is_run_level_by_level_stays_as_the_campaign_goes_on(done)
     resumed = Campaign(campaign.table, {"y": "max"})
     assert campaign.pool.features == resumed.pool.features == ["ligand", "T"]
     assert campaign.pool.X.equal(resumed.pool.X)
+
+
+@pytest.mark.parametrize("n_measured", [0, MEASURED, N])
+@pytest.mark.parametrize(
+    ("name", "cells", "is_round"),
+    [
+        ("round", ROWS // 20, True),
+        ("BO iteration no.", ROWS // 10 + 1, True),
+        ("Round", np.where(ROWS < 20, 0, ROWS // 20), True),
+        ("round", [f"R{i % 3}" for i in ROWS], True),
+        ("cycle", ROWS // 20 + 1, True),
+        ("Generation", ROWS // 12, True),
+        ("batch", np.zeros(N), True),
+        ("cycle", ROWS // 20 * 100, False),
+        ("batch", 2 ** (ROWS % 4 + 3), False),
+        ("cycles", ROWS // 20 + 1, False),
+        ("batch size", ROWS // 20 + 1, False),
+        ("max_iter", ROWS // 20 + 1, False),
+        ("boosting round", ROWS // 20 + 1, False),
+    ],
+)
+def test_the_round_of_work_is_no_feature_however_far_the_work_is(name, cells, is_round, n_measured):
+    table = pd.DataFrame(
+        {"x": VALUES, name: cells, "y": np.where(n_measured > ROWS, VALUES, np.nan)}
+    )
+    campaign = Campaign(table, {"y": "max"})
+    assert campaign.pool.features == (["x"] if is_round else ["x", name])
+    assert campaign.records == [name] * is_round
+    assert (f"{name} (the round of work)" in campaign.pool.report) == is_round
+    assert CandidatePool(table, ["x", name], outcomes=["y"]).features == ["x", name]
+
+
+def test_a_generation_that_is_varied_while_all_else_stays_is_a_factor():
+    table = pd.DataFrame({"x": ROWS // 3, "generation": ROWS % 3 + 1})
+    assert CandidatePool(table).features == ["x", "generation"]

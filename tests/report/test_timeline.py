@@ -121,3 +121,10 @@ def test_rounds_go_before_dates_unless_those_are_named():
     assert timeline(campaign, "Date").labels == DATES[:4]
     with pytest.raises(ValueError, match="Did you mean 'round'"):
         timeline(campaign, "rounds")
+
+
+def test_numbered_cycles_of_all_rows_are_rounds_only_if_they_were_measured_in_turn():
+    table = pd.DataFrame({"x": np.arange(30), "y": np.where(np.arange(30) < 20, 1.0, np.nan)})
+    planned = Campaign(table.assign(cycle=table["x"] // 10 + 1), {"y": "max"})
+    assert timeline(planned).labels == ["1", "2"]
+    assert timeline(Campaign(table.assign(cycle=table["x"] % 3 + 1), {"y": "max"})) is None

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Hashable, Iterable
+from functools import lru_cache
 
 import pandas as pd
 import pyarrow.compute as pc
@@ -15,6 +16,16 @@ _COUNTER = re.compile(
     r"|compound|experiment|well|num|exp|expt|trial|vial|tube|item|record|molecule)\.?$|(#|n°|№)$"
 )
 _DATE = re.compile(r"(^|[\W_])(date|timestamp)($|[\W_])")
+_NUMBERED = r"([\W_]*(no|nr|num|number|id|idx|index))?\W*"
+# Only these words may come first: ``max_iter`` and ``boosting round`` are settings.
+_OF_THE_WORK = (
+    r"(bo|al|doe|dbtl|dmta|opt|optimi[sz]ation|(active[\W_]*)?learning|campaign|design|screen(ing)?"
+    r"|selection|acquisition|exp|experiment(al)?|test|measurement)[\W_]*"
+)
+# These also name factors: a battery's cycle, a dendrimer's generation, a solver's iterations.
+_STEP = r"(round|iteration|iter|cycle|generation|gen|batch|plate|wave)"
+_ROUND = re.compile(rf"(round|iteration|{_OF_THE_WORK}(round|iteration|iter)){_NUMBERED}")
+_MAYBE_ROUND = re.compile(rf"({_OF_THE_WORK})?{_STEP}{_NUMBERED}")
 
 
 def unnamed(position: int) -> str:
@@ -44,6 +55,16 @@ def names_date(name: Hashable) -> bool:
     return bool(_DATE.search(_words(name)))
 
 
+def names_round(name: Hashable) -> bool:
+    """Whether the name can only be that of a round of work: ``Round``, ``BO iteration no.``."""
+    return bool(_ROUND.fullmatch(_words(name)))
+
+
+def may_name_round(name: Hashable) -> bool:
+    """``names_round``, or a name such as ``cycle``. Not ``cycles``, nor ``batch size``."""
+    return bool(_MAYBE_ROUND.fullmatch(_words(name)))
+
+
 def has_codes(column: pd.Series) -> bool:
     """Whether some cells are digits that a number would not keep: ``007``, or 16 and more."""
     if pd.api.types.is_numeric_dtype(column):
@@ -51,5 +72,6 @@ def has_codes(column: pd.Series) -> bool:
     return bool(pc.any(pc.match_substring_regex(trimmed(column), r"^(0\d+|\d{16,})$")).as_py())
 
 
+@lru_cache(maxsize=4096, typed=True)
 def _words(name: Hashable) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])", "_", str(name).strip()).lower()

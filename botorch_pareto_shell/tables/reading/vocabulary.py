@@ -1,4 +1,4 @@
-"""What people write in cells beside plain values: states of work, totals, units and SMILES."""
+"""What people write in cells beside plain values: states, totals, dates, units and SMILES."""
 
 import re
 from functools import lru_cache
@@ -18,6 +18,13 @@ SUMMARY = re.compile(
 )
 #: Text that has only the signs of SMILES.
 SMILES = re.compile(r"(?:\[[^\]\s]+\]|Br|Cl|[BCNOPSFIbcnops*\d%()=#$:/\\.+-])+")
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_YEAR = r"(19|20)\d\d"
+#: A date, perhaps with a time, in lower case.
+DATE = re.compile(
+    rf"({_YEAR}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]{_YEAR}|\d\d?[/.]\d\d?[/.]\d\d"
+    rf"|\d\d?[ .-]+{_MONTH}[ -]\d+|{_MONTH} \d\d?,? {_YEAR})([ t]\d\d?:\d\d.*)?"
+)
 
 _QUANTITY = re.compile(r"([+\-\u2212]?(?>\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?+) ?((?:[^\W\d]|[°%]).*)")
 # In turn, on each side of a slash. ``tidy`` has made an o of the º that passes for a degree sign.
