@@ -11,6 +11,7 @@ from .evidence import Evidence
 from .features.identity import first_equal_rows
 from .features.kinds import KINDS, kind_of
 from .features.selection import (
+    CONSTANT,
     IDENTIFIER,
     LABEL,
     Roles,
@@ -53,7 +54,7 @@ class Standings(NamedTuple):
     def of(cls, ledger: Ledger, planner: "Planner | None") -> "Standings":
         """Without a planner there is no ``p_front``."""
         goal, at = ledger.goal, np.flatnonzero(ledger.cells.measured)
-        first, n, means, strata = pooled_strata(ledger.cells.at(at), ledger.candidate[at], goal)
+        first, n, means, strata = pooled_strata(ledger.cells.at(at), ledger.candidate_at(at), goal)
         is_within = ~ledger.screened[ledger.place[at[first]]]
         rows, strata = ledger.rows(at[first]), strata * is_within
         for i, name in enumerate(goal.outcomes):
@@ -127,14 +128,14 @@ def _margins(goal: Goal, Y: np.ndarray) -> np.ndarray:
 
 def evidence_of(ledger: Ledger, pool: "CandidatePool") -> Evidence:
     """The ledger's attempts as tensors. Its candidates have been through ``identify``."""
-    taken = ledger.cells.taken
+    taken = np.flatnonzero(ledger.cells.taken)
     cells, known = ledger.cells.at(taken), None
     if ledger.goal.known:
         given = pd.DataFrame(np.where(ledger.cells.known, ledger.cells.values, np.nan))
         known = given.groupby(ledger.candidate).transform("first").to_numpy()[: len(pool)]
     return Evidence.of(
         pool.rows,
-        ledger.candidate[taken],
+        ledger.candidate_at(taken),
         cells.values,
         cells.awaited,
         allowed=ledger.untried & ~ledger.screened,
@@ -152,7 +153,7 @@ def doubts_of(ledger: Ledger, planner: "Planner | None") -> list[str]:
 
 
 def pool_options(ledger: Ledger) -> tuple[list[Hashable], dict[Hashable, str]]:
-    """A pool's ``outcomes``, and what it should ``ignore``: the cost, and outcomes with gaps.
+    """A pool's ``outcomes``, and what it should ``ignore``: the cost, logs, outcomes with gaps.
 
     A known outcome without gaps may be a feature, as a temperature to minimise has to be.
     """
@@ -160,7 +161,8 @@ def pool_options(ledger: Ledger) -> tuple[list[Hashable], dict[Hashable, str]]:
     gaps = np.isnan(ledger.cells.values[:, goal.outputs(goal.known)]).any(0)
     gappy = [name for name, has in zip(goal.known, gaps, strict=True) if has]
     cost = {} if goal.cost is None else {goal.cost: "the cost"}
-    return goal.measured, dict.fromkeys(gappy, "known for only some rows") | cost
+    logged = dict.fromkeys(ledger.logged, "given with the results")
+    return goal.measured, dict.fromkeys(gappy, "known for only some rows") | cost | logged
 
 
 def identify(ledger: Ledger, pool: "CandidatePool", on: Hashable | None) -> None:
@@ -171,7 +173,7 @@ def identify(ledger: Ledger, pool: "CandidatePool", on: Hashable | None) -> None
 def identify_unencoded(ledger: Ledger, on: Hashable | None) -> None:
     """``identify`` as a pool of the default features would, without the cost of encoding them."""
     table, (outcomes, ignored) = ledger.table, pool_options(ledger)
-    ledger.identifier = _naming(table, [], on)
+    ledger.identifier = _naming(table.columns, [], on)
     if ledger.identifier is not None and identifiers(table, ledger.identifier).is_unique:
         return
     columns = parsed_columns(table, [name for name in table if name not in [*outcomes, *ignored]])
@@ -199,10 +201,11 @@ def _identify(
     ledger.records = [
         name
         for name in others
-        if name not in given and is_record(table[name], reasons.get(name), roles)
+        if name in ledger.logged
+        or (name not in given and is_record(table[name], reasons.get(name), roles))
     ]
     names = keys or [name for name in others if name not in ledger.records]
-    ledger.identifier = _naming(table, keys, on)
+    ledger.identifier = _naming([name for name in table if name not in ledger.records], keys, on)
     if goal.labels and ledger.identifier is None:
         # Labels are of items, such as documents, which differ though their features do not.
         recipe = np.arange(len(table))
@@ -214,12 +217,14 @@ def settings_of(pool: "CandidatePool") -> Settings:
     others = [
         name
         for name, reason in pool.left_out.items()
-        if reason == LABEL or (reason == "constant" and plain_numbers(pool.table[name]) is not None)
+        if reason == LABEL or (reason == CONSTANT and plain_numbers(pool.table[name]) is not None)
     ]
     return Settings(pool.features, others)
 
 
-def _naming(table: pd.DataFrame, keys: list[Hashable], on: Hashable | None) -> Hashable | None:
+def _naming(
+    columns: Iterable[Hashable], keys: list[Hashable], on: Hashable | None
+) -> Hashable | None:
     if on is not None:
-        return find_column(on, table.columns)
-    return next(iter([*sorted(keys, key=is_unnamed), *filter(names_key, table.columns)]), None)
+        return find_column(on, columns)
+    return next(iter([*sorted(keys, key=is_unnamed), *filter(names_key, columns)]), None)

@@ -19,8 +19,9 @@ class DoubtWarning(UserWarning):
 def doubts(ledger: Ledger, outliers: np.ndarray) -> list[str]:
     """``outliers`` marks values of the measured rows that are far from all that is expected."""
     goal, cells, at = ledger.goal, ledger.cells, np.flatnonzero(ledger.cells.measured)
+    candidate, sd = ledger.candidate_at(at), ledger.sd_at(at)
     exact = np.where((cells.side[at] == 0) & ~cells.known[at], cells.values[at], np.nan)
-    telling = settled(cells.values[at], cells.side[at], ledger.candidate[at])[0]
+    telling = settled(cells.values[at], cells.side[at], candidate)[0]
     telling[cells.known[at]] = np.nan
     apart: list[str] = []
     far: list[str] = []
@@ -30,15 +31,13 @@ def doubts(ledger: Ledger, outliers: np.ndarray) -> list[str]:
         def written(rows: np.ndarray, name: object = name) -> str:
             return listed(as_text(ledger.rows(rows)[name]))
 
-        groups = disagreeing(
-            telling[:, i], cells.side[at, i], ledger.sd[at, i], ledger.candidate[at]
-        )
+        groups = disagreeing(telling[:, i], cells.side[at, i], sd[:, i], candidate)
         apart += [
             f"{name} of {named(ledger, at[group])} is {written(at[group])}" for group in groups
         ]
         low, high = goal.ranges.get(name, (-np.inf, np.inf))
         # Noise may carry a measurement a little past a bound.
-        slack = 3 * np.nan_to_num(ledger.sd[at, i])
+        slack = 3 * np.nan_to_num(sd[:, i])
         is_past = (exact[:, i] < low - slack) | (exact[:, i] > high + slack)
         is_far = outliers[:, i] & ~is_past
         is_far[[line for group in groups for line in group]] = False
@@ -49,7 +48,7 @@ def doubts(ledger: Ledger, outliers: np.ndarray) -> list[str]:
         "Outside the bounds given": impossible,
         "Far from all other values, so check for a typing error": far,
     }
-    return _perhaps_known(ledger) + [
+    return _perhaps_known(ledger, at) + [
         f"{what}: {'; '.join(cases[:4])}{f'; and {len(cases) - 4} more' if cases[4:] else ''}."
         for what, cases in sentences.items()
         if cases
@@ -62,13 +61,12 @@ def stands_apart(ledger: Ledger) -> bool:
     return any(far_sides(column).any() for column in columns)
 
 
-def _perhaps_known(ledger: Ledger) -> list[str]:
+def _perhaps_known(ledger: Ledger, measured: np.ndarray) -> list[str]:
     """A sentence for an outcome that looks like a list of prices with gaps."""
-    cells, outputs = ledger.cells, ledger.goal.outputs(ledger.goal.measured)
+    cells, outputs = ledger.cells.at(measured), ledger.goal.outputs(ledger.goal.measured)
     if len(outputs) < 2:
         return []
-    at = np.flatnonzero(cells.measured & ~(cells.pending | cells.failed).any(1))
-    has_value = ~np.isnan(cells.values[at][:, outputs])
+    has_value = ~np.isnan(cells.values[~(cells.pending | cells.failed).any(1)][:, outputs])
     alone = has_value[has_value.sum(1) == 1].sum(0)
     return [
         f"{count:,} rows have a value of {name} and of no other outcome, so they count as measured "

@@ -4,6 +4,7 @@ import warnings
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from copy import copy, deepcopy
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,9 @@ from ..support import limits
 from ..support.errors import listed
 from .goals import Goal
 from .identifiers import identifiers, match_identifiers, rows_by_identifier
-from .reading.cells import FAILED, PENDING, check_table, find_column, name_key
+from .reading.cells import FAILED, PENDING, as_text, check_table, find_column, name_key
 from .reading.outcomes import Outcomes
+from .runs import is_filled, when_made
 from .settings import Cells, Placement, Settings, changes, given_cells, records, with_cells
 
 #: Says which columns of a ledger's table are settings. It is asked only if results differ from it.
@@ -35,7 +37,8 @@ class Ledger:
             depends on the features, so it is for whoever knows them to set.
         identifier: The column by which people know a row, if there is one. It is set likewise.
         records: The columns that tell of one run, such as its date. They are set likewise, and a
-            repeat starts without them.
+            repeat starts without them. Rounds and dates that come with results are shown in these.
+        logged: The records that only results have filled. ``table`` has them as empty columns.
         notations: How each outcome is written.
         screened: Which rows of ``table`` are past one of the goal's ``screens``.
         notes: What the results have changed in ``table``, in sentences.
@@ -53,9 +56,12 @@ class Ledger:
         self.place = self.same = np.arange(len(table))
         self.identifier: Hashable | None = None
         self.records: list[Hashable] = []
+        self.logged: list[Hashable] = []
         self.notes: list[str] = []
         self.notations, self.screened = goal.notations(table), goal.screened(table)
         self._edited = np.zeros_like(self.cells.pending)
+        # By row, the rounds and dates that its results gave.
+        self._when: dict[int, Cells] = {}
         # For each candidate that was made again at other settings, the candidates that this gave.
         self._variants: dict[int, list[int]] = {}
 
@@ -63,6 +69,10 @@ class Ledger:
     def candidate(self) -> np.ndarray:
         """For each row, the position in ``table`` of the first row of its candidate."""
         return self.same[self.place]
+
+    def candidate_at(self, rows: np.ndarray) -> np.ndarray:
+        """``candidate[rows]``, without the work for the other rows."""
+        return self.same[self.place[rows]]
 
     @property
     def counts(self) -> dict[str, int]:
@@ -75,7 +85,7 @@ class Ledger:
             "failed": cells.taken,
         }
         for state, rows in states.items():
-            candidates = np.unique(self.candidate[rows])
+            candidates = np.unique(self.candidate_at(rows))
             counts[state], left[candidates] = int(left[candidates].sum()), False
         return {**counts, "open": int(left.sum())}
 
@@ -88,22 +98,21 @@ class Ledger:
     def untried(self) -> np.ndarray:
         """Which rows of ``table`` are the first of a candidate that is still open."""
         untried = self.same == np.arange(len(self.table))
-        untried[self.candidate[self.cells.taken]] = False
+        untried[self.candidate_at(self.cells.taken)] = False
         return untried
 
-    @property
-    def sd(self) -> np.ndarray:
-        """Each value's noise as stated, in its cell or else by the goal, and else NaN."""
+    def sd_at(self, rows: np.ndarray) -> np.ndarray:
+        """The noise of these rows' values as stated, in the cell or else by the goal, or NaN."""
         declared = [self.goal.noise.get(name, np.nan) for name in self.goal.outcomes]
-        return np.where(np.isnan(self.cells.sd), declared, self.cells.sd)
+        return np.where(np.isnan(sd := self.cells.sd[rows]), declared, sd)
 
     @property
     def is_noisy(self) -> bool:
         """Whether a noise is stated, or some outcome of a candidate was measured twice."""
         at = np.flatnonzero(self.cells.measured)
         has_value = ~np.isnan(self.cells.values[at]) & ~self.cells.known[at]
-        counts = pd.DataFrame(has_value).groupby(self.candidate[at]).sum().to_numpy()
-        return bool((counts > 1).any() or (self.sd[at][has_value] > 0).any())
+        counts = pd.DataFrame(has_value).groupby(self.candidate_at(at)).sum().to_numpy()
+        return bool((counts > 1).any() or (self.sd_at(at)[has_value] > 0).any())
 
     def positions(self, labels: pd.Index) -> np.ndarray:
         """Where these labels are. Any that is not in the table is named."""
@@ -117,7 +126,7 @@ class Ledger:
         """Await a result for these rows. One that has been tried gets a new row for it."""
         awaited, is_repeat = (
             Outcomes.blank(len(rows), len(self.goal.outcomes)),
-            self.cells.taken[rows],
+            self.cells.at(rows).taken,
         )
         awaited.pending[:] = ~self.cells.known[rows]
         new = rows[~is_repeat]
@@ -152,14 +161,49 @@ class Ledger:
             results, new = results[tells], new.at(tells)
             rows, groups = self._identified(results, on, new)
         ledger, rows = self, self._awaiting(rows, groups, new)
-        lines = self._settings_in(results, rows, new)
-        if (rows < 0).any() or (
-            any(lines) and any(map(changes, lines, records(self.table.take(self.place[rows]))))
-        ):
+        given = given_cells(results, self.table, self.goal.outcomes)
+        key = None if on is None else find_column(on, self.table.columns)
+        when = when_made(given, but=(key, self.goal.cost, self.goal.diverse, *self.goal.screens))
+        lines = self._settings_in(given, rows, new)
+        if (rows < 0).any() or self._differ(lines, rows):
             ledger, rows = self._placed(results, lines, on, rows, new, find(self))
         ledger.notations = notations
-        ledger._enter(rows, new)
+        was_over = ledger._are_over(rows)
+        entered = ledger._enter(rows, new)
+        if any(when):
+            ledger._log(
+                entered[new.taken],
+                list(compress(when, new.taken)),
+                (was_over & (entered == rows))[new.taken],
+            )
         return ledger
+
+    def _differ(self, lines: list[Cells], rows: np.ndarray) -> bool:
+        """Whether results say something else than the table of what is no record."""
+        if not any(lines):
+            return False
+        found = map(changes, lines, records(self.table.take(self.place[rows])))
+        return any(name not in self.records for cells in found for name in cells)
+
+    def _are_over(self, rows: np.ndarray) -> np.ndarray:
+        """Which of these rows have a value or a failure for every outcome."""
+        cells = self.cells.at(rows)
+        return np.asarray((~np.isnan(cells.values) | cells.known | cells.failed).all(1))
+
+    def _log(self, rows: np.ndarray, lines: list[Cells], is_old: np.ndarray) -> None:
+        """Keep the rounds and dates of these rows. A result that is not new only fills gaps."""
+        for name in dict.fromkeys(name for cells in lines for name in cells):
+            if name not in self.table:
+                self.table = self.table.copy(deep=False)
+                self.table[name] = pd.Series(np.nan, self.table.index, dtype=object)
+            if name not in self.records and (as_text(self.table[name]) == "").all():
+                self.records, self.logged = [*self.records, name], [*self.logged, name]
+        shown = iter(records(self._as_given(rows[is_old])) if is_old.any() else ())
+        for row, cells, old in zip(rows.tolist(), lines, is_old, strict=True):
+            if old:
+                before = next(shown)
+                cells = {name: cell for name, cell in cells.items() if not is_filled(before[name])}
+            self._when[row] = self._when.get(row, {}) | cells
 
     def _identified(
         self, results: pd.DataFrame, on: Hashable, new: Outcomes
@@ -176,12 +220,11 @@ class Ledger:
 
     def _awaiting(self, rows: np.ndarray, groups: np.ndarray, new: Outcomes) -> np.ndarray:
         """A result for a row that has ended goes to a pending row of its group, if there is one."""
-        is_pending, waiting = self.cells.awaited, defaultdict(list)
-        for row in np.setdiff1d(np.flatnonzero(is_pending), rows):
+        named, waiting = self.cells.at(rows), defaultdict(list)
+        if not len(lines := np.flatnonzero((rows >= 0) & new.ended & named.ended & ~named.awaited)):
+            return rows
+        for row in np.setdiff1d(np.flatnonzero(self.cells.awaited), rows):
             waiting[groups[row]].append(row)
-        lines = np.flatnonzero(
-            (rows >= 0) & new.ended & self.cells.at(rows).ended & ~is_pending[rows]
-        )
         rows, given = rows.copy(), Counter(groups[rows[lines]])
         for line in lines.tolist():
             group = groups[rows[line]]
@@ -194,9 +237,10 @@ class Ledger:
             given[group] -= 1
         return rows
 
-    def _settings_in(self, results: pd.DataFrame, rows: np.ndarray, new: Outcomes) -> list[Cells]:
+    def _settings_in(self, results: list[Cells], rows: np.ndarray, new: Outcomes) -> list[Cells]:
         """What each result says of how it was made. A known value that differs is part of that."""
-        lines = given_cells(results, self.table, self.goal.outcomes)
+        columns = set(self.table.columns.tolist())
+        lines = [{name: c for name, c in cells.items() if name in columns} for cells in results]
         for name, i in zip(self.goal.known, self.goal.outputs(self.goal.known), strict=True):
             given, before = new.values[:, i], self.cells.values[rows, i]
             differs = (rows < 0) | (np.abs(given - before) > 1e-6 * np.abs(before))
@@ -226,6 +270,7 @@ class Ledger:
         if not placement.edits:
             return self, rows
         ledger = copy(self)
+        ledger._when = dict(self._when)
         blank = Outcomes.blank(len(placement.labels), len(self.goal.outcomes))
         ledger._append(len(table) + np.arange(len(placement.labels)), placement.labels, blank)
         sources = [*range(len(table)), *placement.sources]
@@ -243,7 +288,8 @@ class Ledger:
             warnings.warn(note, stacklevel=4)
         return ledger, rows
 
-    def _enter(self, rows: np.ndarray, new: Outcomes) -> None:
+    def _enter(self, rows: np.ndarray, new: Outcomes) -> np.ndarray:
+        """Returns the row that each line went to."""
         cells, taken, repeats, filled = self.cells, new.taken, [], set()
         for line, row in enumerate(rows):
             empty, known = np.isnan(cells.values[row]), cells.known[row]
@@ -266,7 +312,10 @@ class Ledger:
                 cells.failed[row] |= new.failed[line]
                 cells.failed[row] &= np.isnan(cells.values[row]) & ~new.pending[line]
                 self._edited[row] |= empty & ~known
+        entered = rows.copy()
+        entered[repeats] = len(self.index) + np.arange(len(repeats))
         self._repeat(rows[repeats], new.at(repeats))
+        return entered
 
     def _conflicts(self, row: int, new: Outcomes, line: int) -> bool:
         """Whether a line of results gives an outcome another value than the row has."""
@@ -295,11 +344,22 @@ class Ledger:
 
     def to_measure(self, at: np.ndarray) -> pd.DataFrame:
         """``rows``, in which one that is to be measured again has no outcomes or ``records``."""
-        return _emptied(self.rows(at), self.cells.taken[at], [*self.goal.measured, *self.records])
+        return _emptied(
+            self.rows(at), self.cells.at(at).taken, [*self.goal.measured, *self.records]
+        )
 
     def _as_given(self, at: np.ndarray | slice) -> pd.DataFrame:
-        rows = self.table.iloc[self.place[at]].set_axis(self.index[at])
-        return _emptied(rows, np.arange(len(self.index))[at] >= len(self.table), self.records)
+        positions = np.arange(*at.indices(len(self.index))) if isinstance(at, slice) else at
+        rows = self.table.take(self.place[at])
+        if (is_repeat := positions >= len(self.table)).any():
+            rows = _emptied(rows, is_repeat, self.records)
+        rows.index = self.index[at]
+        lines = np.flatnonzero(np.isin(positions, list(self._when))).tolist() if self._when else []
+        edits = {
+            line: {n: c for n, c in self._when[positions[line]].items() if n in self.records}
+            for line in lines
+        }
+        return with_cells(rows, edits) if any(edits.values()) else rows
 
     def measurements(self, at: np.ndarray) -> pd.DataFrame:
         """``rows``, with numbers or NaN in the outcome columns."""

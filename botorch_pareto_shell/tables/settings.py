@@ -4,6 +4,7 @@ import math
 from collections.abc import Hashable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -152,13 +153,15 @@ def records(rows: pd.DataFrame) -> list[Cells]:
 
 
 def given_cells(results: pd.DataFrame, table: pd.DataFrame, outcomes: list[Any]) -> list[Cells]:
-    """What each result says of the table's columns, as the table names them, but for outcomes."""
+    """Each result's cells but for the outcomes, under the table's names where it has them."""
     if len(results.columns) == len(outcomes) and results.columns.isin(outcomes).all():
         return [{} for _ in range(len(results))]
-    known, given = set(table.columns.tolist()), set(results.columns.tolist())
-    spelling = {name_key(name): name for name in known - given}
-    names = {name: name if name in known else spelling.get(name_key(name)) for name in results}
-    names = {theirs: ours for theirs, ours in names.items() if ours not in (None, *outcomes)}
+    known, given_names = set(table.columns.tolist()), results.columns.tolist()
+    spelling = {name_key(name): name for name in known.difference(given_names)}
+    names = {
+        name: name if name in known else spelling.get(name_key(name), name) for name in given_names
+    }
+    names = {theirs: ours for theirs, ours in names.items() if ours not in outcomes}
     return [{ours: cells[theirs] for theirs, ours in names.items()} for cells in records(results)]
 
 
@@ -197,14 +200,19 @@ def with_cells(table: pd.DataFrame, edits: Mapping[int, Cells]) -> pd.DataFrame:
     """A copy with other cells at these positions. A column keeps its type where they allow it."""
     table = table.copy()
     for name in {name for cells in edits.values() for name in cells}:
-        kind, column = table[name].dtype, table[name].astype(object)
-        is_numeric = pd.api.types.is_numeric_dtype(kind)
-        for row, cells in edits.items():
-            if name in cells:
-                column.iloc[row] = cells[name]
-        if isinstance(kind, pd.CategoricalDtype | pd.StringDtype):
-            column = column.astype(kind if isinstance(kind, pd.StringDtype) else "category")
-        elif is_numeric:
+        kind, values = table[name].dtype, table[name].to_numpy(object, copy=True)
+        new = {row: cells[name] for row, cells in edits.items() if name in cells}
+        for row, cell in new.items():
+            values[row] = cell
+        column = pd.Series(values, table.index, dtype=object)
+        has_dates = any(isinstance(cell, date) for cell in new.values())
+        if isinstance(kind, pd.CategoricalDtype):
+            column = column.astype(
+                kind if column.dropna().isin(kind.categories).all() else "category"
+            )
+        elif isinstance(kind, pd.StringDtype):
+            column = column.astype(kind)
+        elif pd.api.types.is_numeric_dtype(kind) and not has_dates:
             with suppress(ValueError):
                 column = pd.to_numeric(column)
         table[name] = column.infer_objects()

@@ -6,6 +6,7 @@ import pytest
 
 from botorch_pareto_shell import Campaign
 from botorch_pareto_shell.datasets import synthetic
+from botorch_pareto_shell.support import limits
 from tests.lab import command
 
 GOAL, OBJECTIVES = ["--max", "y1", "--max", "y2"], {"y1": "max", "y2": "max"}
@@ -89,3 +90,36 @@ def test_a_terminal_gets_one_table_of_120_columns_with_distinct_headings(
     assert len(headings) == len(set(headings))
     assert {"score", "acq_value", "n", "additive"} <= set(headings)
     assert len(headings) >= 7
+
+
+@pytest.mark.parametrize("goal", [GOAL, ["--hit", "y1 >= 0.5"]])
+def test_each_command_replaces_the_output_of_the_one_before(path, goal):
+    table = pd.read_csv(path).assign(reason="", n=1)
+    pd.concat([table, table[:30].assign(y1=table["y1"] + 0.05)]).to_csv(path, index=False)
+    effect = ["explain", "--effect", table.columns[0]]
+    for name, *more in (["suggest", "-n", 12], ["recommend"], ["explain"], effect, ["front"]):
+        result = command(name, path, *goal, *more, "-o", path.with_name("out.csv"))
+        assert result.exit_code == 0, result.stderr
+
+
+def test_too_many_columns_are_refused_before_the_rows_are_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "FEATURES", limits.FEATURES._replace(most=2))
+    (path := tmp_path / "wide.csv").write_text("a,b,c,y\n1,2,3,\n2,1,3,,,\n")
+    assert "at most 2 features" in command("suggest", path, "--max", "y").stderr
+    path.write_text("a,b,c,y\n1,2,3,\n2,1,4,\n")
+    for fewer in (["--ignore", "c"], ["--feature", "a"], ["--estimate", "y=c"], ["--cost", "c"]):
+        assert command("suggest", path, "--max", "y", *fewer).exit_code == 0
+
+
+def test_the_rounds_of_a_results_file_reach_the_report_and_the_front(tmp_path):
+    table = synthetic("circular", 60).round(4).assign(id=[f"c{i}" for i in range(60)])
+    library, log, page = (tmp_path / name for name in ("library.csv", "log.csv", "report.html"))
+    table.drop(columns=["y1", "y2"]).to_csv(library, index=False)
+    results = table[:18][["id", "y1", "y2"]].assign(round=np.repeat(["R1", "R2", "R77"], 6))
+    results.to_csv(log, index=False)
+    files = [library, *GOAL, "--results", log, "--id", "id"]
+    front = piped("front", *files).set_index("id")
+    assert front["round"].equals(results.set_index("id")["round"][front.index])
+    result = command("report", *files, "-o", page)
+    assert "round (given with the results)" in result.stderr
+    assert '"R1","R2","R77"' in page.read_text()

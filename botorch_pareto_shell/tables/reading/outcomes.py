@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -42,17 +43,17 @@ class Outcomes(NamedTuple):
     @property
     def measured(self) -> np.ndarray:
         """The rows with a measured value, whatever their other cells say."""
-        return ~(np.isnan(self.values) | self.known).all(1)
+        return _in_any_column(~(np.isnan(self.values) | self.known))
 
     @property
     def ended(self) -> np.ndarray:
         """The rows that have been made: with a value or a failure."""
-        return self.measured | self.failed.any(1)
+        return self.measured | _in_any_column(self.failed)
 
     @property
     def awaited(self) -> np.ndarray:
         """The rows with a pending cell."""
-        return np.asarray(self.pending.any(1))
+        return _in_any_column(self.pending)
 
     @property
     def taken(self) -> np.ndarray:
@@ -64,6 +65,11 @@ class Outcomes(NamedTuple):
 
     def column(self, i: int) -> "Outcomes":
         return Outcomes(*(part[:, i] for part in self))
+
+
+def _in_any_column(marks: np.ndarray) -> np.ndarray:
+    """``marks.any(1)``, which for many rows of few columns takes many times as long."""
+    return reduce(np.logical_or, marks.T, np.zeros(len(marks), bool))
 
 
 class Notation(NamedTuple):
