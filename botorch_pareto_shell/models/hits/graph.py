@@ -117,10 +117,13 @@ class NeighborGraph:
         np.maximum.at(out, edges.indices, np.repeat(values[active], np.diff(edges.indptr)))
 
     def smoothed(self, values: np.ndarray) -> np.ndarray:
-        """For each point, the mean of ``values`` over the ends of two steps of a random walk."""
+        """For each point, the means of ``P x 2`` values over the ends of a two-step random walk.
+
+        The first value must be 0 wherever the second is.
+        """
         for _ in range(2):
-            points = np.flatnonzero(values != 0)
-            values = _product(points, values[points], self._step)
+            points = np.flatnonzero(values[:, 1] != 0)
+            values = self._step[points].T @ values[points]
         return values
 
     @cached_property

@@ -83,8 +83,8 @@ class NeighborClassifier(Model, HitModel):
         labels = np.repeat(y, np.diff(edges.indptr))
         prior: float | np.ndarray = rate
         if regional:
-            near = (np.bincount(moved, w, len(graph)).astype(float) for w in (labels, None))
-            hits, seen = map(graph.smoothed, near)
+            near = [np.bincount(moved, w, len(graph)) for w in (labels, None)]
+            hits, seen = graph.smoothed(np.stack(near, 1, dtype=float)).T
             prior = (rate + hits) / (1 + seen)
         w = self._weights[tiers]
         self._hits = strength * prior + np.bincount(moved, w * labels, len(graph))
@@ -175,7 +175,8 @@ class _NeighborBeliefs(Beliefs):
         total = np.append(self._total[near], np.inf if is_small else prior_total)
         counts, floor = self.counts[near].astype(float), np.maximum(hits / total, level)
         after_hit, largest = np.zeros((2, len(graph)))
-        for tier, w in enumerate(self._weights):
+        for tier in np.argsort(-self._weights, kind="stable").tolist():
+            w = self._weights[tier]
             # What a hit in this tier adds to each point's excess over the level.
             rises = hits + w
             rises /= total + w
@@ -185,9 +186,13 @@ class _NeighborBeliefs(Beliefs):
             if tier:
                 after_hit += graph.credit(tier, near, rise * counts, usual)
             else:
-                after_hit[near] = rise * (counts - 1)
+                after_hit[near] += rise * (counts - 1)
             if horizon <= _SHORT_HORIZON:
                 graph.raise_to_largest(tier, near, rise * (counts > (tier == 0)), usual, largest)
+            # A point that this weight does not lift, no lighter one does.
+            if not rises[-1] and 2 * len(lifted := np.flatnonzero(rise > 0)) < len(near):
+                near, counts = near[lifted], counts[lifted]
+                hits, total, floor = (each[np.append(lifted, -1)] for each in (hits, total, floor))
         if horizon <= _SHORT_HORIZON:
             # Only so many of the lifted rows can be among the best, which the sum does not know.
             np.minimum(after_hit, horizon * largest, out=after_hit)
