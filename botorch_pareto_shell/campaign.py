@@ -14,12 +14,13 @@ from torch import Tensor
 from .assessment import Assessment, Outlook, assess, outlook, unskilled
 from .deciding.effects import Effect, effects
 from .deciding.importance import importance
+from .deciding.predictions import Expected, scored, scored_in_pool
 from .deciding.reasons import reasons
 from .deciding.recommendation import Recommendation
 from .evidence import Evidence
 from .features.pool import ASKED, CandidatePool
 from .findings import Standings, evidence_of, identify, pool_options, settings_of
-from .planner import MethodChoice, ModelChoice, Planner, Prediction
+from .planner import MethodChoice, ModelChoice, Planner
 from .rounds import Conditions, Names, Stakes, round_of
 from .side_data import Earlier, Estimates, SideData, Trust, trust
 from .support.choices import repeatable
@@ -203,7 +204,7 @@ class Campaign:
 
     @property
     def records(self) -> list[Hashable]:
-        """The columns that tell of one run: dates, notes, other results. Repeats lack them."""
+        """The columns that tell of one run: rounds, dates, notes, results. Repeats lack them."""
         return list(self._ledger.records)
 
     @property
@@ -274,9 +275,9 @@ class Campaign:
         )
         at = positions.numpy(force=True)
         X, known = self.pool.take(positions), evidence.known_at(positions)
-        prediction = self.planner.predict(evidence, X, known)
-        picks = self._forecast(self._ledger.to_measure(at), evidence, X, known, values, prediction)
-        why = reasons(self.planner, evidence, positions, values, prediction)
+        expected = Expected.of(self.planner, evidence, X, known)
+        picks = self._forecast(self._ledger.to_measure(at), values, expected)
+        why = reasons(self.planner, evidence, positions, values, expected)
         return replace(picks, cost=self._stakes.cost_of(at), reasons=why)
 
     def trust(self) -> list[Trust]:
@@ -308,7 +309,8 @@ class Campaign:
         ``on``, rows are matched by that column of identifiers and not by their index.
 
         Results that have feature columns are taken as they were made: a row takes on the values
-        that differ, and one that the table lacks is added. A warning says so.
+        that differ, and one that the table lacks is added. A warning says so. A round or a
+        date is kept with its measurement, in a new column if the table has none.
         """
         self._kept = None
         ledger = self._ledger.record(results, on, lambda _: settings_of(self.pool))
@@ -330,16 +332,13 @@ class Campaign:
         """``predict``, with the rows and each kind of figure under a name of its own."""
         evidence, ledger = self._evidence, self._ledger
         if isinstance(rows, pd.DataFrame):
-            frame, X = rows, self.pool.encode(rows)
+            X = self.pool.encode(rows)
             known = None if evidence.known is None else X.new_tensor(self.goal.read_known(rows))
-        else:
-            labels = [rows] if np.isscalar(rows) else rows
-            at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
-            places = ledger.candidate[at]
-            frame, X, known = ledger.rows(at), self.pool.take(places), evidence.known_at(places)
-        scores = self.planner.score(evidence, X, known) if len(X) else X.new_empty(0)
-        prediction = self.planner.predict(evidence, X, known)
-        return self._forecast(frame, evidence, X, known, scores, prediction)
+            return self._forecast(rows, *scored(self.planner, evidence, X, known))
+        labels = [rows] if np.isscalar(rows) else rows
+        at = slice(None) if labels is None else ledger.positions(pd.Index(labels))
+        figures = scored_in_pool(self.planner, evidence, ledger.candidate[at])
+        return self._forecast(ledger.rows(at), *figures)
 
     def front(self, shells: int = 1) -> pd.DataFrame:
         """The measured, feasible candidates of the first ``shells`` strata, with their ``stratum``.
@@ -451,18 +450,8 @@ class Campaign:
         ignored |= dict.fromkeys(self._ignore, ASKED)
         return self._make_pool(rows, outcomes=outcomes, ignore=ignored)
 
-    def _forecast(
-        self,
-        rows: pd.DataFrame,
-        evidence: Evidence,
-        X: Tensor,
-        known: Tensor | None,
-        scores: Tensor,
-        prediction: Prediction,
-    ) -> Forecast:
-        planner, p_hit = self.planner, None
-        if self.goal.seeks_hits:
-            p_hit = planner.hit_probability(evidence, X, known)
-            p_hit = p_hit.masked_fill(X.new_tensor(self.goal.screened(rows)) > 0, 0.0)
-        p_success = planner.success_probability(evidence, X) if len(X) else None
+    def _forecast(self, rows: pd.DataFrame, scores: Tensor, expected: Expected) -> Forecast:
+        prediction, p_hit, p_success = expected
+        if p_hit is not None and self.goal.screens:
+            p_hit = p_hit.masked_fill(p_hit.new_tensor(self.goal.screened(rows)) > 0, 0.0)
         return Forecast.of(self.goal, rows, prediction, scores, p_hit, p_success)

@@ -7,8 +7,9 @@ from torch import Tensor
 
 from ..evidence import Evidence
 from ..pareto import pareto_front
-from ..planner import Planner, Prediction
+from ..planner import Planner
 from ..tables.goals import Goal
+from .predictions import Expected
 
 _EXPLORES = "explores"
 # What a row may well reach: this share of the way to an end of its 90% interval, which is half a
@@ -27,21 +28,21 @@ def reasons(
     evidence: Evidence,
     rows: Tensor,
     scores: Tensor,
-    prediction: Prediction | None = None,
+    expected: Expected | None = None,
 ) -> list[str]:
     """A reason for each of the ``rows`` that ``Planner.suggest`` gave, with these ``scores``.
 
-    It is read off the rows' ``Prediction``, so it serves every method and model.
+    It is read off what is ``expected`` of the rows, so it serves every method and model.
     """
-    X, known = planner.pool.take(rows), evidence.known_at(rows)
+    if expected is None:
+        expected = Expected.of(planner, evidence, planner.pool.take(rows), evidence.known_at(rows))
     if (fit := planner.learn(evidence)) is None:
         words = [_EXPLORES] * len(rows)
-    elif planner.goal.seeks_hits:
-        p_hit = planner.hit_probability(evidence, X, known)
-        words = _for_hits(planner, evidence, rows, p_hit, scores)
+    elif expected.p_hit is not None:
+        words = _for_hits(planner, evidence, rows, expected.p_hit, scores)
     else:
-        Y, parts = fit.lessons.candidates.Y, prediction or planner.predict(evidence, X, known)
-        words = _for_front(planner.goal, Y, *(part.to(Y) for part in parts))
+        Y = fit.lessons.candidates.Y
+        words = _for_front(planner.goal, Y, *(part.to(Y) for part in expected.prediction))
     cases = zip(words, evidence.free[rows].tolist(), scores.isnan().tolist(), strict=True)
     return [
         "measures again" if not is_new else _EXPLORES if is_unscored else reason

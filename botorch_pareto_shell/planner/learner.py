@@ -210,7 +210,7 @@ class Learner:
         if is_classifier(model):
             # It knows the chance of a hit, but not the value.
             logs = spanning_decades(seen.Y, fit.lessons.bounds)
-            model = self._fit_gp(seen.X, seen.Y, seen.Yvar, logs=logs)
+            model = self._kept("values", seen, lambda e: self._fit_gp(e.X, e.Y, e.Yvar, logs=logs))
         with suppress(InexactPosteriorError):
             marginals = Predictor(model)(X, observation_noise=True)
             if marginals.gaussian:

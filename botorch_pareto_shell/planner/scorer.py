@@ -25,7 +25,7 @@ from .learner import Learner
 class Scorer(Learner):
     """The part of a ``Planner`` that values rows."""
 
-    def score(self, evidence: Evidence, X: Tensor, known: Tensor | None = None) -> Tensor:
+    def score(self, evidence: Evidence, X: Rows, known: Tensor | None = None) -> Tensor:
         """The criterion's value at ``n x d`` rows, given the measurements but no pending row.
 
         Here and below, ``known`` holds the rows' ``n x m`` known values, as ``Evidence.known_at``
@@ -38,7 +38,7 @@ class Scorer(Learner):
             if step and self.method.build and (fit := self.learn(evidence)):
                 scores = score_pool(self.method.build(step), fit.inputs(X, known))
                 return self._blanked(scores.masked_fill(fit.lacks(X, known), torch.nan), X)
-        return X.new_full((len(X),), torch.nan)
+        return evidence.X.new_full((len(X),), torch.nan)
 
     def _situation(self, evidence: Evidence) -> Situation | None:
         """What the criterion is built from, or None if there is no criterion yet."""

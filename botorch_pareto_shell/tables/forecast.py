@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import chain, count
 
 import numpy as np
@@ -22,9 +23,7 @@ class Forecast:
 
     goal: Goal
     rows: pd.DataFrame
-    median: pd.DataFrame  # rows x outcomes, as are the next two
-    low: pd.DataFrame
-    high: pd.DataFrame
+    values: np.ndarray  # 3 x rows x outcomes: ``median``, ``low`` and ``high``
     score: Tensor | None = None
     p_hit: Tensor | None = None  # in a search for hits
     p_success: Tensor | None = None  # once a run has failed
@@ -42,19 +41,28 @@ class Forecast:
         p_success: Tensor | None = None,
     ) -> "Forecast":
         """Label a planner's ``Prediction``."""
-        names = pd.Index(goal.outcomes)
-        median, low, high = (
-            pd.DataFrame(part.numpy(force=True), rows.index, names) for part in prediction
-        )
-        return cls(goal, rows, median, low, high, score, p_hit, p_success)
+        values = np.stack([part.numpy(force=True) for part in prediction])
+        return cls(goal, rows, values, score, p_hit, p_success)
+
+    @cached_property
+    def median(self) -> pd.DataFrame:
+        """A line for each row and a column for each outcome, as in ``low`` and ``high``."""
+        return pd.DataFrame(self.values[0], self.rows.index, pd.Index(self.goal.outcomes))
+
+    @cached_property
+    def low(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values[1], self.rows.index, self.median.columns)
+
+    @cached_property
+    def high(self) -> pd.DataFrame:
+        return pd.DataFrame(self.values[2], self.rows.index, self.median.columns)
 
     @property
     def table(self) -> pd.DataFrame:
         """The rows with the figures as further columns."""
         scores = {"acq_value": self.score, "p_hit": self.p_hit, "p_success": self.p_success}
         columns = {name: x.numpy(force=True) for name, x in scores.items() if x is not None}
-        parts = {"pred": self.median, "low": self.low, "high": self.high}
-        values = {suffix: part.to_numpy() for suffix, part in parts.items()}
+        values = dict(zip(("pred", "low", "high"), self.values, strict=True))
         for i, name in enumerate(self.goal.outcomes):
             columns |= {f"{name}_{suffix}": part[:, i] for suffix, part in values.items()}
         if self.cost is not None:
@@ -66,8 +74,7 @@ class Forecast:
     def at(self, rows: np.ndarray | slice, labels: Sequence[str] | None = None) -> "Forecast":
         """The predictions of some rows, perhaps under other labels."""
         index = self.rows.index[rows] if labels is None else labels
-        frames = (self.rows, self.median, self.low, self.high)
-        return Forecast(self.goal, *(frame.iloc[rows].set_axis(index) for frame in frames))
+        return Forecast(self.goal, self.rows.iloc[rows].set_axis(index), self.values[:, rows])
 
     def intervals(self, name: Hashable, gap: str = " ", most: int | None = None) -> list[str]:
         """An outcome's predictions as text."""
