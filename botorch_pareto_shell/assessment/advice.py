@@ -36,8 +36,10 @@ class Outlook:
             the pending rows are measured. Pending rows are not among them. Its low end allows for
             trade-offs that later rows will displace.
         advice: "stop" if at most a fifth of the front or of the hits, or one row, is likely to be
-            hidden, or if no row is open. With one objective, the best row has to be measured.
-            "unsure" if the model has not shown skill in each outcome. Otherwise "continue".
+            hidden, or if no row is open or pending. With one objective, the best row has to be
+            measured. "unsure" if the model has not shown skill in each outcome, and in place of
+            "stop" while under five rows have met the limits or a best value is only a bound.
+            Otherwise "continue".
         reason: Why, in a sentence or two.
         found: The hits so far, or the candidates on the measured front.
         seeks_hits: Whether the counts are of hits.
@@ -66,16 +68,18 @@ def outlook(planner: Planner, evidence: Evidence, n: int) -> Outlook:
     check_whole(1, n=n)
     goal, prospects = planner.goal, Prospects(planner, evidence)
     n, hidden = min(int(n), int(prospects.open.sum())), _hidden(planner, evidence, prospects)
-    still_hidden = estimate(hidden) if hidden else Estimate()
+    still_hidden = _count(prospects, hidden)
     advice: Advice = "unsure"
     if n == 0:
-        gain, advice, reason = _NONE, "stop", _why_none_is_open(prospects)
+        gain, (advice, reason) = _NONE, _with_none_open(prospects)
     elif not hidden:
         gain, reason = Estimate(), "The results so far are too few, or too alike, for a forecast."
     else:
         gain = _gain(prospects, n, still_hidden)
         if not (reason := doubt(goal, checked(planner, evidence))):
             advice, reason = _by_the_counts(goal, prospects.found, hidden, gain)
+        if advice == "stop" and (blind := _blind_spot(prospects)):
+            advice, reason = "unsure", blind
     return Outlook(n, still_hidden, gain, advice, reason, prospects.found, goal.seeks_hits)
 
 
@@ -86,8 +90,8 @@ def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:
     """
     if planner.goal.seeks_hits:
         raise ValueError("A search for hits has no front: its outlook gives the hidden hits.")
-    hidden = _hidden(planner, evidence, Prospects(planner, evidence))
-    return estimate(hidden) if hidden else Estimate()
+    prospects = Prospects(planner, evidence)
+    return _count(prospects, _hidden(planner, evidence, prospects))
 
 
 def doubt(goal: Goal, check: Check | None) -> str:
@@ -101,7 +105,7 @@ def doubt(goal: Goal, check: Check | None) -> str:
     judged = [name for name in goal.measured if not _is_idle(goal, check, name)] or goal.measured
     if poor := [name for name in judged if check.margins[name] <= CLEAR_SKILL]:
         return (
-            f"The model has not shown that it can predict {listed(poor)} for new rows, so these "
+            f"The model does not yet predict {listed(poor)} well enough to tell, so these counts "
             "are guesses."
         )
     if unknown := [name for name in judged if isnan(check.margins[name])]:
@@ -134,12 +138,44 @@ def _hidden(planner: Planner, evidence: Evidence, prospects: Prospects) -> list[
     return [correction.belief(count, own) for count in prospects.hidden()]
 
 
+def _count(prospects: Prospects, hidden: list[Belief]) -> Estimate:
+    if not hidden:
+        return Estimate()
+    return _if_none_is_within(prospects, estimate(hidden), int(prospects.unmeasured.sum()))
+
+
+def _if_none_is_within(prospects: Prospects, count: Estimate, n: int) -> Estimate:
+    """Allow for finds among ``n`` rows, where the model only extrapolates to the limits.
+
+    That none of ``k`` rows has met them leaves a share of up to ``1 - 0.05^(1/k)`` that do. Of
+    ``r`` such rows, about ``log(r)^(M - 1)`` are on the front of ``M`` objectives, give or take
+    the root of that.
+    """
+    if prospects.within or not prospects.judged:
+        return count
+    most = n * (1 - 0.05 ** (1 / prospects.judged))
+    if M := len(prospects.goal.objectives):
+        usual = (1 + np.log1p(most)) ** (M - 1)
+        most = min(most, usual + np.sqrt(usual - 1))
+    return count._replace(high=max(count.high, float(np.ceil(most))))
+
+
+def _blind_spot(prospects: Prospects) -> str:
+    """Why the model's belief that little is left is no ground to stop, if it is not."""
+    if prospects.has_bound:
+        return "Some of the best values are only bounds, so nothing tells which rows beat them."
+    if prospects.goal.bounds and prospects.within < min(FEWEST_UNUSUAL, prospects.judged):
+        return "Too few rows have met the limits to tell how many others do."
+    return ""
+
+
 def _gain(prospects: Prospects, n: int, hidden: Estimate) -> Estimate:
     if n == prospects.unmeasured.sum():
         return hidden
     hits = prospects.goal.seeks_hits
     correction = (HITS if hits else FRONT).gain
     gain = estimate([correction.belief(count) for count in prospects.gain(prospects.picks(n))])
+    gain = _if_none_is_within(prospects, gain, n)
     if len(prospects.goal.objectives) > 1:
         return gain._replace(low=float(lasting(gain.low)))
     # A new hit was a hidden one. A row can be the best so far without being that.
@@ -154,10 +190,11 @@ def _is_idle(goal: Goal, check: Check, name: Any) -> bool:
     return bool(broken.sum() < FEWEST_UNUSUAL and kept.sum() >= MIN_ROWS_FOR_SKILL)
 
 
-def _why_none_is_open(prospects: Prospects) -> str:
-    if waiting := int(prospects.unmeasured.sum()):
-        return f"No row is left to pick. Results are still missing for {counted(waiting, 'row')}."
-    return "No row is left to measure."
+def _with_none_open(prospects: Prospects) -> tuple[Advice, str]:
+    if not (waiting := int(prospects.unmeasured.sum())):
+        return "stop", "No row is left to measure."
+    reason = f"No row is left to pick. Results are still missing for {counted(waiting, 'row')}."
+    return "unsure" if len(prospects.evidence.X_pending) else "stop", reason
 
 
 def _by_the_counts(
@@ -174,8 +211,6 @@ def _by_the_counts(
     if not is_enough(hidden, most):
         slow = " Finds will be slow: the next picks may well bring none." if gain.value == 0 else ""
         return "continue", f"{left} may be among those not yet measured.{slow}"
-    if found == 0:
-        return "stop", "No row has met the limits, and probably next to none of the others does."
     return "stop", f"You have probably measured {measured}."
 
 

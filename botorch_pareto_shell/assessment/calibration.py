@@ -17,7 +17,7 @@ from .validation import Estimate
 # Keeps a belief from dividing by 0 where the model has no doubt.
 _LEAST_SPREAD = 1e-3
 # In replays, this share of the picks that join the measured front are on the whole table's.
-_LASTING = 0.6
+_LASTING = 0.67
 
 
 class Count(NamedTuple):

@@ -39,6 +39,8 @@ class Prospects:
 
     Attributes:
         found: How many candidates are on the measured front, or are hits.
+        within: How many candidates are within the limits, of the ``judged`` that are complete.
+        has_bound: Whether a value on the front is only a bound, beyond which the best may lie.
         open: Which of the ``N`` rows can be picked.
         unmeasured: Those, the pending rows and the partly measured ones.
     """
@@ -51,14 +53,21 @@ class Prospects:
         possible, candidates = self.pool.usable, merged(evidence, self.goal)
         if evidence.known is not None:
             possible = possible & within_limits(evidence.known, self.goal)
+        screened = possible.new_tensor(np.append(self.goal.screened(self.pool.table), False))
+        possible, candidates = possible & ~screened[:-1], candidates[~screened[candidates.rows]]
         unmeasured, begun = evidence.free.clone(), torch.cat([evidence.pending_rows, evidence.rows])
         unmeasured[begun[begun >= 0]] = True
         unmeasured[candidates.rows[candidates.complete & (candidates.rows >= 0)]] = False
         self.open, self.unmeasured = evidence.free & possible, unmeasured & possible
-        Y = candidates.Y
-        if candidates.censored is not None:
-            Y = self.goal.assured(Y, candidates.censored.nan_to_num())
-        self.found = int(self.goal.found(Y).sum())
+        Y, sides = candidates.Y, candidates.censored
+        sides = torch.zeros_like(Y) if sides is None else sides.nan_to_num()
+        assured = self.goal.assured(Y, sides)
+        found, within = self.goal.found(assured), self.goal.feasible(assured)
+        self.found, self.within = int(found.sum()), int(within.sum())
+        self.judged = int(candidates.complete.sum())
+        # ``assured`` leaves a bound where it is only if the true value is better.
+        is_beyond = (sides != 0) & assured.isclose(Y) & found[:, None]
+        self.has_bound = bool(is_beyond[:, : len(self.goal.objectives)].any())
 
     @cached_property
     def fit(self) -> Fit | None:

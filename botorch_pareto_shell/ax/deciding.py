@@ -13,6 +13,7 @@ from ax.global_stopping.strategies.base import BaseGlobalStoppingStrategy
 
 from ..assessment import MIN_ROWS_FOR_SKILL, Outlook, outlook, unskilled
 from ..deciding.importance import importance
+from ..deciding.swaps import NothingToExplainError, Swaps
 from ..plots import plot_importance
 from ..support.choices import check_whole
 from ..support.errors import listed
@@ -98,6 +99,21 @@ class OutlookAnalysis(_PoolAnalysis):
 class ImportanceAnalysis(_PoolAnalysis):
     """How much each of the pool's features matters to each metric, as in ``Campaign.explain``."""
 
+    def validate_applicable_state(
+        self,
+        experiment: Any = None,
+        generation_strategy: GenerationStrategy | None = None,
+        adapter: Adapter | None = None,
+    ) -> str | None:
+        if reason := super().validate_applicable_state(experiment, generation_strategy, adapter):
+            return reason
+        seen = view(experiment, generation_strategy, None)
+        try:
+            Swaps(seen.planner, seen.evidence)
+        except NothingToExplainError as error:
+            return str(error)
+        return None
+
     def compute(
         self,
         experiment: Any = None,
@@ -106,7 +122,10 @@ class ImportanceAnalysis(_PoolAnalysis):
     ) -> PlotlyAnalysisCard:
         seen = view(experiment, generation_strategy, None)
         shares = importance(seen.planner, seen.evidence)
-        subtitle = "Each column's share of what the model predicts, interactions included."
+        subtitle = (
+            "Each column's share of what the model predicts, interactions included. A share near 0 "
+            "means that no effect has shown yet."
+        )
         if names := unskilled(seen.planner, seen.evidence):
             subtitle += f" It has learned nothing about {listed(names)}: ignore those shares."
         df = shares.reset_index(names="column", allow_duplicates=True)

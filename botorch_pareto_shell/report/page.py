@@ -61,7 +61,8 @@ def write_report(
     factors = Factors.of(campaign, diagnostics.skill)
     report_progress("Estimating what is still hidden")
     batch = batches.picks or batches.pending
-    stopping = Stopping.of(campaign, batch.size if batch else n or USUAL_SIZE)
+    is_free = not (remeasure or same or where)
+    stopping = Stopping.of(campaign, batch.size if batch else n or USUAL_SIZE, is_free)
     environment = Environment(
         loader=PackageLoader(__name__.rpartition(".")[0], "."),
         autoescape=True,

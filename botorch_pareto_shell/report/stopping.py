@@ -1,5 +1,6 @@
 """Can we stop: the outlook, as an answer and three counts."""
 
+from dataclasses import replace
 from math import isnan
 from typing import NamedTuple
 
@@ -24,8 +25,10 @@ class Stopping(NamedTuple):
     summary: str
 
     @classmethod
-    def of(cls, campaign: Campaign, n: int) -> "Stopping":
+    def of(cls, campaign: Campaign, n: int, is_free: bool) -> "Stopping":
+        """A batch that is not ``is_free`` of conditions and repeats gets no forecast."""
         outlook, goal = campaign.outlook(n), campaign.goal
+        outlook = outlook if is_free else replace(outlook, gain=Estimate())
         find = "best trade-off" if len(goal.objectives) > 1 else "best row"
         find = "hit" if goal.seeks_hits else find
         after = " after those under way" if campaign.counts["pending"] else ""
@@ -36,7 +39,10 @@ class Stopping(NamedTuple):
             figures.append(_figure(outlook.hidden, "still hidden among the unmeasured rows"))
         if outlook.n and not isnan(outlook.gain.value):
             figures.append(gain := _figure(outlook.gain, f"expected from {more}"))
-            if outlook.advice != "unsure":
+            if outlook.advice != "unsure" and len(goal.objectives) == 1:
+                likely = "likely" if outlook.gain.value else "unlikely"
+                sentences.append(f"A better row is {likely} among {more}.")
+            elif outlook.advice != "unsure":
                 sentences.append(f"New {find}s {gain.meaning}: {gain.value}.")
         return cls(outlook, answer, figures, " ".join(sentences))
 

@@ -202,3 +202,47 @@ def test_counts_are_whole_ordered_and_possible(name):
         for (value, low, high), most in ((seen.hidden, 163), (seen.gain, n)):
             assert 0 <= low <= value <= high <= most
             assert value.is_integer()
+
+
+def peaked():
+    """A gentle slope that the first 40 rows show, and eight high rows that nothing foretells."""
+    truth = TRUTH.assign(y1=TRUTH.x1 + 0.01 * TRUTH.x2, y2=TRUTH.x2)
+    truth.loc[100:107, "y1"] += 10
+    return truth
+
+
+@pytest.mark.parametrize("goal", [{"goal": None, "hit": "y1 >= 5"}, {"constraints": "y1 >= 5"}])
+def test_with_no_row_within_the_limits_it_never_says_stop_or_that_none_is_hidden(goal):
+    truth = peaked()
+    found = campaign(truth=truth, **goal).outlook(10)
+    wanted = Campaign(truth, goal.get("goal", GOAL), features=["x1", "x2"], **without(goal, "goal"))
+    assert found.advice == "unsure"
+    assert holds(found.hidden, len(wanted.front()))
+    assert found.gain.high >= 1
+
+
+def without(options, name):
+    return {key: value for key, value in options.items() if key != name}
+
+
+def test_rows_past_a_known_limit_are_no_hits_and_hide_none():
+    truth = TRUTH.assign(price=np.arange(200) % 4)
+    own = campaign(truth=truth, goal=None, hit=[f"y1 >= {TRUTH.y1.median()}", "price <= 0"])
+    found = own.outlook(10)
+    assert found.found == len(own.front()) > 0
+    assert found.hidden.high <= 40
+
+
+def test_a_best_value_that_is_only_a_bound_is_no_ground_to_stop():
+    x = np.random.default_rng(0).random(100)
+    y = pd.Series(x.round(3), dtype=object).mask(x > 0.7, ">0.7")
+    found = Campaign(
+        pd.DataFrame({"x": x, "y": y[:95].reindex(range(100))}), {"y": "max"}
+    ).outlook()
+    assert found.advice != "stop"
+
+
+def test_with_only_pending_rows_left_it_waits():
+    own = campaign(190)
+    own.suggest(10)
+    assert own.outlook().advice == "unsure"

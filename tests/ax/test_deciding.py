@@ -106,3 +106,5 @@ def test_without_a_table_there_is_nothing_to_count(lab):
     with pytest.raises(ValueError, match="from pool_strategy"):
         OutlookStoppingStrategy(space_strategy())
     assert "pool_strategy" in OutlookAnalysis().validate_applicable_state(lab.client._experiment)
+    early = ImportanceAnalysis().validate_applicable_state(lab.client._experiment, lab.strategy)
+    assert "measure" in early
