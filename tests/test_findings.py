@@ -358,3 +358,17 @@ def test_the_front_of_a_large_measured_table_fits_no_gp_of_it_all(monkeypatch):
     assert front.x.item() > 0.95
     assert 0 < front.p_front.item() < 1
     assert max(sizes) <= 2000
+
+
+def test_failed_in_one_cell_ends_a_row_that_has_no_value():
+    a, b = [1, 2, 3, "failed", "failed", None], [3, 1, 2, "pending", "pending", None]
+    campaign = Campaign(pd.DataFrame({"t": range(6), "a": a, "b": b}), {"a": "max", "b": "min"})
+    assert campaign.counts == {"measured": 3, "pending": 0, "failed": 2, "open": 1}
+    campaign.observe(pd.DataFrame({"a": [None], "b": [2.5]}, [3]))
+    assert campaign.counts == {"measured": 4, "pending": 0, "failed": 1, "open": 1}
+    assert campaign.table.loc[3, ["a", "b"]].tolist() == ["failed", 2.5]
+
+
+def test_a_heading_with_a_unit_is_offered_for_its_bare_name():
+    with pytest.raises(ValueError, match=r"Did you mean 'Yield \(%\)'"):
+        Campaign(pd.DataFrame({"t": range(3), "Yield (%)": None}), {"yield": "max"})

@@ -43,6 +43,7 @@ class Outlook:
         reason: Why, in a sentence or two.
         found: The hits so far, or the candidates on the measured front.
         seeks_hits: Whether the counts are of hits.
+        seeks_one: Whether there is one objective, so that the front is the best row.
     """
 
     n: int
@@ -52,14 +53,18 @@ class Outlook:
     reason: str
     found: int
     seeks_hits: bool = False
+    seeks_one: bool = False
 
     def __str__(self) -> str:
         finds = "hits" if self.seeks_hits else "front rows"
-        sentences = [f"{finds.capitalize()} so far: {self.found:,}."]
-        if not isnan(self.hidden.value):
+        sentences = [] if self.seeks_one else [f"{finds.capitalize()} so far: {self.found:,}."]
+        if not isnan(self.hidden.value) and not self.seeks_one:
             sentences.append(f"Still hidden: {_about(self.hidden)}.")
         if self.n and not isnan(self.gain.value):
-            sentences.append(f"New in the next {counted(self.n, 'pick')}: {_about(self.gain)}.")
+            picks, likely = counted(self.n, "pick"), "likely" if self.gain.value else "unlikely"
+            better = f"A new best row is {likely} in the next {picks}."
+            new = f"New in the next {picks}: {_about(self.gain)}."
+            sentences.append(better if self.seeks_one else new)
         return " ".join([*sentences, f"Advice: {self.advice}.", self.reason])
 
 
@@ -80,7 +85,8 @@ def outlook(planner: Planner, evidence: Evidence, n: int) -> Outlook:
             advice, reason = _by_the_counts(goal, prospects.found, hidden, gain)
         if advice == "stop" and (blind := _blind_spot(prospects)):
             advice, reason = "unsure", blind
-    return Outlook(n, still_hidden, gain, advice, reason, prospects.found, goal.seeks_hits)
+    aim = goal.seeks_hits, len(goal.objectives) == 1
+    return Outlook(n, still_hidden, gain, advice, reason, prospects.found, *aim)
 
 
 def hidden_front(planner: Planner, evidence: Evidence) -> Estimate:

@@ -6,7 +6,7 @@ from typer import Option
 
 from ..support.progress import report_progress
 from . import options
-from .console import working
+from .console import note, working
 from .output import check_outputs, display_table
 from .source import Plan, Source, grouped
 
@@ -35,6 +35,8 @@ def explain(
         table, cells = _shares(campaign) if effect is None else _effects(campaign, effect)
         source.write(table, output)
     display_table(table, output, cells)
+    if effect is None:
+        note("A share near 0 means that no effect has shown yet, and not that there is none.")
 
 
 def _shares(campaign: "Campaign") -> tuple["pd.DataFrame", "pd.DataFrame"]:

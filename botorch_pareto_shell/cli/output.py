@@ -64,7 +64,7 @@ def display_forecast(forecast: "Forecast", output: Path | None, names: Sequence[
         scores = list(map(short, forecast.score[:MOST_ROWS].tolist()))
         figures = [part.assign(acq_value=scores) for part in figures]
     display(forecast.table, output, figures, names)
-    if is_terminal() and forecast.median.notna().any(axis=None):
+    if is_terminal() and forecast.median[forecast.goal.measured].notna().any(axis=None):
         note("Outcomes are predicted, with their 90% intervals in brackets.")
 
 

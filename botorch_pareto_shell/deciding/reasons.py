@@ -21,6 +21,8 @@ _UNKNOWN = 0.9
 _CLOSE = 0.05
 # A row is among the likeliest hits if it has this share of the chance that greedy picks have.
 _NEAR_GREEDY = 0.5
+# With less chance than this, no hit is expected of it at all.
+_HOPELESS = 0.001
 
 
 def reasons(
@@ -101,6 +103,10 @@ def _for_hits(
         least = _NEAR_GREEDY * float(chances.topk(min(len(rows), len(chances))).values[-1])
     costs = evidence.costs
     is_cheap = torch.zeros_like(is_likely) if costs is None else costs[rows] < costs.median()
-    tests = {"likely hit": is_likely, "expected best": p_hit >= least, "cheap to try": is_cheap}
+    tests = {
+        "likely hit": is_likely,
+        "expected best": p_hit >= max(least, _HOPELESS),
+        "cheap to try": is_cheap,
+    }
     holds = torch.stack([*tests.values(), torch.ones_like(is_likely)], 1)
     return [[*tests, _EXPLORES][first] for first in holds.int().argmax(1).tolist()]

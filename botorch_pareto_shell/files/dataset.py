@@ -1,6 +1,7 @@
 """A Parquet dataset, passed over in bounded memory, here or on the workers of a Dask cluster."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from itertools import accumulate
 from os import PathLike
 from pathlib import Path
@@ -104,13 +105,15 @@ class Dataset:
 
         if client is None:
             return merged(_sift_partition(partition, sieve, size) for partition in partitions)
-        with workers.prepared(client, sieve.__module__):
-            return merged(_on_cluster(client, partitions, sieve, size))
+        parts = _on_cluster(client, partitions, sieve, size)
+        # Closing lets go of the remaining tasks, which the scheduler then cancels.
+        with workers.prepared(client, sieve.__module__), closing(parts):
+            return merged(parts)
 
 
 def _on_cluster(
     client: Any, partitions: list[_Partition], sieve: Sieve, size: int
-) -> Iterator[pd.DataFrame]:
+) -> Generator[pd.DataFrame, None, None]:
     # As the result of a task, which the scheduler can run again. Scattered data would be lost with
     # the worker that holds it.
     shared = client.submit(lambda: sieve, pure=False)

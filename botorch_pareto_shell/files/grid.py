@@ -44,7 +44,9 @@ def head_of(rows: Iterable[Row]) -> list[Row]:
     head, length = [], 0
     for row in islice(rows, HEAD):
         head.append(row)
-        if (length := length + len(row)) >= _HEAD_LENGTH and len(head) >= _FEWEST_IN_HEAD:
+        # The empty cells that pad a title count for nothing.
+        length += len(row.rstrip(",;\t\r\n")) if isinstance(row, str) else len(row)
+        if length >= _HEAD_LENGTH and len(head) >= _FEWEST_IN_HEAD:
             break
     return head
 

@@ -22,7 +22,7 @@ _DIGITS = rf"(\d(?:[.,{_GAPS}]?\d)*)"
 # A number with a sign of inequality, a ± or a unit.
 _QUALIFIED = r"^[<>≤≥]|\d\s*(±|\+/?-|[^\d\s.,'eE+-])|\d\s*e[A-Z]"
 # What no number with a decimal point and no separators has.
-_ODD = rf"[,{_GAPS}]|\..*\."
+_ODD = rf"[,\t{_GAPS}]|\..*\."
 _WRITTEN = {
     mark: rf"^[+\-−]?([1-9]\d{{0,2}}([{other}{_GAPS}]\d{{3}})+|\d*)([{mark}]\d+)?([eE][+-]?\d+)?$"  # noqa: RUF001
     for mark, other in _OTHER.items()

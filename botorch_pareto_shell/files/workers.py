@@ -6,7 +6,7 @@ import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib import import_module
-from threading import get_ident
+from threading import Event, get_ident
 from typing import Any
 
 import numpy as np
@@ -15,13 +15,15 @@ import numpy as np
 _GAP, _SMALL_BLOCK = 2**27, 120_000
 # For each thread, the block that holds its gap open.
 _ends: dict[int, np.ndarray] = {}
+# Set between passes, when a task that is left over from a failed one must open no gap.
+_idle = Event()
 
 
 @contextmanager
 def prepared(client: Any, module: str) -> Iterator[None]:
     """Have the workers import a module, and afterwards give back the memory that they reused."""
     # All at once. Otherwise each worker would wait for the first to import PyTorch, and then do so.
-    client.run(_import_quickly, module, on_error="ignore")
+    client.run(_begin, module, on_error="ignore")
     try:
         yield
     finally:
@@ -35,12 +37,18 @@ def reuse_memory() -> None:
     takes longer than the arithmetic on it. But glibc first looks for a gap, and a heap shrinks only
     from its end. So small blocks are taken untouched, and all but the last are let go.
     """
-    if get_ident() not in _ends:
+    if get_ident() not in _ends and not _idle.is_set():
         blocks = [np.empty(_SMALL_BLOCK, np.uint8) for _ in range(_GAP // _SMALL_BLOCK)]
         _ends[get_ident()] = blocks[-1]
 
 
+def _begin(module: str) -> None:
+    _idle.clear()
+    _import_quickly(module)
+
+
 def _give_back() -> None:
+    _idle.set()
     _ends.clear()
     if platform.libc_ver()[0] == "glibc":
         ctypes.CDLL(None).malloc_trim(0)

@@ -165,7 +165,7 @@ def _allowed(free: Tensor, eligible: Eligible | None, picks: list[int]) -> Tenso
 def _complete_rows(choices: Rows) -> Tensor:
     """Check the pool, and mark its rows without a NaN."""
     check_pool(choices, "choices")
-    complete = torch.cat([block.sum(-1) for block in blocks(choices, 2**14)]).isfinite()
+    complete = torch.cat([block.sum(-1) for block in blocks(choices, 2**11)]).isfinite()
     suspects = (~complete).nonzero().squeeze(-1)
     if len(infinite := choices[suspects].isinf().nonzero()):
         raise ValueError(

@@ -68,7 +68,8 @@ def descriptions(campaign: Campaign, rows: pd.DataFrame) -> list[str]:
     names = [name for name in pool.describing if name not in campaign.goal.outcomes]
     cells = described(rows, names or pool.describing)
     if cells.columns[0] in pool.left_out:
-        return cells.iloc[:, 0].tolist()
+        name, labels = cells.columns[0], cells.iloc[:, 0]
+        return labels.mask(labels.str.fullmatch(r"[\d.]+"), f"{name} " + labels).tolist()
     starts = [f"{name} " * issubclass(KINDS[pool.kinds[name]], Number) for name in cells]
     return [
         ", ".join(start + cell for start, cell in zip(starts, line, strict=True) if cell)

@@ -39,7 +39,7 @@ class Stopping(NamedTuple):
             figures.append(_figure(outlook.hidden, "still hidden among the unmeasured rows"))
         if outlook.n and not isnan(outlook.gain.value):
             figures.append(gain := _figure(outlook.gain, f"expected from {more}"))
-            if outlook.advice != "unsure" and len(goal.objectives) == 1:
+            if outlook.advice != "unsure" and outlook.seeks_one:
                 likely = "likely" if outlook.gain.value else "unlikely"
                 sentences.append(f"A better row is {likely} among {more}.")
             elif outlook.advice != "unsure":

@@ -21,6 +21,8 @@ def unknown_name(kind: str, name: object, known: Iterable[object]) -> ValueError
     """The error for a name that is not among the known ones, with the nearest of them."""
     names = [str(item) for item in known]
     nearest = get_close_matches(str(name), names, n=1)
+    # A heading often ends in its unit, as in "Yield (%)".
+    nearest += [each for each in names if each.casefold().startswith(f"{name} ".casefold())]
     hint = f"Did you mean {nearest[0]!r}?" if nearest else f"Expected one of: {listed(names, 12)}."
     return ValueError(f"There is no {kind} {name!r}. {hint}")
 

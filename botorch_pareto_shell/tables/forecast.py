@@ -11,7 +11,7 @@ from torch import Tensor
 
 from .goals import Goal
 from .reading.cells import name_key, with_columns
-from .wording import MOST_ROWS, interval, short
+from .wording import MOST_ROWS, chance, interval, short
 
 _MOST_DESCRIPTIONS = 8
 _CHANCE = "chance of a hit"
@@ -94,7 +94,7 @@ class Forecast:
         scores = {_CHANCE: self.p_hit if self.goal.quantities else None}
         scores["chance of success"] = self.p_success
         columns = {
-            heading: list(map(short, values[:MOST_ROWS].tolist()))
+            heading: list(map(chance, values[:MOST_ROWS].tolist()))
             for heading, values in scores.items()
             if values is not None
         }

@@ -335,8 +335,9 @@ class Goal:
         return self.strata(Y) == 1
 
     def compared(self, Y: Tensor) -> Tensor:
-        """What errors are taken of."""
-        return self.objective(Y)
+        """What errors are taken of. A known outcome has none, and would flatter the model."""
+        measured = self.outputs(name for name in self.objectives if name not in self.known)
+        return self.objective(Y)[..., measured] if measured else Y[..., self.outputs(self.measured)]
 
     def tally(self, numbers: Tensor, last: int) -> dict[str, float]:
         """What rows of these ``strata`` amount to, in a table whose ``last`` stratum is given."""
@@ -372,7 +373,7 @@ class HitGoal(Goal):
         return self.feasible(Y).long()
 
     def compared(self, Y: Tensor) -> Tensor:
-        return Y
+        return Y[..., self.outputs(self.measured)]
 
     def tally(self, numbers: Tensor, last: int) -> dict[str, float]:
         return {"n_hits": int(numbers.sum())}

@@ -11,6 +11,11 @@ def short(cell: object) -> str:
     return "" if cell != cell else f"{cell:.0f}" if 100 <= abs(cell) < 1e7 else f"{cell:.3g}"
 
 
+def chance(p: float) -> str:
+    """A probability, without the digits of one that is next to nothing."""
+    return "<0.001" if p < 0.001 else short(p)
+
+
 def interval(value: object, low: object, high: object, gap: str = " ") -> str:
     """``12.3 (10 to 14.5)``, or nothing without a value."""
     return short(value) and f"{short(value)}{gap}({short(low)} to {short(high)})"

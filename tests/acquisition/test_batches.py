@@ -131,3 +131,10 @@ def test_a_large_pool_gives_on_a_device_the_batch_that_it_gives_on_the_cpu(build
     with PretendGPU():
         there = batch("cuda")
     assert there == batch("cpu")
+
+
+def test_a_score_that_rounding_puts_past_its_bound_is_still_picked(monkeypatch):
+    acq, rows = CRITERIA["ehvi"](single_task(X, Y), Y), torch.rand(700, 2).double()
+    expected, scores = optimize_acqf_pool(acq, rows, 6)[0], type(acq).scores
+    monkeypatch.setattr(type(acq), "ceilings", lambda own, known: scores(own, known) - 1e-9)
+    assert optimize_acqf_pool(acq, rows, 6)[0].equal(expected)

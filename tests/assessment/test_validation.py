@@ -61,3 +61,13 @@ def test_the_shell_interval_holds_the_error_on_the_true_shell():
     expected = (np.sqrt((residuals**2).mean(0)) / true[shell].std(0)).mean()
     error = assess(planner, evidence).shell_error
     assert 0 <= error.low <= expected <= error.high < 0.5
+
+
+def test_a_known_objective_does_not_flatter_the_error():
+    x, y = np.random.default_rng(0).random((2, 60))
+    table = pd.DataFrame({"x": x, "y": np.where(np.arange(60) < 40, y, np.nan), "price": x[::-1]})
+    alone, priced = (
+        Campaign(table, goal, features=["x"]).assess().global_error.value
+        for goal in ({"y": "max"}, {"y": "max", "price": "min"})
+    )
+    assert priced == pytest.approx(alone, rel=0.05)

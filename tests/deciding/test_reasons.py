@@ -72,7 +72,9 @@ def test_a_column_named_reason_stays_the_users():
 
 def test_hits_are_likely_or_the_best_there_is():
     assert Campaign(slope(), hit="y >= 0.5").suggest().reason.item() == "likely hit"
-    assert Campaign(slope(), hit="y >= 5").suggest().reason.item() == "expected best"
+    noisy = slope().assign(y=lambda t: t.y + 0.2 * np.sin(999 * t.x))
+    assert Campaign(noisy, hit="y >= 1.1").suggest().reason.item() == "expected best"
+    assert Campaign(slope(), hit="y >= 50").suggest().reason.item() == "explores"
 
 
 def test_a_search_among_molecules_gives_reasons_too():

@@ -394,3 +394,10 @@ def test_new_cells_have_their_columns_style(tmp_path):
 
     append(path := book_of(tmp_path / "t.xlsx", RESULTS, dress), 1)
     assert [cell.number_format for cell in openpyxl.load_workbook(path).active[5]] == ["@", "0.00"]
+
+
+def test_the_header_of_a_wide_file_is_found_below_many_padded_notes(tmp_path):
+    notes = [f"note {k}" + "," * 9000 for k in range(16)]
+    lines = [",".join([*(f"x{k}" for k in range(9000)), "y"]), ",".join(["1"] * 9001)]
+    (path := tmp_path / "wide.csv").write_text("\n".join([*notes, *lines]))
+    assert read_table(path).columns[-1] == "y"

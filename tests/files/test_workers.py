@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from botorch_pareto_shell.files import workers
 from botorch_pareto_shell.files.workers import _import_quickly
 
 PAGE_FAULTS = """
@@ -45,3 +46,12 @@ def test_a_failed_import_leaves_the_garbage_collector_on():
     with pytest.raises(ImportError):
         _import_quickly("no_such_module")
     assert gc.isenabled()
+
+
+def test_a_task_that_outlives_its_pass_opens_no_gap():
+    workers._begin("os")
+    workers.reuse_memory()
+    assert workers._ends
+    workers._give_back()
+    workers.reuse_memory()
+    assert not workers._ends

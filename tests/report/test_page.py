@@ -131,7 +131,7 @@ def test_the_page_answers_in_order_and_leaves_the_campaign_as_it_was(tmp_path):
     shares, choice, outlook = campaign.explain(), campaign.recommend(), campaign.outlook(3)
     summary = words(tree, "summary")
     assert f"For yield: temp ({shares['yield']['temp']:.0%})" in summary
-    assert f"Best yield: {choice.id.iloc[0]} (row {choice.index[0]}), with yield" in summary
+    assert f"Best yield: id {choice.id.iloc[0]} (row {choice.index[0]}), with yield" in summary
     assert column(tree, "recommended", "why") == choice.why.tolist()
     assert column(tree, "best", "id") == campaign.front().sort_values("yield").id.tolist()[::-1]
     assert outlook.reason in words(tree, "advice")

@@ -181,7 +181,8 @@ class FollowedScores(PoolScores):
                 bound[new] = acq.escape_bound(marginals[new])
 
             def score(at: Tensor) -> Tensor:
-                bound[at] = scores = acq.scores(marginals[at])
+                # Rounding may put a score just above its bound, which it then replaces.
+                bound[at] = least[at] = scores = acq.scores(marginals[at])
                 return scores
 
             least = bound.fmin(self._ceiling[rows])

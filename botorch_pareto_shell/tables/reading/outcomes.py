@@ -52,8 +52,11 @@ class Outcomes(NamedTuple):
 
     @property
     def awaited(self) -> np.ndarray:
-        """The rows with a pending cell."""
-        return _in_any_column(self.pending)
+        """The rows with a pending cell, but for those that failed before giving any value."""
+        waiting = _in_any_column(self.pending)
+        if not self.failed.any():
+            return waiting
+        return waiting & (self.measured | ~_in_any_column(self.failed))
 
     @property
     def taken(self) -> np.ndarray:
