@@ -15,6 +15,8 @@ from .snapshot import is_same
 
 #: What one output's kernel has worked out about a block of rows, for the other outputs to use.
 Shared = dict[Hashable, Any]
+#: The key, in that, of a dict for what follows from the rows alone. It may outlast any model.
+OF_ROWS = "of rows"
 #: What a kernel's ``against(train)`` returns: from ``N x d`` rows to ``k(train, x)``, ``k(x, x)``.
 Against = Callable[[Tensor, Shared], tuple[Tensor, Tensor]]
 
@@ -94,10 +96,12 @@ class PreparedCrossCovariance(CrossCovariance):
         known = shared.setdefault(self.train.shape, [])
         if (work := next((w for rows, w in known if is_same(rows, self.train)), None)) is None:
             known.append((self.train, work := {}))
-        (cross, variance), *others = (
-            against(x[:, columns].to(self.train), work.setdefault(key, {}))
-            for columns, key, against in self._terms
-        )
+        of_rows = shared.setdefault(OF_ROWS, {})
+        for columns, key, _ in self._terms:
+            if key not in work:
+                lasting = of_rows.setdefault((key, self.train.dtype, self.train.device), {})
+                work[key] = x[:, columns].to(self.train), {OF_ROWS: lasting}
+        (cross, variance), *others = (against(*work[key]) for _, key, against in self._terms)
         for other in others:
             cross, variance = cross + other[0], variance + other[1]
         return cross.double()[None], variance.double()[None]

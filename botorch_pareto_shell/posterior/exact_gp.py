@@ -29,8 +29,9 @@ from gpytorch.means import ConstantMean
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
-from ..support.rows import Rows
+from ..support.rows import FixedRows, Rows
 from .cross_covariance import (
+    OF_ROWS,
     CrossCovariance,
     PreparedCrossCovariance,
     Shared,
@@ -47,6 +48,8 @@ _PANEL = 64
 # Shares of the prior variance: the noise of a pending row, and the rounding error of a variance.
 _PENDING_NOISE = 1e-7
 _ROUNDING = 1e-12
+# What follows from a pool's rows alone is kept, if it has at most so many values.
+_MOST_KEPT = 2**24
 
 
 class MonotoneTransform(OutcomeTransform):
@@ -90,6 +93,8 @@ class _Factor(NamedTuple):
 
 # Each model's factor, and the state that it was made from. All criteria of a step share it.
 _factors: WeakKeyDictionary[Model, tuple[Snapshot, _Factor]] = WeakKeyDictionary()
+# For each pool, the size of its blocks, and what follows from the rows of each.
+_pools: WeakKeyDictionary[FixedRows, tuple[int, dict[int, Shared]]] = WeakKeyDictionary()
 
 
 class ExactPosterior:
@@ -270,7 +275,7 @@ class ExactGPs:
         found = self.scale.new_empty(2, len(self.scale), len(X))
         size = max(_FEWEST_ROWS, _BLOCK // width)
         for start in range(0, max(1, len(X)), size):
-            shared: Shared = {}
+            shared: Shared = {OF_ROWS: _kept(X, start, size)}
             rows, first = X[start : start + size], 0
             for part, factor in zip(self.parts, factors, strict=True):
                 block = torch.stack(part._block(factor, rows, shared, prior_variance))
@@ -291,11 +296,21 @@ class ExactGPs:
         return torch.cat(means, 1), torch.cat(covariances, 1)
 
 
+def _kept(X: Rows, start: int, size: int) -> Shared:
+    """What kernels have worked out from a block of rows alone, in earlier steps too."""
+    if isinstance(X, Tensor) or X.shape.numel() > _MOST_KEPT or not isinstance(X, FixedRows):
+        return {}
+    if X not in _pools or _pools[X][0] != size:
+        _pools[X] = size, {}
+    return _pools[X][1].setdefault(start, {})
+
+
 def _own_covariance(cross: CrossCovariance, shared: Shared) -> Tensor:
     """``k(train, train)``. A large one is made in strips, to bound the kernel's temporaries."""
     train = cross.train
     if isinstance(cross, PreparedCrossCovariance):
         if train.shape[-2] <= 1024:
+            shared[OF_ROWS] = {}  # The model before may have had other rows.
             return cross.with_variance(train[0], shared)[0].clone()
         return torch.cat([cross(strip) for strip in train[0].split(1024)], -1)
     strips = train.split(1024, -2) if train.shape[-2] > 1024 else [None]

@@ -4,6 +4,7 @@ from botorch.models import SingleTaskGP
 from gpytorch.kernels import ScaleKernel
 from scipy.spatial.distance import cdist
 
+from botorch_pareto_shell.features.storage import PackedRows
 from botorch_pareto_shell.models import TanimotoKernel, fit_gp
 from botorch_pareto_shell.models.gp.tanimoto import FingerprintTerms
 from botorch_pareto_shell.models.layout import Block
@@ -44,10 +45,14 @@ def test_the_gp_learns_from_two_molecules_and_a_number(with_number):
     torch.testing.assert_close(fast.std.T.square(), posterior.variance)
 
 
+@pytest.mark.parametrize("repeating", ["", "a", "b", "ab"])
 @pytest.mark.parametrize("rows", [7, 250])
-def test_the_terms_are_similarities_their_product_and_centred_trends(rows):
+def test_the_terms_are_similarities_their_product_and_centred_trends(rows, repeating):
     a, b = torch.poisson(torch.full((2, rows, 400), 0.02)).double()
     a[:, 0], b[:, 0] = torch.randint(9, (2, rows))
+    for side in map({"a": a, "b": b}.get, repeating):
+        side[:, :150] = side[torch.arange(rows) % 3, :150]
+        side[-2:, 150:] = side[0, 150:]
     a[:, [149, 399]] = b[:, [149, 399]] = 0
     spans = [slice(0, 150), slice(150, 400)]
     overlaps = [(a[:, None, s] * b[:, s]).sqrt().sum(-1) + 1e-12 for s in spans]
@@ -60,6 +65,24 @@ def test_the_terms_are_similarities_their_product_and_centred_trends(rows):
     torch.testing.assert_close(between, expected)
     torch.testing.assert_close(terms(a, b, diag=True), [K.diag() for K in expected])
     torch.testing.assert_close(own, [K.diag() for K in terms(b, b)])
+    torch.testing.assert_close(terms(a, b[None]), [K[None] for K in expected])
+    torch.testing.assert_close(terms(a, b.clone().requires_grad_()), expected)
+
+
+@pytest.mark.parametrize("density", [0.03, 1.0])
+def test_what_is_kept_of_a_pool_changes_no_prediction(density, monkeypatch):
+    molecules = torch.poisson(torch.full((2, 300, 150), density))
+    X = torch.cat([each[torch.randint(300, (1500,))] for each in molecules], 1).double()
+    layout = (Block("a", "fingerprint", 0, 150), Block("b", "fingerprint", 150, 300))
+    pool, Y = PackedRows(X.byte(), layout), X @ torch.randn(300, 2).double()
+    for n in (4, 60, 70):
+        predict = Predictor(model := fit_gp(X[:n], Y[:n], None, layout))
+        found, fresh = predict(pool), predict(PackedRows(X.byte(), layout))
+        assert torch.equal(found.mean, fresh.mean)
+        assert torch.equal(found.std, fresh.std)
+        torch.testing.assert_close(found.mean.T[::30], model.posterior(X[::30]).mean)
+    monkeypatch.setattr("botorch_pareto_shell.models.gp.tanimoto._Fingerprints.of", None)
+    assert torch.equal(predict(pool).mean, found.mean)
 
 
 def test_an_additive_property_is_predicted_for_molecules_larger_than_any_measured():

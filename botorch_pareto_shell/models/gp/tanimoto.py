@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import cache, partial
 from math import prod
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from gpytorch.kernels import Kernel
 from scipy.sparse import csr_array
 from torch import Tensor
 
-from ...posterior.cross_covariance import Against, PreparedKernel, Shared
+from ...posterior.cross_covariance import OF_ROWS, Against, PreparedKernel, Shared
 
 # Makes two empty fingerprints equal, where the ratio would be 0 / 0.
 _TINY = 1e-12
@@ -95,6 +95,47 @@ def _spread(counts: Tensor) -> float:
     return float(max(spread, _LEAST_SPREAD * squared_norms(counts).mean())) or 1.0
 
 
+class _Fingerprints(NamedTuple):
+    """One molecule of some rows, with all that depends on neither a model nor other rows."""
+
+    counts: _Counts
+    roots: _Counts
+    norms: Tensor
+    root_norms: Tensor
+    which: Tensor | None  # each row's line of the above, if equal molecules share one
+
+    @classmethod
+    def of(cls, x: Tensor, thin: bool, repeats: bool) -> "_Fingerprints":
+        """From ``... x N x d`` counts, which may be mostly 0, and may hold ``repeats``."""
+        x, which = _distinct(x) if repeats else (x, None)
+        roots = count_roots(counts := _thinned(x) if thin else x)
+        return cls(counts, roots, squared_norms(counts), squared_norms(roots), which)
+
+    def for_rows(self, values: Tensor) -> Tensor:
+        """Values with a line for each row, from ``... x lines x N`` values."""
+        return values if self.which is None else values.index_select(-2, self.which)
+
+    def for_columns(self, values: Tensor) -> Tensor:
+        """``for_rows`` along the last dimension, where ``gather`` is the quicker."""
+        if self.which is None:
+            return values
+        return values.gather(-1, self.which.expand(*values.shape[:-1], -1))
+
+
+def _distinct(x: Tensor) -> tuple[Tensor, Tensor | None]:
+    """The distinct ones of ``N x d`` rows, and which each row is, unless all are distinct."""
+    lines: dict[bytes, int] = {}
+    which = [lines.setdefault(row.tobytes(), len(lines)) for row in x.numpy()]
+    if len(lines) == len(x):
+        return x, None
+    return x[torch.from_numpy(np.unique(which, return_index=True)[1])], torch.tensor(which)
+
+
+def _dense(x: _Counts) -> Tensor:
+    """By columns, which is how a product with sparse rows reads it."""
+    return x if isinstance(x, Tensor) else torch.from_numpy(x.toarray(order="F"))
+
+
 class TanimotoKernel(Kernel):
     """Tanimoto similarity as a GPyTorch kernel. It has no parameter: wrap it in a ScaleKernel."""
 
@@ -130,27 +171,40 @@ class FingerprintTerms(torch.nn.Module):
 
     def with_variances(self, x1: Tensor, x2: Tensor, diag: bool = False) -> _Terms:
         """The terms between the two, and those of each row of ``x2`` with itself."""
-        return self.against(x1, diag)(x2)
+        return self.against(x1, diag)(x2, {})
 
-    def against(self, x1: Tensor, diag: bool = False) -> Callable[[Tensor], _Terms]:
-        """``with_variances`` with its first rows fixed, and the work on those done."""
-        counts = [x1[..., span] for span in self.spans]
-        roots = list(map(count_roots, counts))
-        norms, thin = list(map(squared_norms, roots)), [_is_thin(a, diag) for a in counts]
+    def against(self, x1: Tensor, diag: bool = False) -> Callable[[Tensor, Shared], _Terms]:
+        """``with_variances`` with its first rows fixed, and the work on those done.
+
+        The work on the second rows alone is kept in the dict that comes with them.
+        """
+        thin = [_is_thin(x1[..., span], diag) for span in self.spans]
+        # Rows of several molecules are mostly made of a few building blocks, each compared once.
+        repeats = len(self.spans) > 1 and not diag and _is_plain(x1)
+        lefts = [
+            _Fingerprints.of(x1[..., span], is_thin, repeats)
+            for span, is_thin in zip(self.spans, thin, strict=True)
+        ]
+        counts, roots = [_dense(a.counts) for a in lefts], [_dense(a.roots) for a in lefts]
         centres = [] if self.centre is None else [self.centre[span].to(x1) for span in self.spans]
-        lefts = list(map(_offsets, counts, centres))
+        offsets = [_offsets(a.counts, centre) for a, centre in zip(lefts, centres, strict=False)]
 
-        def between(x2: Tensor) -> _Terms:
+        def between(x2: Tensor, known: Shared) -> _Terms:
             similarities, trends, own_trends = [], [], []
-            for i, span in enumerate(self.spans):
-                b = _thinned(x2[..., span]) if thin[i] else x2[..., span]
-                products = _products(roots[i], b_roots := count_roots(b), diag)
-                similarities.append(similarity(products, norms[i], squared_norms(b_roots), diag))
+            for i, (span, a) in enumerate(zip(self.spans, lefts, strict=True)):
+                form = thin[i], a.which is not None and _is_plain(x2)
+                if (key := (span.start, span.stop, *form)) not in known:
+                    known[key] = _Fingerprints.of(x2[..., span], *form)
+                b = known[key]
+                ratios = similarity(
+                    _products(roots[i], b.roots, diag), a.root_norms, b.root_norms, diag
+                )
+                similarities.append(a.for_rows(b.for_columns(ratios)))
                 if centres:
-                    right, spread = _offsets(b, centres[i]), self.spreads[i]
-                    centred = _products(counts[i], b, diag) - _sums(lefts[i], right, diag)
-                    trends.append(centred.div_(spread))
-                    own_trends.append((squared_norms(b) - 2 * right) / spread)
+                    right, spread = _offsets(b.counts, centres[i]), self.spreads[i]
+                    centred = _products(counts[i], b.counts, diag) - _sums(offsets[i], right, diag)
+                    trends.append(a.for_rows(b.for_columns(centred.div_(spread))))
+                    own_trends.append(b.for_columns((b.norms - 2 * right) / spread))
             if len(similarities) > 1:
                 similarities.append(prod(similarities[1:], start=similarities[0]))
             ones = [x2.new_ones(x2.shape[:-1])] * len(similarities)
@@ -176,7 +230,7 @@ class FingerprintKernel(PreparedKernel):
 
         def between(x2: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
             if self.terms not in shared:
-                shared[self.terms] = prepared()(x2)
+                shared[self.terms] = prepared()(x2, shared.get(OF_ROWS, {}))
             cross, own = shared[self.terms]
             return self._weighted(cross), self._weighted(own)
 
