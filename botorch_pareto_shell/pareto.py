@@ -60,8 +60,19 @@ def is_non_dominated(Y: Tensor) -> Tensor:
     # Half of moocore's time goes to sorting by the last column, which NumPy does for all at once.
     orders = points[:, -1].reshape(-1, N).argsort() + np.arange(0, len(points), N)[:, None]
     masks = np.empty(len(points), dtype=bool)
-    masks[orders] = [moocore.is_nondominated(s, keep_weakly=True) for s in points.take(orders, 0)]
+    masks[orders] = _sorted_fronts(points.take(orders, 0))
     return torch.as_tensor(masks, device=Y.device).view(Y.shape[:-1])
+
+
+def _sorted_fronts(sets: np.ndarray) -> np.ndarray:
+    """The fronts of ``S x N x M`` sets that are minimised, and sorted by their last column."""
+    first, last = sets[..., 0], sets[..., -1]
+    if sets.shape[-1] > 2 or (last[:, 1:] == last[:, :-1]).any():
+        return np.array([moocore.is_nondominated(each, keep_weakly=True) for each in sets])
+    # Each row is worse than all before it in one column, so it must beat them all in the other.
+    fronts = np.ones(first.shape, dtype=bool)
+    fronts[:, 1:] = first[:, 1:] < np.minimum.accumulate(first[:, :-1], 1)
+    return fronts
 
 
 def pareto_front(Y: Tensor) -> Tensor:

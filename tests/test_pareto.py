@@ -45,3 +45,10 @@ def test_many_sets_at_once_have_the_fronts_that_nothing_dominates(levels, M):
     sets = torch.randint(levels, (300, 12, M)).double()
     expected = ~dominates(sets[:, :, None], sets[:, None]).any(1)
     assert torch.equal(is_non_dominated(sets), expected)
+
+
+def test_two_objectives_that_tie_only_in_the_first_have_the_same_fronts():
+    sets = torch.stack([torch.randint(5, (300, 12)), torch.rand(300, 12)], -1).double()
+    expected = ~dominates(sets[:, :, None], sets[:, None]).any(1)
+    assert torch.equal(is_non_dominated(sets), expected)
+    assert is_non_dominated(sets[:, :1]).all()
