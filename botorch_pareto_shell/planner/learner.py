@@ -230,7 +230,7 @@ class Learner:
             return evidence
         kept, pending = map(self.pool.is_usable, (evidence.X, evidence.X_pending))
         return replace(
-            evidence[kept],
+            evidence if kept.all() else evidence[kept],
             X_pending=evidence.X_pending[pending],
             pending_rows=evidence.pending_rows[pending],
             free=evidence.free & self.pool.usable,

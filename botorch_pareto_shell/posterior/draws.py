@@ -13,6 +13,7 @@ from botorch.utils.sampling import manual_seed
 from linear_operator.utils.cholesky import psd_safe_cholesky
 from torch import Tensor
 
+from .cross_covariance import Shared
 from .exact_gp import ExactGPs
 from .known import KnownOutcomes
 from .marginals import Predictor, unwarp
@@ -105,12 +106,16 @@ class PoolDraws:
         return self._outcomes(self._gps, means, deviations)
 
     def _draw_exactly(self, gps: ExactGPs) -> Tensor:
-        mean, covariance = (moment[0] for moment in gps.joint(self._anchors))
-        if self._noisy:
-            covariance.diagonal(dim1=-2, dim2=-1).add_(gps.noise())
+        shared: Shared = {}
+        means, self._roots = [], []
         # Each model gets the jitter that it needs, and random numbers that no later one moves.
-        sizes, L = [len(part.scale) for part in gps.parts], len(self._anchors)
-        self._root = torch.cat([psd_safe_cholesky(K, max_tries=6) for K in covariance.split(sizes)])
+        for part in gps.parts:
+            mean, covariance = (moment[0] for moment in part.joint(self._anchors[None], shared))
+            if self._noisy:
+                covariance.diagonal(dim1=-2, dim2=-1).add_(part.noise())
+            means.append(mean)
+            self._roots.append(psd_safe_cholesky(covariance, max_tries=6))
+        sizes, L = list(map(len, means)), len(self._anchors)
         normals = [(self._normals(m, L), self._normals(m, 1)) for m in sizes]
         self._at_anchors, self._own = map(torch.cat, zip(*normals, strict=True))
         rows = [part.model.train_inputs[0] for part in gps.parts]
@@ -120,13 +125,19 @@ class PoolDraws:
             self._at_anchors, self._own = (
                 torch.tensordot(mix, each, 1) for each in (self._at_anchors, self._own)
             )
-        return self._outcomes(gps, mean, self._root @ self._at_anchors)
+        deviations = list(map(torch.matmul, self._roots, self._at_anchors.split(sizes)))
+        return self._outcomes(gps, torch.cat(means), torch.cat(deviations))
 
     def _outcomes(self, gps: ExactGPs, mean: Tensor, deviations: Tensor) -> Tensor:
         """``S x N x m`` outcomes from ``m x N`` latent means, each deviation with both signs."""
-        mean, half = (gps.shift + gps.scale * mean)[:, None], gps.scale[..., None] * deviations.mT
+        mean = (gps.shift + gps.scale * mean)[:, None]
+        half = (gps.scale[..., None] * deviations).mT.contiguous()
         values = torch.cat([mean + half, mean - half], 1)[:, : self._S]
         return unwarp(values.permute(1, 2, 0), gps.warps).contiguous()
+
+    @cached_property
+    def _root(self) -> Tensor:
+        return torch.cat(self._roots)
 
     @cached_property
     def _between(self) -> Callable[[Tensor], Tensor]:

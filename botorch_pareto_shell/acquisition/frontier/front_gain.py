@@ -122,6 +122,8 @@ class ExpectedFrontGain(ProbabilityParetoOptimal):
     def _gains(self, drawn: DrawnRows) -> Tensor:
         """The ``S x N`` volumes that rows add to what is held, where they count."""
         counts = self._counts(drawn.wins)
+        if drawn.gains is not None and drawn.gains[1] is self._held:
+            return drawn.gains[0] * counts
         gains, stale = torch.zeros_like(counts), counts > 0
         if drawn.gains is not None:
             # More pending rows never raise a gain, and most leave most draws as they were.
