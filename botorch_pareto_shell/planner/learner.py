@@ -157,7 +157,8 @@ class Learner:
 
     def mean_variances(self, evidence: Evidence) -> Tensor:
         """For each of the ``n x m`` values, the noise variance of its candidate's mean, or NaN."""
-        if (Yvar := merged(evidence, self.goal).Yvar) is None:
+        trusted = replace(evidence, Y=evidence.Y.masked_fill(self.outliers(evidence), torch.nan))
+        if (Yvar := merged(trusted, self.goal).Yvar) is None:
             return torch.full_like(evidence.Y, torch.nan)
         return Yvar[evidence.candidates]
 

@@ -50,7 +50,7 @@ class CrossCovariance:
         return self(x), covariance(self.kernel, x.expand(len(self.train), -1, -1), diag=True)
 
 
-class _RBFCrossCovariance(CrossCovariance):
+class RBFCrossCovariance(CrossCovariance):
     """BoTorch's default kernel as one matrix product and one exponential, for all outputs.
 
     ``-|t - x|^2 / 2 = t . x - |t|^2 / 2 - |x|^2 / 2``, each weighted by the output's length scales.
@@ -133,7 +133,7 @@ def cross_covariance(kernel: Kernel, train: Tensor) -> CrossCovariance:
     """The quickest ``CrossCovariance`` that is right for this kernel."""
     is_rbf = type(kernel) is RBFKernel and inherits(kernel, RBFKernel, "forward")
     if is_rbf and kernel.active_dims is None:
-        return _RBFCrossCovariance(kernel, train)
+        return RBFCrossCovariance(kernel, train)
     if len(train) == 1 and all(isinstance(term, PreparedKernel) for term in summands(kernel)):
         return PreparedCrossCovariance(kernel, train)
     return CrossCovariance(kernel, train)

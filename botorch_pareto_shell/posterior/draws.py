@@ -73,6 +73,10 @@ class PoolDraws:
             values = self._draw_exactly(self._gps) if self._gps else self._draw_from(self._anchors)
             self.values = self._completed(values, anchors)
 
+    def __getstate__(self) -> dict[str, object]:
+        """A copy makes ``_between`` again: this one is bound to the original's kernel."""
+        return {name: value for name, value in vars(self).items() if name != "_between"}
+
     def at(self, X: Tensor, together: bool = False) -> Tensor:
         """``S x N x m`` draws at ``N x d`` other rows.
 

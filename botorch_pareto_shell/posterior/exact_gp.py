@@ -16,7 +16,7 @@ cov    ``k(x, x) - V^T V``                               ``m x N x N``
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import torch
@@ -46,8 +46,8 @@ _BLOCK, _FEWEST_ROWS = 2**18, 1024
 # L^-1 is triangular, so it is multiplied in up to 8 panels of at least so many rows.
 _PANEL = 64
 # Shares of the prior variance: the noise of a pending row, and the rounding error of a variance.
-_PENDING_NOISE = 1e-7
-_ROUNDING = 1e-12
+PENDING_NOISE = 1e-7
+ROUNDING = 1e-12
 # What follows from a pool's rows alone is kept, if it has at most so many values.
 _MOST_KEPT = 2**24
 
@@ -114,6 +114,10 @@ class ExactPosterior:
         else:
             self.shift = model.train_targets.new_zeros(self._m, 1).double()
             self.scale = self.shift + 1
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy finds a factor of its own: this one is bound to the original's kernel."""
+        return vars(self) | {"_checked": None}
 
     def joint(self, X: Tensor, shared: Shared) -> tuple[Tensor, Tensor]:
         """Means (``b x m x q``) and covariances (``b x m x q x q``) of ``b x q x d`` batches.
@@ -184,7 +188,7 @@ class ExactPosterior:
             stop += panel.shape[-2]
             V = panel[..., :stop] @ cross[:, :stop]
             variance = variance - (V.square() if V.requires_grad else V.square_()).sum(-2)
-        return mean, torch.maximum(variance, _ROUNDING * prior)
+        return mean, torch.maximum(variance, ROUNDING * prior)
 
     def _mean(self, factor: _Factor, x: Tensor, cross: Tensor) -> Tensor:
         return self._prior_mean(x) + (factor.alpha @ cross).squeeze(-2)
@@ -234,7 +238,7 @@ class ExactPosterior:
         x = self._inputs(pending)
         V = factor.L_inverse @ factor.cross(x)
         x = x.expand(self._m, -1, -1)
-        corner = _inverse_root(_jittered(covariance(kernel, x), _PENDING_NOISE) - V.mT @ V)
+        corner = _inverse_root(_jittered(covariance(kernel, x), PENDING_NOISE) - V.mT @ V)
         pad = (0, len(pending))
         upper = torch.nn.functional.pad(factor.L_inverse, pad)
         lower = torch.cat([-corner @ V.mT @ factor.L_inverse, corner], -1)

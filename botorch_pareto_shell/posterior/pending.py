@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from .cross_covariance import Shared, cross_covariance
-from .exact_gp import _PENDING_NOISE, _ROUNDING, ExactGPs
+from .exact_gp import PENDING_NOISE, ROUNDING, ExactGPs
 
 # Values that one ``FollowedRows`` may hold.
 _FOLLOWED_VALUES = 2**25
@@ -94,7 +94,7 @@ class FollowedRows:
         """These rows' ``Marginals.std`` given all pending rows, from what it was earlier."""
         self._catch_up()
         now, outputs = std.clone(), self._pending.outputs
-        latent = torch.maximum(self._left, _ROUNDING * self._prior).sqrt_()
+        latent = torch.maximum(self._left, ROUNDING * self._prior).sqrt_()
         # A value that is known has a smaller deviation than its GP gives.
         now[outputs] = std[outputs].minimum(self._pending.gps.scale * latent)
         return now
@@ -114,7 +114,7 @@ class FollowedRows:
         """Count row ``i`` as pending."""
         self._catch_up()
         pending, used = self._pending, self._pending.n + self._seen
-        own = self._left[:, i].clamp_min(0) + _PENDING_NOISE * self._prior[:, i]
+        own = self._left[:, i].clamp_min(0) + PENDING_NOISE * self._prior[:, i]
         pending.L[:, self._seen, :used] = self._V[:, :used, i]
         pending.L[:, self._seen, used] = own.sqrt()
         pending.inputs.append([x[i].clone() for x in self._inputs])

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from ..support.rows import Rows
-from .cross_covariance import Shared, _RBFCrossCovariance
+from .cross_covariance import RBFCrossCovariance, Shared
 from .exact_gp import ExactGPs, ExactPosterior
 
 # The directions number a fifth of the measurements, and at most so many.
@@ -56,7 +56,7 @@ class _Projected:
             Q = torch.linalg.qr(V @ (V.mT @ Q)).Q
         self._W = torch.cat([factor.alpha, Q.mT @ factor.L_inverse], -2)
         self._single: _SingleRBF | None = None
-        if isinstance(factor.cross, _RBFCrossCovariance):
+        if isinstance(factor.cross, RBFCrossCovariance):
             single = _SingleRBF(factor.cross, self._W)
             offset, explained, error = single(x)
             # PyTorch can be set to multiply with fewer digits, which shows here.
@@ -86,7 +86,7 @@ class _SingleRBF:
     kernel's exponent that sum is at most ``|t|^2 + |x|^2``, and the kernel is at most 1.
     """
 
-    def __init__(self, cross: _RBFCrossCovariance, W: Tensor) -> None:
+    def __init__(self, cross: RBFCrossCovariance, W: Tensor) -> None:
         self._cross, self._left, self._W = cross, cross._left.float(), W.float()
         m, n, d = cross.train.shape
         self._longest = -2 * cross._left[:, d].view(m, n).amin(-1, keepdim=True)

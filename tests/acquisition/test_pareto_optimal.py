@@ -1,3 +1,6 @@
+import pickle
+from copy import deepcopy
+
 import pytest
 import torch
 from torch.testing import assert_close
@@ -8,7 +11,7 @@ from botorch_pareto_shell.acquisition import (
     ProbabilityParetoOptimal,
     TargetObjective,
 )
-from botorch_pareto_shell.models import fit_forest
+from botorch_pareto_shell.models import fit_forest, fit_gp
 from tests.oracles import multi_task, ranked_gp, share_non_dominated, single_task, trade_off
 
 X, Y = trade_off(n=8, m=3)
@@ -113,3 +116,21 @@ def test_a_wrong_mask_or_pending_row_is_refused(name, value):
 
 def test_no_rows_get_no_scores():
     assert ProbabilityParetoOptimal(single_task(X, Y), Y, POOL)(POOL[:0, None]).shape == (0,)
+
+
+def test_a_copy_of_a_used_criterion_is_free_of_the_original():
+    model = fit_gp(X, Y)
+    acq = ProbabilityParetoOptimal(model, Y, POOL, shortlist=8)
+    expected = score_pool(acq, POOL)
+    copies = [deepcopy(acq), pickle.loads(pickle.dumps(acq))]
+    model.load_state_dict(fit_gp(X.sqrt(), Y).state_dict())
+    for copy in copies:
+        assert_close(score_pool(copy, POOL), expected)
+
+
+def test_with_pending_rows_the_pick_still_has_the_highest_score():
+    pool = torch.rand(600, 2, dtype=torch.double, generator=torch.Generator().manual_seed(0))
+    acq = ProbabilityParetoOptimal(single_task(X, Y), Y, pool, shortlist=12)
+    picks = optimize_acqf_pool(acq, pool, 9)[0]
+    acq.set_X_pending(pool[picks[:8]])
+    assert score_pool(acq, pool).index_fill(0, picks[:8], 0).argmax() == picks[8]

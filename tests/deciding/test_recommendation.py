@@ -106,3 +106,10 @@ def test_a_recommendation_is_a_few_front_rows_with_every_best(lines):
     assert (best.max(0) == Y.max(0)).all()
     assert len(np.unique(best, axis=0)) == len(best) <= 6
     assert not ((best[:, None] <= Y).all(2) & (best[:, None] < Y).any(2)).any()
+
+
+def test_one_stray_replicate_does_not_make_every_row_a_tie():
+    y = np.repeat([60.0, 45, 30, 20, 10], 3) + np.tile([-0.5, 0, 0.5], 5)
+    y[0] = 160
+    lines = pd.DataFrame({"x": np.repeat([1.0, 2, 3, 4, 5], 3), "y": y})
+    assert not any(map(len, Campaign(lines, {"y": "max"}).recommendation().ties))

@@ -9,7 +9,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .monte_carlo import largest_leads
+from .leads import largest_leads
 
 # The objectives of an infeasible draw, which anything feasible dominates.
 INFEASIBLE = -1e150

@@ -112,3 +112,8 @@ def _within_reach(draws: Tensor, points: Tensor) -> Tensor:
     gaps = (draws - draws[:, None]).amax(-1).clamp_min(0)  # k x j: the most that j is above k
     least = torch.stack([(points - gap[:, None, None]).amin(0).amax(0) for gap in gaps])
     return ~((points - least.unsqueeze(1)).amin(0) < 0)
+
+
+def largest_leads(Y: Tensor, rivals: Tensor, temperature: Tensor) -> Tensor:
+    """``pair_leads`` (``b x q x r``) of ``b x q x M`` points over ``b x r x M`` rivals."""
+    return pair_leads(*(t.movedim(-1, 0).contiguous() for t in (Y, rivals, temperature)))

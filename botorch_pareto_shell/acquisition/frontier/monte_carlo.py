@@ -298,8 +298,3 @@ def exact_or_sampled(
         # A pool needs no gradient, so its comparisons stay sharp.
         acq = sampled(model, Y, seeded_sampler(posterior, 128, seed), tau=_SHARP, **options)
     return acq
-
-
-def largest_leads(Y: Tensor, rivals: Tensor, temperature: Tensor) -> Tensor:
-    """``pair_leads`` (``b x q x r``) of ``b x q x M`` points over ``b x r x M`` rivals."""
-    return pair_leads(*(t.movedim(-1, 0).contiguous() for t in (Y, rivals, temperature)))

@@ -162,7 +162,6 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
         self._fronts: DrawnFronts | None = None
         self._read_draws()
         self._clear_pending()
-        self._best = float(self._now(self._listed).max())
         self.set_X_pending(X_pending)
         self._snapshot = Snapshot(self.model)
 
@@ -203,7 +202,9 @@ class ProbabilityParetoOptimal(MultiObjectiveMCAcquisitionFunction):
 
     def _behind_shortlist(self, X: Tensor, value: Tensor, is_rival: Tensor) -> Tensor:
         """The values, with the other candidates at most just short of the shortlist's best."""
-        most = self._best * (1 - 1e-6)
+        if self.X_pending is not None and len(self.X_pending) >= len(self._rows):
+            return value  # The shortlist may be used up, and then picks come from the others.
+        most = float(self._now(self._listed).max()) * (1 - 1e-6)
         if len(ahead := ((value > most) & ~is_rival).nonzero().squeeze(-1)) == 0:
             return value
         if self._free_keys is None:
