@@ -1,7 +1,8 @@
 """BoTorch acquisition functions. They know nothing of tables."""
 
 from ..objectives import TargetObjective
-from ..posterior.marginals import FastPosteriorModel, InexactPosteriorError
+from ..posterior.fast_model import FastPosteriorModel
+from ..posterior.marginals import InexactPosteriorError
 from .frontier.analytic import (
     HyperplaneProbabilityOfImprovement,
     LogProbabilityNonDominated,

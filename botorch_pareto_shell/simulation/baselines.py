@@ -20,7 +20,7 @@ from torch import Tensor
 
 from ..methods import Builder, Situation
 from ..objectives import TargetObjective, constraint_functions, is_feasible
-from ..posterior.marginals import FastPosteriorModel
+from ..posterior.fast_model import FastPosteriorModel
 from ..support.errors import listed
 
 _MULTI_OBJECTIVE = (

@@ -5,8 +5,9 @@ from torch.testing import assert_close
 from botorch_pareto_shell.features.storage import PackedRows
 from botorch_pareto_shell.models import fit_correlated, fit_gp
 from botorch_pareto_shell.posterior.draws import PoolDraws, seeded_sampler
+from botorch_pareto_shell.posterior.fast_model import FastPosteriorModel
 from botorch_pareto_shell.posterior.known import KnownOutcomes
-from botorch_pareto_shell.posterior.marginals import FastPosteriorModel, Predictor
+from botorch_pareto_shell.posterior.marginals import Predictor
 
 X = torch.rand(30, 2, generator=torch.Generator().manual_seed(0)).double()
 Y = torch.stack([X.sum(1), X[:, 0].exp()], 1)[:8]

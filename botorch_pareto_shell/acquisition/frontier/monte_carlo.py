@@ -32,8 +32,8 @@ from ...pareto import pareto_front
 from ...posterior.cross_covariance import inherits
 from ...posterior.dense import DensePosterior
 from ...posterior.draws import seeded_sampler
+from ...posterior.fast_model import FastPosteriorModel
 from ...posterior.marginals import (
-    FastPosteriorModel,
     InexactPosteriorError,
     Predictor,
     refuse_one_to_many,
