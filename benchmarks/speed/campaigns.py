@@ -1,8 +1,10 @@
 """Whole steps of a campaign for a front, from small tables to a million rows."""
 
+import os
 import pickle
 from functools import partial
 from itertools import product
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
@@ -56,10 +58,11 @@ def molecules(run: Run) -> None:
     """all of QM9 from SMILES, in batches of 100 after 100 random rows"""
     table = pd.read_csv(run.data / "qm9.csv.gz", nrows=run.size(None, 500))
     problem = Problem(table, {"homo": "max", "lumo": "min"})
-    with parallel_config("sequential"):
+    with TemporaryDirectory() as cache, parallel_config("sequential"):
+        os.environ["PARETO_SHELL_CACHE"] = cache
         alone = walled(CandidatePool, table, ["smiles"])[0]
-    seconds, pool = walled(CandidatePool, table, ["smiles"])
-    print(f"Fingerprints: {alone:.1f} wall on one core, {seconds:.1f} on all")
+        seconds, pool = walled(CandidatePool, table, ["smiles"])
+    print(f"The pool: {alone:.1f} wall on one core, {seconds:.1f} once it is cached")
     print(f"They take {(len(pickle.dumps(pool)) - len(pickle.dumps(table))) / 1e6:.0f} MB")
     settings = {"n_initial": 100, "n_steps": run.size(1200, 200), "batch_size": 100}
     settings |= {"methods": "auto", "repeats": run.repeats(4), "error_every": None, "timing": True}
