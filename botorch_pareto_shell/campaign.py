@@ -208,6 +208,11 @@ class Campaign:
         return list(self._ledger.records)
 
     @property
+    def ledger(self) -> Ledger:
+        """The rows and their outcome cells, to read. Results are entered by ``observe``."""
+        return self._ledger
+
+    @property
     def evidence(self) -> Evidence:
         """The measured, pending and free rows, as tensors."""
         return self._stakes.on(evidence_of(self._ledger, self.pool), self._ledger.tried)

@@ -12,7 +12,7 @@ from ..tables.wording import counted
 from . import options
 from .console import note, working
 from .output import check_outputs, display
-from .source import Source, grouped
+from .source import Plan, Source, grouped
 
 if TYPE_CHECKING:
     from ..features.groups import Grouping
@@ -34,6 +34,7 @@ class _Measured(NamedTuple):
 @grouped
 def front(
     source: Source,
+    plan: Plan,
     shells: Annotated[int, Option(min=1, help="How many strata to list. The front is 1.")] = 1,
     output: options.Output = None,
 ) -> None:
@@ -41,7 +42,7 @@ def front(
     source.protect(output, "-o")
     with working():
         check_outputs(output)
-        ledger, standings, grouping, names = _measured(source)
+        ledger, standings, grouping, names = _measured(source, plan)
         goal, best = ledger.goal, standings.front(shells)
         note(_summary(ledger, best, shells, standings.near_misses()))
         if grouping:
@@ -52,23 +53,26 @@ def front(
 
 
 @grouped
-def recommend(source: Source, output: options.Output = None) -> None:
+def recommend(source: Source, plan: Plan, output: options.Output = None) -> None:
     """List a few measured rows that sum up the front, or the best hits."""
     source.protect(output, "-o")
     with working():
         from ..deciding.recommendation import Recommendation
 
         check_outputs(output)
-        ledger, standings, grouping, names = _measured(source)
+        ledger, standings, grouping, names = _measured(source, plan)
         note(_summary(ledger, standings.front(), 1, standings.near_misses()))
         best = Recommendation.of(ledger.goal, standings)
         source.write(rows := grouping.labelled(best.table) if grouping else best.table, output)
     display(rows, output, [best.cells()], names)
 
 
-def _measured(source: Source) -> _Measured:
-    from ..features.groups import Grouping
-    from ..findings import Standings, doubts_of, identify_unencoded, settings_of
+def _opened(source: Source, plan: Plan) -> tuple["Ledger", "Planner | None"]:
+    """Unless an option says how to model the rows, they are listed without being encoded."""
+    if plan != Plan():
+        campaign = source.campaign(plan)
+        return campaign.ledger, campaign.planner
+    from ..findings import identify_unencoded, settings_of
     from ..tables.goals import Goal
     from ..tables.ledger import open_ledger
 
@@ -81,8 +85,15 @@ def _measured(source: Source) -> _Measured:
         parse=partial(Goal.parse, **source.goal),
     )
     identify_unencoded(ledger, on)
-    goal, planner = ledger.goal, _planner(ledger, on)
-    standings = Standings.of(ledger, planner)
+    return ledger, _planner(ledger, on)
+
+
+def _measured(source: Source, plan: Plan) -> _Measured:
+    from ..features.groups import Grouping
+    from ..findings import Standings, doubts_of
+
+    (ledger, planner), on = _opened(source, plan), source.identifier
+    goal, standings = ledger.goal, Standings.of(ledger, planner)
     for sentence in doubts_of(ledger, planner):
         warnings.warn(sentence, stacklevel=1)
     # Labels as the table writes them, such as "yes", and not as the number 1.

@@ -61,6 +61,13 @@ def test_recommend_gives_the_campaigns_rows(path):
     assert rows[["x1", "why"]].to_numpy().tolist() == expected[["x1", "why"]].to_numpy().tolist()
 
 
+@pytest.mark.parametrize("name", ["front", "recommend"])
+def test_the_options_of_suggest_serve_for_listing_too(path, name):
+    words = ["--budget", 50, "--ignore", "x2", "--seed", 3]
+    assert piped(name, path, *GOAL, *words).equals(piped(name, path, *GOAL))
+    assert "no column 'x9'" in command(name, path, *GOAL, "--ignore", "x9").stderr
+
+
 @pytest.mark.parametrize("name", ["suggest", "recommend", "explain"])
 def test_a_command_replaces_what_it_wrote_before_the_last_results(path, name):
     words = [name, path, *GOAL, "-o", path.with_name("out.csv")]
