@@ -15,7 +15,8 @@ from .frontier.front_gain import ExpectedFrontGain
 from .frontier.hypervolume import PoolExpectedHypervolumeImprovement
 from .frontier.monte_carlo import qProbabilityNonDominated, qProbabilityOfJointExceedance
 from .frontier.pareto_optimal import ProbabilityParetoOptimal
-from .search.criteria import BatchRollout, Lookahead, ProbabilityOfHit
+from .search.criteria import BatchRollout, Lookahead
+from .search.greedy import ProbabilityOfHit
 from .search.weighed import WeighedRollout
 
 __all__ = [

@@ -206,8 +206,7 @@ def _with_none_open(prospects: Prospects) -> tuple[Advice, str]:
 def _by_the_counts(
     goal: Goal, found: int, hidden: list[Belief], gain: Estimate
 ) -> tuple[Advice, str]:
-    most, what = little(goal, found), "best trade-off" if len(goal.objectives) > 1 else "best row"
-    what = "hit" if goal.seeks_hits else what
+    most, what = little(goal, found), name_of_find(goal)
     if most == 0:
         measured, left = f"the {what}", "A better row"
     elif most == 1:
@@ -220,8 +219,21 @@ def _by_the_counts(
     return "stop", f"You have probably measured {measured}."
 
 
-def _about(count: Estimate) -> str:
+def name_of_find(goal: Goal) -> str:
+    """What people call one of the rows that are looked for."""
+    if goal.seeks_hits:
+        return "hit"
+    return "best trade-off" if len(goal.objectives) > 1 else "best row"
+
+
+def in_words(count: Estimate) -> tuple[str, str]:
+    """A count as text, and its range unless that text has it already."""
     if count.low == count.high:
-        return f"{count.value:,.0f}"
+        return f"{count.value:,.0f}", ""
     ends = f"{count.low:,.0f} to {count.high:,.0f}"
-    return f"about {count.value:,.0f} ({ends})" if count.value else ends
+    return (f"about {count.value:,.0f}", ends) if count.value else (ends, "")
+
+
+def _about(count: Estimate) -> str:
+    value, ends = in_words(count)
+    return f"{value} ({ends})" if ends else value

@@ -23,7 +23,7 @@ from ..posterior.draws import PoolDraws
 from ..support.errors import PoolExhaustedError
 from .calibration import Count
 from .record import with_ties
-from .validation import in_order, trusted
+from .validation import in_order
 
 # Hidden front rows are counted among this many candidates, of which the first are drawn jointly.
 _CONTENDERS, _ANCHORS, _DRAWS = 4000, 400, 64
@@ -31,7 +31,6 @@ _CONTENDERS, _ANCHORS, _DRAWS = 4000, 400, 64
 _CROWDED, _MOST_CONTENDERS = 0.05, 16_000
 # The method picks at most so many of the rows to forecast. The likeliest others follow.
 _MOST_PLANNED = 100
-_BLOCK = 8192
 
 
 class Prospects:
@@ -47,7 +46,7 @@ class Prospects:
 
     def __init__(self, planner: Planner, evidence: Evidence) -> None:
         self.goal, self.pool, self.seed = planner.goal, planner.pool, planner.seed
-        self.evidence = trusted(planner, in_order(evidence))
+        self.evidence = planner.trusted(in_order(evidence))
         # The planner keeps the fit that it will need for the next suggestion.
         self.planner = planner if self.evidence is evidence else copy(planner)
         possible, candidates = self.pool.usable, merged(evidence, self.goal)
@@ -130,11 +129,7 @@ class Prospects:
     def _chances(self) -> Tensor:
         """The chance that each of the ``N`` rows succeeds and is a hit."""
         planner, evidence, pool = self.planner, self.evidence, self.pool
-        blocks = torch.arange(len(pool), device=self.open.device).split(_BLOCK)
-        hits = [
-            planner.hit_probability(evidence, pool.take(at), evidence.known_at(at)) for at in blocks
-        ]
-        chances = torch.cat(hits).nan_to_num()
+        chances = planner.hit_probability(evidence, pool.rows, evidence.known).nan_to_num()
         success = planner.success_probability(evidence, pool.rows)
         return chances if success is None else chances * success
 

@@ -56,7 +56,7 @@ def record(goal: Goal, check: Check | None, seed: int) -> Record:
     values = feasible_objectives(samples, goal.objective, constraint_functions(goal.constraints))
     drawn = float(on_front(values, values[0, :0]).sum()) / _DRAWS
     shortfall = log((int(goal.found(Y).sum()) + 0.5) / (drawn + 0.5))
-    measured = goal.outputs(name for name in goal.objectives if name not in goal.known)
+    measured = goal.measured_objectives
     error = _rank_error(*(part[:, measured].numpy(force=True) for part in (Y, median)))
     return Record(max(-_MOST_SHORTFALL, min(shortfall, _MOST_SHORTFALL)), min(error, _MOST_ERROR))
 

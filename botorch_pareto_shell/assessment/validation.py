@@ -60,7 +60,7 @@ def assess(planner: Planner, evidence: Evidence, shell: int = 3) -> Assessment |
     """
     if planner.fit(evidence) is None:
         return None
-    goal, evidence = planner.goal, trusted(planner, evidence)
+    goal, evidence = planner.goal, planner.trusted(evidence)
     prediction = _held_out_once(planner, evidence)
     Y = _as_scored(evidence, prediction.median)
     true, predicted = goal.compared(Y), goal.compared(prediction.median)
@@ -91,7 +91,7 @@ def checked(planner: Planner, evidence: Evidence) -> Check | None:
     """The check for skill, or None with too few rows for one."""
     if len(evidence.Y) < MIN_ROWS_FOR_SKILL:
         return None
-    evidence = trusted(planner, in_order(evidence))
+    evidence = planner.trusted(in_order(evidence))
     evidence = evidence[~evidence.Y[:, ~evidence.is_known].isnan().all(1)]
     order = np.random.default_rng(planner.seed).permutation(len(evidence.Y))
     evidence = evidence[np.sort(order[:_SKILL_ROWS])]
@@ -156,14 +156,6 @@ def in_order(evidence: Evidence) -> Evidence:
         return evidence
     X, rows = evidence.X_pending[waiting], evidence.pending_rows[waiting]
     return replace(evidence[order], X_pending=X, pending_rows=rows)
-
-
-def trusted(planner: Planner, evidence: Evidence) -> Evidence:
-    """The evidence without its outliers, or the same object if it has none."""
-    outliers = planner.outliers(evidence)
-    return (
-        replace(evidence, Y=evidence.Y.masked_fill(outliers, nan)) if outliers.any() else evidence
-    )
 
 
 def _is_censored(evidence: Evidence) -> Tensor:

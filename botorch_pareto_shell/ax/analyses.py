@@ -26,6 +26,20 @@ from .views import engine_of, view
 _Card = tuple[str, str, pd.DataFrame, go.Figure]
 
 
+def lacks_objectives(experiment: Experiment | None) -> str | None:
+    """What to say if a card that needs objectives has none."""
+    if experiment is None or experiment.optimization_config is None:
+        return "This card needs an experiment with objectives."
+    return None
+
+
+def lacks_pool(strategy: GenerationStrategy | None) -> str | None:
+    """What to say if a card that needs a table has none."""
+    if engine_of(strategy).pool is None:
+        return "This card needs a generation strategy from pool_strategy."
+    return None
+
+
 class _ShellAnalysis(Analysis):
     """A card over an experiment's measurements, whatever its strategy.
 
@@ -42,12 +56,12 @@ class _ShellAnalysis(Analysis):
 
     def validate_applicable_state(
         self,
-        experiment: Experiment | None = None,
+        experiment: Any = None,
         generation_strategy: GenerationStrategy | None = None,
         adapter: Adapter | None = None,
     ) -> str | None:
-        if experiment is None or experiment.optimization_config is None:
-            return "This card needs an experiment with objectives."
+        if reason := lacks_objectives(experiment):
+            return reason
         seen = view(experiment, generation_strategy, None)
         if not seen.evidence.complete.any():
             return "This card needs a completely measured trial."
@@ -156,8 +170,8 @@ class RowSummary(Analysis):
         generation_strategy: GenerationStrategy | None = None,
         adapter: Adapter | None = None,
     ) -> str | None:
-        if engine_of(generation_strategy).pool is None:
-            return "This card needs a generation strategy from pool_strategy."
+        if reason := lacks_pool(generation_strategy):
+            return reason
         return None if experiment.trials else "This card needs a trial."
 
     def compute(

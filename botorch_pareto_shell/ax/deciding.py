@@ -17,6 +17,7 @@ from ..deciding.swaps import NothingToExplainError, Swaps
 from ..plots import plot_importance
 from ..support.choices import check_whole
 from ..support.errors import listed
+from .analyses import lacks_objectives, lacks_pool
 from .views import engine_of, view
 
 
@@ -66,11 +67,7 @@ class _PoolAnalysis(Analysis):
         generation_strategy: GenerationStrategy | None = None,
         adapter: Adapter | None = None,
     ) -> str | None:
-        if engine_of(generation_strategy).pool is None:
-            return "This card needs a generation strategy from pool_strategy."
-        if experiment is None or experiment.optimization_config is None:
-            return "This card needs an experiment with objectives."
-        return None
+        return lacks_pool(generation_strategy) or lacks_objectives(experiment)
 
 
 class OutlookAnalysis(_PoolAnalysis):

@@ -85,9 +85,15 @@ def effects(
     asked = [columns] if isinstance(columns, str) else columns
     names = None if asked is None else [_feature(name, pool) for name in asked]
     swaps = Swaps(planner, evidence)
-    parts = _parts_of_mixture(swaps)
+    names = main_columns(swaps, shares_of(swaps)) if names is None else names
+    return effects_by(swaps, evidence, names)
+
+
+def effects_by(swaps: Swaps, evidence: Evidence, names: list[Hashable]) -> list[Effect]:
+    """``effects`` of these features, for a model that is at hand."""
+    pool, parts = swaps.pool, _parts_of_mixture(swaps)
     found = []
-    for name in _main_columns(swaps) if names is None else dict.fromkeys(names):
+    for name in dict.fromkeys(names):
         at = pool.features.index(name)
         moved = {at, *parts} if at in parts else {at}
         tied = [i for family in swaps.families if moved.intersection(family) for i in family]
@@ -104,9 +110,9 @@ def _feature(name: Hashable, pool: CandidatePool) -> Hashable:
     return find_column(name, pool.features)
 
 
-def _main_columns(swaps: Swaps) -> list[Hashable]:
+def main_columns(swaps: Swaps, importance: pd.DataFrame) -> list[Hashable]:
     """One column for each of the families that matter most: its foremost."""
-    shares = shares_of(swaps).to_numpy()
+    shares = importance.to_numpy()
     totals = np.array([shares[family].sum(0).max() for family in swaps.families])
     order = np.argsort(-totals, kind="stable")[:_MAIN]
     main = [swaps.families[i] for i in order if totals[i] >= _LEAST_SHARE or i == order[0]]

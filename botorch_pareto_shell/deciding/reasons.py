@@ -55,7 +55,7 @@ def reasons(
 def _for_front(goal: Goal, Y: Tensor, median: Tensor, low: Tensor, high: Tensor) -> list[str]:
     """From ``n x m`` measurements, and ``q x m`` predictions with their intervals."""
     usual = Y.nanquantile(Y.new_tensor([0.05, 0.95]), 0).diff(dim=0)
-    measured = goal.outputs(name for name in goal.objectives if name not in goal.known)
+    measured = goal.measured_objectives
     is_unknown = ((high - low) / usual)[:, measured].nanmean(1) >= _UNKNOWN
     low, high = (median + _LUCK * (end - median).nan_to_num(0, 0, 0) for end in (low, high))
     may_pass = ~median.isnan().any(1)

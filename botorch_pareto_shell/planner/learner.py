@@ -135,6 +135,12 @@ class Learner:
         found[usable] = self._outliers(self._usable(evidence))
         return found
 
+    def trusted(self, evidence: Evidence) -> Evidence:
+        """The evidence without its ``outliers``, or the same object if it has none."""
+        if not (outliers := self.outliers(evidence)).any():
+            return evidence
+        return replace(evidence, Y=evidence.Y.masked_fill(outliers, torch.nan))
+
     @torch.no_grad()
     def front_probability(self, evidence: Evidence) -> Tensor | None:
         """For each of the ``n`` measurements, the chance that its candidate is truly on the front.
@@ -144,7 +150,7 @@ class Learner:
         for a candidate whose only value of an outcome is an outlier.
         """
         usable, outliers = self.pool.is_usable(evidence.X), self.outliers(evidence)
-        trusted = replace(evidence, Y=evidence.Y.masked_fill(outliers, torch.nan))[usable]
+        trusted = self.trusted(evidence)[usable]
         candidates = merged(trusted, self.goal)
         if len(candidates.Y) <= MOST_SMOOTHED:
             candidates = uncensored(candidates, self._fit_gp)
@@ -157,8 +163,7 @@ class Learner:
 
     def mean_variances(self, evidence: Evidence) -> Tensor:
         """For each of the ``n x m`` values, the noise variance of its candidate's mean, or NaN."""
-        trusted = replace(evidence, Y=evidence.Y.masked_fill(self.outliers(evidence), torch.nan))
-        if (Yvar := merged(trusted, self.goal).Yvar) is None:
+        if (Yvar := merged(self.trusted(evidence), self.goal).Yvar) is None:
             return torch.full_like(evidence.Y, torch.nan)
         return Yvar[evidence.candidates]
 

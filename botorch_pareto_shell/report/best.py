@@ -35,7 +35,8 @@ class Best(NamedTuple):
 
     @classmethod
     def of(cls, campaign: Campaign, batches: Batches, shell: int) -> "Best":
-        standings, choice = campaign.standings(), campaign.recommendation()
+        standings = campaign.standings()
+        choice = Recommendation.of(campaign.goal, standings)
         found, grouping = _sorted(standings.front(), campaign.goal), campaign.grouping
         has_more = not found.rows.index.isin(choice.rows.index).all()
         return cls(

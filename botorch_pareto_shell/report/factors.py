@@ -6,9 +6,9 @@ from typing import NamedTuple
 import pandas as pd
 
 from ..campaign import Campaign
-from ..deciding.effects import Effect
-from ..deciding.importance import importance
-from ..deciding.swaps import NothingToExplainError
+from ..deciding.effects import Effect, effects_by, main_columns
+from ..deciding.importance import shares_of
+from ..deciding.swaps import NothingToExplainError, Swaps
 from ..plots.effects import plot_effects, plot_importance
 from ..support.errors import listed
 from ..tables.wording import counted, short
@@ -49,11 +49,13 @@ class Factors(NamedTuple):
     @classmethod
     def of(cls, campaign: Campaign, skill: Mapping[Hashable, bool | None]) -> "Factors":
         """``skill`` says of each outcome whether the model has been shown to predict it."""
+        evidence = campaign.evidence
         try:
-            # ``explain`` would test the model again, to warn of what the page says.
-            shares = importance(campaign.planner, campaign.evidence)
+            swaps = Swaps(campaign.planner, evidence)
         except NothingToExplainError:
             return cls(["The results so far are too few or too alike to tell."])
+        # ``explain`` would test the model again, and ``effects`` would weigh the columns again.
+        shares = shares_of(swaps)
         judged = [name for name in shares if name in campaign.goal.measured]
         summary = [_leaders(shares[name]) for name in judged if skill[name]]
         caution = ""
@@ -63,7 +65,8 @@ class Factors(NamedTuple):
                 f"The model has not shown that it can predict {doubtful}. Take what follows on "
                 "that as a first guess."
             )
-        main = [e for e in campaign.effects() if shares.loc[e.column, e.outcome] >= _LEAST_SHARE]
+        effects = effects_by(swaps, evidence, main_columns(swaps, shares))
+        main = [e for e in effects if shares.loc[e.column, e.outcome] >= _LEAST_SHARE]
         main = sorted(main, key=lambda e: -shares.loc[e.column, e.outcome])[:_MOST_EFFECTS]
         main.sort(key=lambda effect: shares.columns.get_loc(effect.outcome))
         drawn = [effect for effect in main if campaign.pool.kinds[effect.column] == "molecule"]

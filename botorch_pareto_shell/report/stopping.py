@@ -5,6 +5,7 @@ from math import isnan
 from typing import NamedTuple
 
 from ..assessment import Estimate, Outlook
+from ..assessment.advice import in_words, name_of_find
 from ..campaign import Campaign
 
 _ANSWERS = {"stop": "Yes.", "continue": "Not yet.", "unsure": "It is too uncertain to say."}
@@ -27,10 +28,8 @@ class Stopping(NamedTuple):
     @classmethod
     def of(cls, campaign: Campaign, n: int, is_free: bool) -> "Stopping":
         """A batch that is not ``is_free`` of conditions and repeats gets no forecast."""
-        outlook, goal = campaign.outlook(n), campaign.goal
+        outlook, find = campaign.outlook(n), name_of_find(campaign.goal)
         outlook = outlook if is_free else replace(outlook, gain=Estimate())
-        find = "best trade-off" if len(goal.objectives) > 1 else "best row"
-        find = "hit" if goal.seeks_hits else find
         after = " after those under way" if campaign.counts["pending"] else ""
         more = f"{outlook.n:,} more {'row' if outlook.n == 1 else 'rows'}{after}"
         figures = [Figure(f"{outlook.found:,}", f"{find}{'s' * (outlook.found != 1)} so far")]
@@ -48,9 +47,5 @@ class Stopping(NamedTuple):
 
 
 def _figure(count: Estimate, meaning: str) -> Figure:
-    if count.low == count.high:
-        return Figure(f"{count.value:,.0f}", meaning)
-    likely = f"{count.low:,.0f} to {count.high:,.0f}"
-    if count.value == 0:
-        return Figure(likely, meaning)
-    return Figure(f"about {count.value:,.0f}", meaning, likely)
+    value, likely = in_words(count)
+    return Figure(value, meaning, likely)

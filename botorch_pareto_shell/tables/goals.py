@@ -199,6 +199,11 @@ class Goal:
         """The outcomes that are not ``known``."""
         return [name for name in self.outcomes if name not in self.known]
 
+    @cached_property
+    def measured_objectives(self) -> list[int]:
+        """The positions of the objectives that are not ``known``."""
+        return self.outputs(name for name in self.objectives if name not in self.known)
+
     def outputs(self, names: Iterable[Any]) -> list[int]:
         """The positions in ``Y`` of these outcomes, such as ``known`` or ``yes_no``."""
         return [self.outcomes.index(name) for name in names]
@@ -336,7 +341,7 @@ class Goal:
 
     def compared(self, Y: Tensor) -> Tensor:
         """What errors are taken of. A known outcome has none, and would flatter the model."""
-        measured = self.outputs(name for name in self.objectives if name not in self.known)
+        measured = self.measured_objectives
         return self.objective(Y)[..., measured] if measured else Y[..., self.outputs(self.measured)]
 
     def tally(self, numbers: Tensor, last: int) -> dict[str, float]:

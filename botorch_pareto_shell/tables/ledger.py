@@ -294,8 +294,7 @@ class Ledger:
         for line, row in enumerate(rows):
             empty, known = np.isnan(cells.values[row]), cells.known[row]
             # Of two lines for one row the second is a repeat, even if it says the same.
-            is_over = not (empty & ~known & ~cells.failed[row]).any()
-            is_again = taken[line] and row in filled and is_over
+            is_again = taken[line] and row in filled and self._are_over(rows[[line]])[0]
             if is_again or self._conflicts(row, new, line):
                 repeats.append(line)
                 continue

@@ -2,7 +2,6 @@ import warnings
 
 import pytest
 from ax.api.protocols.metric import IMetric
-from ax.api.protocols.runner import IRunner, TrialStatus
 from ax.exceptions.core import OptimizationShouldStop
 from ax.orchestration.orchestrator import Orchestrator, OrchestratorOptions
 from ax.service.ax_client import AxClient, ObjectiveProperties
@@ -16,6 +15,7 @@ from botorch_pareto_shell.ax import (
     pool_strategy,
     space_strategy,
 )
+from tests.ax.robot import Robot
 
 GOAL = {"zest": "max", "alpha": "min"}
 
@@ -50,19 +50,12 @@ def test_the_summary_gives_the_reason_for_each_pick(lab):
 def test_an_orchestrator_stops_early_with_most_of_the_front(make_lab, make_table, monkeypatch):
     lab = make_lab(make_table(200))
 
-    class Runner(IRunner):
-        def run_trial(self, trial_index, parameterization):
-            return dict(parameterization)
-
-        def poll_trial(self, trial_index, trial_metadata):
-            return TrialStatus.COMPLETED
-
     class Lookup(IMetric):
         def fetch(self, trial_index, trial_metadata):
             return 0, lab.result(trial_metadata["row"])[self.name]
 
     monkeypatch.setattr("ax.orchestration.orchestrator.sleep", lambda _: None)
-    lab.client.configure_runner(Runner())
+    lab.client.configure_runner(Robot())
     lab.client.configure_metrics([Lookup(name) for name in GOAL])
     stopping, experiment = OutlookStoppingStrategy(lab.strategy), lab.client._experiment
     options = OrchestratorOptions(max_pending_trials=5, global_stopping_strategy=stopping)

@@ -8,9 +8,7 @@ import pytest
 from ax.api.client import Client
 from ax.api.configs import RangeParameterConfig
 from ax.api.protocols.metric import IMetric
-from ax.api.protocols.runner import IRunner
 from ax.core.observation import ObservationFeatures
-from ax.core.trial_status import TrialStatus
 
 from botorch_pareto_shell import Campaign, CandidatePool, ShellTracker
 from botorch_pareto_shell.ax import (
@@ -20,6 +18,7 @@ from botorch_pareto_shell.ax import (
     pool_strategy,
     sqlite_storage,
 )
+from tests.ax.robot import Robot
 
 START = [0, 1, 2, 3, 4, 5]
 
@@ -114,13 +113,6 @@ def test_earlier_trials_outside_the_table_have_the_known_value_of_their_paramete
 
 
 def test_run_trials_needs_no_metric_for_a_known_column(table):
-    class Runner(IRunner):
-        def run_trial(self, trial_index, parameterization):
-            return dict(parameterization)
-
-        def poll_trial(self, trial_index, trial_metadata):
-            return TrialStatus.COMPLETED
-
     class Zest(IMetric):
         def fetch(self, trial_index, trial_metadata):
             return 0, float(table.zest.iloc[trial_metadata["row"]])
@@ -129,7 +121,7 @@ def test_run_trials_needs_no_metric_for_a_known_column(table):
     client.configure_experiment(pool_parameters(pool))
     client.set_generation_strategy(pool_strategy(pool))
     client.configure_optimization("zest, -alpha")
-    client.configure_runner(Runner())
+    client.configure_runner(Robot())
     client.configure_metrics([Zest("zest")])
     client.run_trials(5, initial_seconds_between_polls=0)
     trials = client.summarize()

@@ -10,13 +10,13 @@ import pytest
 from ax.api.client import Client
 from ax.api.configs import StorageConfig
 from ax.api.protocols.metric import IMetric
-from ax.api.protocols.runner import IRunner, TrialStatus
 from ax.storage.sqa_store import db
 from botorch.models import SingleTaskGP
 from pandas.testing import assert_frame_equal
 
 from botorch_pareto_shell import CandidatePool
 from botorch_pareto_shell.ax import load_client, sqlite_storage
+from tests.ax.robot import Robot
 
 EXAMPLE = Path(__file__).with_name("saved_v1.json")
 GO_ON = """
@@ -142,14 +142,6 @@ def test_the_clients_seed_is_saved_before_it_is_used(make_lab, table, path):
     lab = make_lab(table, random_seed=11)
     lab.client.save_to_json_file(path)
     assert next_rows(load_client(path, lab.pool), 4) == make_lab(table, seed=11).run(4)
-
-
-class Robot(IRunner):
-    def run_trial(self, trial_index, parameterization):
-        return dict(parameterization)
-
-    def poll_trial(self, trial_index, trial_metadata):
-        return TrialStatus.COMPLETED
 
 
 class Reading(IMetric):
